@@ -1,5 +1,4 @@
-use super::{Cli, output::Output};
-use clap::CommandFactory;
+use super::{commands, output::Output};
 use clap_complete::Shell;
 use cuprobe::Error;
 use serde_json::json;
@@ -12,7 +11,7 @@ pub(super) struct Args {
 
 pub(super) fn run(args: &Args, out: &Output) -> Result<u8, Error> {
     let mut script = Vec::new();
-    clap_complete::generate(args.shell, &mut Cli::command(), "cuprobe", &mut script);
+    clap_complete::generate(args.shell, &mut commands::whole_parser(), "cuprobe", &mut script);
     let text = String::from_utf8_lossy(&script);
     out.answer(json!({ "text": text, "warnings": [] }), &[], || text.to_string())
 }

@@ -69,7 +69,10 @@ pub(crate) fn headers<'a>(source: &str) -> Vec<(&'a str, &'a str)> {
     let mut found = Vec::new();
     let mut unread = vec![source];
     while let Some(text) = unread.pop() {
-        for name in text.split("#include \"").skip(1).filter_map(|rest| rest.split('"').next()) {
+        // Searching for one character is several times faster than for a string.
+        let directives = text.split('#').skip(1);
+        for name in directives.filter_map(|rest| rest.strip_prefix("include \"")?.split('"').next())
+        {
             let header = SOURCES.iter().find(|header| header.0 == name && !found.contains(*header));
             found.extend(header);
             unread.extend(header.map(|header| header.1));
