@@ -126,7 +126,9 @@ const SUBCOMMANDS: &[Subcommand] = &[
     ),
 ];
 
+// The order puts them after a command's own options in its help.
 #[derive(Args)]
+#[command(next_display_order = 100)]
 struct Everywhere {
     /// Print one JSON object
     #[arg(long, global = true)]
@@ -155,21 +157,20 @@ impl Subcommand {
 }
 
 fn root() -> Command {
-    Command::new("cuprobe")
+    Everywhere::augment_args(Command::new("cuprobe"))
         .about("Answers questions about a CUDA machine. With no command, it gives an overview")
         .version(env!("CARGO_PKG_VERSION"))
         .args_conflicts_with_subcommands(true)
 }
 
 pub(super) fn whole_parser() -> Command {
-    let root = root().subcommands(SUBCOMMANDS.iter().map(Subcommand::parser));
-    Everywhere::augment_args(overview::Args::augment_args(root))
+    overview::Args::augment_args(root()).subcommands(SUBCOMMANDS.iter().map(Subcommand::parser))
 }
 
 /// clap prepares every command that it knows of, which would be a tenth of a cached answer.
 fn parser_for(args: &[OsString]) -> Command {
     match args.get(1).and_then(|word| Subcommand::named(word.to_str()?)) {
-        Some(only) => Everywhere::augment_args(root().subcommand(only.parser())),
+        Some(only) => root().subcommand(only.parser()),
         None => whole_parser(),
     }
 }

@@ -56,6 +56,21 @@ fn the_commands_and_their_options_are_as_recorded() {
     assert_recorded("options.txt", &lines);
 }
 
+#[test]
+fn a_command_parsed_alone_has_the_help_that_the_whole_parser_gives() {
+    let machine = Machine::new("");
+    let overview = machine.run("--help").stdout;
+    let listed = overview.split("\n\n").find(|section| section.starts_with("Commands:")).unwrap();
+    let names = listed.lines().skip(1).filter_map(|line| line.split_whitespace().next());
+    for name in names.filter(|name| *name != "help") {
+        let [alone, whole, help] = ["NAME --help", "help NAME", "NAME -h"]
+            .map(|line| machine.run(&line.replace("NAME", name)).stdout);
+        assert_eq!(alone, whole);
+        let general = help.split("\n\n").find(|section| section.starts_with("Options:")).unwrap();
+        assert!(general.contains("--json") && general.contains("--verbose"), "{help}");
+    }
+}
+
 fn add_fields(path: &str, value: &Value, lines: &mut BTreeSet<String>) {
     let is_open =
         ["attributes", "sources", "params", "values"].iter().any(|name| path.ends_with(name));
