@@ -87,9 +87,7 @@ fn linked(system: &System, nvcc: &Nvcc) -> Option<Check> {
 
 fn agreement(system: &System, request: &Request, nvcc: &Nvcc) -> Check {
     let ours = &nvcc.caller.candidate;
-    let named = search::by_root_variables(&system.env)
-        .into_iter()
-        .chain(search::on_path(&system.env).next());
+    let named = search::by_root_variables(&system.env).chain(search::on_path(&system.env).next());
     // Whoever passes --nvcc asks about that toolkit alone.
     let others = named.filter(|other| !other.is_same_as(ours) && request.tools.nvcc.is_none());
     let mut inspected =

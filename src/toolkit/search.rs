@@ -19,6 +19,9 @@ pub(crate) const NVCC_VARIABLES: &[&str] = &["CUPROBE_NVCC", "NVCC", "CUDACXX"];
 pub(crate) const ROOT_VARIABLES: &[&str] =
     &["CUDAToolkit_ROOT", "CUDA_HOME", "CUDA_PATH", "CUDA_ROOT", "CUDA_TOOLKIT_ROOT_DIR"];
 
+/// An nvcc's path and what led to it, which take one system call where a candidate takes ten.
+type Sighting = (PathBuf, &'static str);
+
 /// An nvcc that exists but has not been run yet.
 #[derive(Clone, Debug)]
 pub(crate) struct Candidate {
@@ -48,8 +51,11 @@ impl Candidate {
     }
 
     fn under(root: &Path, found_via: &'static str) -> Option<Self> {
-        let path = nvcc_in(&root.join("bin"));
-        path.is_file().then(|| Self::new(path, found_via, Vec::new()))
+        nvcc_under(root).map(|path| Self::at((path, found_via)))
+    }
+
+    fn at((path, found_via): Sighting) -> Self {
+        Self::new(path, found_via, Vec::new())
     }
 
     pub(crate) fn is_same_as(&self, other: &Self) -> bool {
@@ -59,6 +65,10 @@ impl Candidate {
 
 pub(crate) fn nvcc_in(dir: &Path) -> PathBuf {
     dir.join(format!("nvcc{EXE_SUFFIX}"))
+}
+
+fn nvcc_under(root: &Path) -> Option<PathBuf> {
+    Some(nvcc_in(&root.join("bin"))).filter(|path| path.is_file())
 }
 
 fn named(env: &Env, value: &OsStr, found_via: &'static str) -> Result<Candidate> {
@@ -88,13 +98,20 @@ pub(crate) fn explicit(env: &Env, option: Option<&Path>) -> Result<Option<Candid
     from_option.or_else(from_variable).map(|(value, via)| named(env, value, via)).transpose()
 }
 
-pub(crate) fn by_root_variables(env: &Env) -> Vec<Candidate> {
-    ROOT_VARIABLES.iter().filter_map(|name| Candidate::under(&env.path(name)?, name)).collect()
+fn seen_by_root_variables(env: &Env) -> Vec<Sighting> {
+    ROOT_VARIABLES.iter().filter_map(|name| Some((nvcc_under(&env.path(name)?)?, *name))).collect()
+}
+
+fn seen_on_path(env: &Env) -> impl Iterator<Item = Sighting> {
+    env.paths("PATH").into_iter().filter_map(|dir| Some((env.which(nvcc_in(&dir))?, "PATH")))
+}
+
+pub(crate) fn by_root_variables(env: &Env) -> impl Iterator<Item = Candidate> {
+    seen_by_root_variables(env).into_iter().map(Candidate::at)
 }
 
 pub(crate) fn on_path(env: &Env) -> impl Iterator<Item = Candidate> {
-    let programs = env.paths("PATH").into_iter().filter_map(|dir| env.which(nvcc_in(&dir)));
-    programs.map(|path| Candidate::new(path, "PATH", Vec::new()))
+    seen_on_path(env).map(Candidate::at)
 }
 
 fn in_wheels(sites: Vec<PathBuf>, found_via: &'static str) -> Vec<Candidate> {
@@ -127,7 +144,7 @@ pub(crate) fn candidates(system: &System) -> impl Iterator<Item = Candidate> {
         |system| in_wheels(python::site_packages(system), "python3"),
         |system| in_usual_places(&system.env),
     ];
-    let named = by_root_variables(&system.env).into_iter().chain(on_path(&system.env));
+    let named = by_root_variables(&system.env).chain(on_path(&system.env));
     let mut seen: Vec<Candidate> = Vec::new();
     named.chain(later.into_iter().flat_map(|step| step(system))).filter(move |candidate| {
         let is_new = !seen.iter().any(|other| other.is_same_as(candidate));
@@ -139,7 +156,7 @@ pub(crate) fn candidates(system: &System) -> impl Iterator<Item = Candidate> {
 /// The root variables that are set and hold no nvcc.
 pub(crate) fn empty_roots(env: &Env) -> Vec<Warning> {
     let check = |name: &&'static str| {
-        let root = env.path(name).filter(|root| Candidate::under(root, name).is_none())?;
+        let root = env.path(name).filter(|root| nvcc_under(root).is_none())?;
         let message = format!("{name} is {}, which has no bin/nvcc", root.display());
         Some(Warning::new(Code::NvccNotFound, message, format!("unset {name}")))
     };
@@ -148,10 +165,14 @@ pub(crate) fn empty_roots(env: &Env) -> Vec<Warning> {
 
 /// Whether the root variables and `PATH` disagree, as far as that shows without running a wrapper.
 pub(crate) fn conflict(env: &Env) -> Option<Warning> {
-    let mut named = by_root_variables(env);
-    let first = named.first().filter(|first| !first.is_wrapper)?.clone();
-    named.extend(on_path(env).next());
-    let other = named.iter().find(|other| !other.is_wrapper && !other.is_same_as(&first))?;
+    let mut named = seen_by_root_variables(env).into_iter();
+    let first = named.next()?;
+    let others: Vec<_> =
+        named.chain(seen_on_path(env).next()).filter(|other| other.0 != first.0).collect();
+    let first =
+        (!others.is_empty()).then(|| Candidate::at(first)).filter(|first| !first.is_wrapper)?;
+    let mut others = others.into_iter().map(Candidate::at);
+    let other = others.find(|other| !other.is_wrapper && !other.is_same_as(&first))?;
     let message = format!(
         "{} leads to {}, but {} to {}; cuprobe prefers the first",
         first.found_via,
