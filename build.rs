@@ -4,6 +4,8 @@
 
 #![allow(clippy::disallowed_methods, reason = "Cargo talks to a build script through variables")]
 
+mod link;
+
 use csv_core::{ReadFieldResult, Reader};
 use std::{
     env,
@@ -61,8 +63,8 @@ fn main() -> Result<(), Box<dyn Error>> {
         };
         code += &format!("({name:?}, {entry}),\n");
     }
-    if let Some(unwinder) = static_unwinder() {
-        println!("cargo::rustc-link-arg-bins=-Wl,--whole-archive,{unwinder},--no-whole-archive");
+    for argument in link::arguments(&out) {
+        println!("cargo::rustc-link-arg-bins={argument}");
     }
     Ok(fs::write(out.join("probes.rs"), code + "];\n")?)
 }
@@ -140,18 +142,4 @@ fn prebuild(name: &str, out: &Path) -> Result<(), Box<dyn Error>> {
         return Err(format!("{} failed: {complaint}", compiler.path().display()).into());
     }
     Ok(())
-}
-
-/// With gcc's unwinder linked in, the command starts without loading `libgcc_s`, which is a tenth
-/// of the time of a cached answer.
-fn static_unwinder() -> Option<String> {
-    let var = |name: &str| env::var(name).unwrap_or_default();
-    let is_plain_native = var("TARGET").ends_with("-linux-gnu")
-        && var("TARGET") == var("HOST")
-        && var("RUSTC_LINKER").is_empty()
-        && !var("CARGO_CFG_TARGET_FEATURE").contains("crt-static");
-    (is_plain_native && cfg!(feature = "cli")).then_some(())?;
-    let found = Command::new("cc").arg("-print-file-name=libgcc_eh.a").output().ok()?.stdout;
-    let path = String::from_utf8(found).ok()?.trim().to_owned();
-    (Path::new(&path).is_file() && !path.contains(',')).then_some(path)
 }

@@ -24,6 +24,7 @@ mod result_cache;
 mod run;
 mod sm_count;
 mod snapshots;
+mod start_up;
 mod support;
 mod surface;
 mod toolkits;
