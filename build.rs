@@ -1,6 +1,6 @@
 //! Checks and embeds `probes/` and `data/`, and prebuilds the query probes with the target's C
 //! compiler, so that a machine with a driver and no compiler gets its answers too. It never looks
-//! for CUDA.
+//! for CUDA. `link` chooses how the command is linked.
 
 #![allow(clippy::disallowed_methods, reason = "Cargo talks to a build script through variables")]
 
