@@ -31,99 +31,95 @@
 #[cfg(feature = "cli")]
 extern crate self as cuprobe;
 
-mod arch;
+// Each folder imports only from those before it. `tests/suite/layout.rs` holds them to that.
+mod base;
+
+mod model;
+
+mod host;
+
+mod toolkit;
+
+mod probe;
+
+mod compile;
+
+mod exec;
+
+mod binary;
+
+mod gpus;
+
+mod plan;
+
+mod occupancy;
+
+mod tasks;
+
+mod api;
+
 pub mod build;
-mod cache;
-mod catalog;
+
 #[cfg(feature = "cli")]
 #[doc(hidden)]
 pub mod cli;
-mod code;
-mod config;
-mod device;
-#[cfg(feature = "full")]
-mod doctor;
-mod emit;
-mod entry;
-mod env;
-mod error;
-#[cfg(feature = "full")]
-mod explain;
-mod features;
-mod files;
-mod hardware_info;
-mod json;
-mod launch;
-#[cfg(feature = "full")]
-mod measure;
-mod parallel;
-mod platform;
-mod probe;
-mod process;
-mod query;
-mod questions;
-mod scratch;
-mod snapshot;
-mod source;
-mod status;
-mod sweep;
-mod system;
-mod table;
-mod target;
-mod text;
-mod toolkit;
-mod version;
 
-pub use arch::{
-    Arch, Capability, Variant,
-    list::{ArchList, Target},
+pub use api::{hardware_info::KernelHardwareInfo, options::Cuprobe};
+pub use base::{
+    code::Code,
+    error::{Error, Warning},
+    status::{Api, CudaFailure},
 };
-pub use cache::CacheUsage;
-pub use catalog::{Evidence, Gpu};
-pub use code::Code;
-pub use config::Config;
-pub use device::{
-    Device, Source,
-    id::{DeviceId, PciId},
-    measurement::Measurement,
-};
-#[cfg(feature = "full")]
-pub use doctor::report::{Check, Coverage, Execution, Report, Status};
-pub use emit::Format;
-pub use entry::Cuprobe;
-pub use error::{Error, Warning};
-#[cfg(feature = "full")]
-pub use explain::Explanation;
-pub use features::{Feature, Features, Lack, TargetFeatures};
-pub use hardware_info::KernelHardwareInfo;
-pub use launch::{
-    Occupancies,
-    clusters::ClusterCapacity,
-    grid::{BlockSize, Launch, Occupancy},
-    kernel::{Kernel, KernelFailure, KernelOptions, Kernels},
-    sm::{Fit, Limit, Sm, Usage},
-};
-#[cfg(feature = "full")]
-pub use measure::{LatencyPoint, Measurements};
-pub use query::{
+pub use gpus::{
     Pick, Via,
+    catalog::{Evidence, Gpu},
+    clusters::ClusterCapacity,
     inventory::{HiddenGpu, Inventory, Versions},
+    snapshot::{Snapshot, SnapshotToolkit},
     value::{Fact, SmCount},
 };
-pub use snapshot::{Snapshot, SnapshotToolkit};
-#[cfg(feature = "full")]
-pub use snapshot::{
-    diff::{Diff, DiffGroup, Difference},
-    laggard::Laggard,
+pub use host::{
+    cache::CacheUsage,
+    system::{Cancel, Event},
 };
-pub use source::{
+pub use model::{
+    arch::{
+        Arch, Capability, Variant,
+        list::{ArchList, Target},
+    },
+    device::{
+        Device, Source,
+        id::{DeviceId, PciId},
+        measurement::Measurement,
+    },
+    version::Version,
+};
+pub use occupancy::{
+    Occupancies,
+    grid::{BlockSize, Launch, Occupancy},
+    sm::{Fit, Limit, Sm, Usage},
+};
+pub use plan::{config::Config, emit::Format};
+pub use probe::{
     BuiltIn, Probe,
     param::{Declaration, Param, ParamType},
 };
-pub use status::{Api, CudaFailure};
-pub use sweep::{Rendered, Run, Sweep};
-pub use system::{Cancel, Event};
-#[cfg(feature = "full")]
-pub use toolkit::install::Installed;
+pub use tasks::{
+    features::{Feature, Features, Lack, TargetFeatures},
+    kernel::{Kernel, KernelFailure, KernelOptions, Kernels},
+    sweep::{Rendered, Run, Sweep},
+};
 pub use toolkit::{Toolkit, Toolkits};
-pub use version::Version;
+
+#[cfg(feature = "full")]
+pub use gpus::snapshot::{
+    diff::{Diff, DiffGroup, Difference},
+    laggard::Laggard,
+};
+#[cfg(feature = "full")]
+pub use tasks::{
+    doctor::report::{Check, Coverage, Execution, Report, Status},
+    explain::Explanation,
+    install::Installed,
+    measure::{LatencyPoint, Measurements},
+};

@@ -3,10 +3,11 @@
 use super::{Cuda, cargo};
 use crate::{
     Arch, Code, Error, Probe,
-    error::Result,
-    features,
-    source::{Unit, compile::Compiler, param::check_name},
-    system::System,
+    base::error::Result,
+    compile::source::Compiler,
+    host::system::System,
+    probe::{Unit, param::check_name},
+    tasks::features,
     toolkit::nvcc::Nvcc,
 };
 use std::ffi::OsString;

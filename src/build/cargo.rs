@@ -2,10 +2,8 @@
 
 use crate::{
     Arch, Cuprobe, Target, Warning,
-    arch::table::ARCHS,
-    cache::Cache,
-    env::absolute,
-    files,
+    host::{cache::Cache, env::absolute, files},
+    model::arch::table::ARCHS,
     toolkit::{flags, nvcc::Nvcc},
 };
 use std::{collections::BTreeSet, ffi::OsStr, fmt::Display, path::PathBuf};

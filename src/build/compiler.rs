@@ -3,9 +3,8 @@
 use super::{Cuda, cargo};
 use crate::{
     Code, Error,
-    env::which_in,
-    error::Result,
-    files, platform,
+    base::error::Result,
+    host::{env::which_in, files, platform},
     toolkit::{
         nvcc::Nvcc,
         search::{self, Candidate},
@@ -51,7 +50,7 @@ fn check_choice(picked: &Path, path: &OsString, nvcc: &Nvcc) -> Result<()> {
     };
     Err(fault.with_fix(format!(
         "export NVCC={}, and unset HOST_NVCC and its like",
-        crate::text::quote(&ours)
+        crate::base::text::quote(&ours)
     )))
 }
 

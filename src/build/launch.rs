@@ -3,10 +3,11 @@
 use super::{Cuda, cargo};
 use crate::{
     Code, Error, Kernel, KernelOptions, Launch, Probe, Warning,
-    error::Result,
-    files,
-    launch::{kernel::in_unit, name},
-    source::Unit,
+    base::error::Result,
+    binary::name,
+    host::files,
+    probe::Unit,
+    tasks::kernel::in_unit,
     toolkit::flags::{COMPILER_OPTIONS, TARGET_OPTIONS},
 };
 use std::{collections::BTreeMap, ffi::OsString, path::Path};

@@ -19,8 +19,8 @@ mod launch;
 
 use crate::{
     Arch, ArchList, Code, Config, Cuprobe, Device, Error, Format,
-    config::{self, Fallback, Situation},
-    error::Result,
+    base::error::Result,
+    plan::config::{self, Fallback, Situation},
     toolkit::nvcc::Nvcc,
 };
 use std::{fmt, path::PathBuf};

@@ -1,6 +1,6 @@
 //! The embedded probes, and how one is rendered for a device and an arch.
 
-use crate::{Arch, Code, Error, Variant, error::Result};
+use crate::{Arch, Code, Error, Variant, base::error::Result};
 use std::fmt::Display;
 
 include!(concat!(env!("OUT_DIR"), "/probes.rs"));

@@ -7,13 +7,14 @@ use super::{
 };
 use crate::{
     Arch, Code, Error, Version,
-    arch::table,
-    error::Result,
-    files,
-    process::{Command, Output},
-    scratch::{self, Purpose, Scratch},
-    system::System,
-    text::join,
+    base::{error::Result, text::join},
+    host::{
+        files,
+        process::{Command, Output},
+        scratch::{self, Purpose, Scratch},
+        system::System,
+    },
+    model::arch::table,
 };
 
 pub(crate) const REINSTALL: &str = "reinstall the toolkit, or run `cuprobe toolkits install`";
@@ -103,7 +104,7 @@ fn missing_part(system: &System, nvcc: &Nvcc) -> Option<Error> {
     let headers = ["cuda_runtime.h", "crt/host_config.h"];
     let header = headers.into_iter().find(|name| nvcc.header(name).is_none());
     let stage = || STAGES.iter().copied().find(|name| nvcc.locate(system, name).is_none());
-    let library = || nvcc.library_dir().is_none().then_some(crate::platform::STATIC_RUNTIME);
+    let library = || nvcc.library_dir().is_none().then_some(crate::host::platform::STATIC_RUNTIME);
     let part = header.or_else(stage).or_else(library)?;
     let message =
         format!("the toolkit in {} has no {part} where nvcc looks", nvcc.root().display());

@@ -18,7 +18,7 @@ pub(crate) struct Facts {
     pub targets: Vec<Arch>,
 }
 
-crate::json::from_object!(
+crate::base::json::from_object!(
     Facts,
     or_none {
         version,
@@ -124,6 +124,6 @@ mod tests {
     #[test]
     fn only_listed_targets_count() {
         let help = "such as 'sm_50' or 'sm_52', say. Allowed: 'sm_170f','sm_90',\n 'sm_90a'.\n";
-        assert_eq!(crate::text::join(targets_from_help(help), " "), "sm_90 sm_90a sm_170f");
+        assert_eq!(crate::base::text::join(targets_from_help(help), " "), "sm_90 sm_90a sm_170f");
     }
 }

@@ -6,13 +6,14 @@ use super::{
 };
 use crate::{
     Code, Error,
-    env::{Env, absolute},
-    error::Result,
-    files, platform,
-    process::Command,
-    scratch::{Scratch, shell_hazard},
-    system::System,
-    text::quote,
+    base::{error::Result, text::quote},
+    host::{
+        env::{Env, absolute},
+        files, platform,
+        process::Command,
+        scratch::{Scratch, shell_hazard},
+        system::System,
+    },
 };
 use std::{
     ffi::OsStr,

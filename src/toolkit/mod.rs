@@ -4,18 +4,18 @@ pub(crate) mod diagnose;
 pub(crate) mod facts;
 pub(crate) mod flags;
 pub(crate) mod host;
-#[cfg(feature = "full")]
-pub(crate) mod install;
 pub(crate) mod nvcc;
 pub(crate) mod python;
 pub(crate) mod search;
 
 use crate::{
     Arch, Code, Error, Version, Warning,
-    error::Result,
-    parallel,
-    scratch::{Purpose, Scratch},
-    system::System,
+    base::error::Result,
+    host::{
+        parallel,
+        scratch::{Purpose, Scratch},
+        system::System,
+    },
 };
 use nvcc::{Caller, Nvcc};
 use search::Candidate;
@@ -27,10 +27,10 @@ use std::path::PathBuf;
 #[non_exhaustive]
 pub struct Toolkit {
     /// The program to call: a link is resolved, and a wrapper is kept.
-    #[cfg_attr(feature = "full", serde(serialize_with = "crate::json::lossy::path"))]
+    #[cfg_attr(feature = "full", serde(serialize_with = "crate::base::json::lossy::path"))]
     pub nvcc: PathBuf,
     /// The directory above the real nvcc's `bin`.
-    #[cfg_attr(feature = "full", serde(serialize_with = "crate::json::lossy::option"))]
+    #[cfg_attr(feature = "full", serde(serialize_with = "crate::base::json::lossy::option"))]
     pub root: Option<PathBuf>,
     /// nvcc's version.
     pub version: Option<Version>,
@@ -41,13 +41,13 @@ pub struct Toolkit {
     /// What it can build for.
     pub targets: Vec<Arch>,
     /// The C++ compiler that it will call.
-    #[cfg_attr(feature = "full", serde(serialize_with = "crate::json::lossy::option"))]
+    #[cfg_attr(feature = "full", serde(serialize_with = "crate::base::json::lossy::option"))]
     pub host_compiler: Option<PathBuf>,
     /// The directories of its headers.
-    #[cfg_attr(feature = "full", serde(serialize_with = "crate::json::lossy::paths"))]
+    #[cfg_attr(feature = "full", serde(serialize_with = "crate::base::json::lossy::paths"))]
     pub include_dirs: Vec<PathBuf>,
     /// The directory of its runtime library.
-    #[cfg_attr(feature = "full", serde(serialize_with = "crate::json::lossy::option"))]
+    #[cfg_attr(feature = "full", serde(serialize_with = "crate::base::json::lossy::option"))]
     pub library_dir: Option<PathBuf>,
     /// Why it cannot even plan a build. `None` is no proof that it works; the doctor gives that.
     pub problem: Option<Error>,
@@ -169,13 +169,18 @@ pub(crate) fn describe(system: &System, nvcc: &Nvcc) -> Toolkit {
         selected: false,
         targets: nvcc.facts.targets.clone(),
         host_compiler: nvcc.locate(system, &nvcc.facts.host_compiler),
-        include_dirs: nvcc.facts.include_dirs.iter().map(|dir| crate::files::real(dir)).collect(),
-        library_dir: nvcc.library_dir().map(|dir| crate::files::real(&dir)),
+        include_dirs: nvcc
+            .facts
+            .include_dirs
+            .iter()
+            .map(|dir| crate::host::files::real(dir))
+            .collect(),
+        library_dir: nvcc.library_dir().map(|dir| crate::host::files::real(&dir)),
         problem: None,
     }
 }
 
-fn describe_broken(system: &System, candidate: Candidate, problem: Error) -> Toolkit {
+pub(crate) fn describe_broken(system: &System, candidate: Candidate, problem: Error) -> Toolkit {
     let caller = Caller { candidate, ccbin: None };
     let scratch =
         Scratch::new(system, Purpose::Compile).ok().filter(|_| problem.code() != Code::Timeout);

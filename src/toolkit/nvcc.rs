@@ -7,13 +7,15 @@ use super::{
 };
 use crate::{
     Arch, Version,
-    cache::Key,
-    env::{SEARCH_PATHS, which_in},
-    error::Result,
-    files, platform,
-    process::Command,
-    scratch::{Purpose, Scratch},
-    system::System,
+    base::error::Result,
+    host::{
+        cache::Key,
+        env::{SEARCH_PATHS, which_in},
+        files, platform,
+        process::Command,
+        scratch::{Purpose, Scratch},
+        system::System,
+    },
 };
 use std::{
     ffi::OsString,
@@ -80,8 +82,10 @@ impl Caller {
     fn ask(&self, system: &System) -> Result<Facts> {
         let scratch = Scratch::new(system, Purpose::Compile)?;
         let plan = self.command(system).args(["--dryrun", "probe.cu"]);
-        let (plan, targets) =
-            crate::parallel::both(|| plan.run(system, &scratch), || self.targets(system, &scratch));
+        let (plan, targets) = crate::host::parallel::both(
+            || plan.run(system, &scratch),
+            || self.targets(system, &scratch),
+        );
         let plan = plan?;
         let facts = Facts::from_dryrun(&format!("{}\n{}", plan.stderr, plan.stdout));
         match facts.filter(|_| plan.succeeded()) {

@@ -1,6 +1,6 @@
 //! Finds the package directories of the `python3` on `PATH`, where NVIDIA's wheels may be.
 
-use crate::{
+use crate::host::{
     env::absolute,
     files, platform,
     process::Command,

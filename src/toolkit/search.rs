@@ -3,11 +3,15 @@
 use super::python;
 use crate::{
     Code, Error, Warning,
-    env::{Env, absolute},
-    error::Result,
-    files, platform,
-    system::System,
-    text::{join, quote},
+    base::{
+        error::Result,
+        text::{join, quote},
+    },
+    host::{
+        env::{Env, absolute},
+        files, platform,
+        system::System,
+    },
 };
 use std::{
     env::consts::EXE_SUFFIX,

@@ -1,0 +1,251 @@
+//! The one configurable entry point.
+
+use crate::{
+    Arch, ArchList, Cancel, Code, DeviceId, Error, Event, Pick, Via,
+    base::error::Result,
+    exec::launcher::Launcher,
+    gpus::Request,
+    host::{
+        cache::Cache,
+        env::Env,
+        system::{Listener, System},
+    },
+};
+use std::{ffi::OsStr, fmt, path::PathBuf, sync::Arc, time::Duration};
+
+const RUN_DEADLINE: Duration = Duration::from_secs(60);
+
+const COMPILE_DEADLINE: Duration = Duration::from_secs(300);
+
+/// Options, and the questions that can be asked with them.
+///
+/// Each option matches the command's flag of the same name. A value can be kept, cloned and used
+/// from many threads at once.
+#[derive(Clone)]
+#[must_use]
+pub struct Cuprobe {
+    pub(crate) request: Request,
+    pub(crate) env: Env,
+    pub(crate) timeout: Option<Duration>,
+    launcher: Option<String>,
+    no_cache: bool,
+    cancel: Cancel,
+    listener: Option<Listener>,
+}
+
+impl Default for Cuprobe {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+// The environment is left out: it may hold secrets.
+impl fmt::Debug for Cuprobe {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Cuprobe").field("request", &self.request).finish_non_exhaustive()
+    }
+}
+
+/// Options.
+impl Cuprobe {
+    /// The defaults, with a copy of this process's environment.
+    pub fn new() -> Self {
+        Self {
+            request: Request::default(),
+            env: Env::of_process(),
+            timeout: None,
+            launcher: None,
+            no_cache: false,
+            cancel: Cancel::new(),
+            listener: None,
+        }
+    }
+
+    /// Asks about this GPU: an ordinal, or a [`DeviceId`] parsed from a UUID or PCI id.
+    pub fn device(mut self, device: impl Into<DeviceId>) -> Self {
+        self.request.device = Some(device.into());
+        self
+    }
+
+    /// Compiles for this target and, unless a device is named, asks about a GPU of that kind.
+    pub fn arch(mut self, arch: Arch) -> Self {
+        self.request.arch = Some(arch);
+        self
+    }
+
+    /// Names the targets for a question that compiles for several.
+    pub fn targets(mut self, targets: ArchList) -> Self {
+        self.request.targets = Some(targets);
+        self
+    }
+
+    /// Has a build take the `a` target, such as `sm_90a`, in place of plain machine code.
+    pub fn specific(mut self, specific: bool) -> Self {
+        self.request.specific = specific;
+        self
+    }
+
+    /// Has `doctor` and [`features`](Self::features) leave out what needs a GPU.
+    pub fn compile_only(mut self, compile_only: bool) -> Self {
+        self.request.compile_only = compile_only;
+        self
+    }
+
+    /// Has `doctor` count warnings as failures.
+    pub fn strict(mut self, strict: bool) -> Self {
+        self.request.strict = strict;
+        self
+    }
+
+    /// Has [`run`](Self::run) use every GPU, side by side.
+    pub fn all_devices(mut self, all: bool) -> Self {
+        self.request.all_devices = all;
+        self
+    }
+
+    /// Has [`take_snapshot`](Self::take_snapshot) measure each GPU too.
+    #[cfg(feature = "full")]
+    pub fn with_measurements(mut self, measure: bool) -> Self {
+        self.request.with_measurements = measure;
+        self
+    }
+
+    /// Compiles this many files at once, in place of one for each core.
+    pub fn jobs(mut self, jobs: usize) -> Self {
+        self.request.jobs = Some(jobs);
+        self
+    }
+
+    /// Answers for this GPU of the catalog, with no nvcc, driver or GPU.
+    /// [`occupancy`](Self::occupancy) and [`kernel`](Self::kernel) take several, parted by commas.
+    pub fn gpu(mut self, name: impl Into<String>) -> Self {
+        self.request.gpu = Some(name.into());
+        self
+    }
+
+    /// Answers for the machine in this snapshot file.
+    pub fn snapshot(mut self, file: impl Into<PathBuf>) -> Self {
+        self.request.snapshot = Some(file.into());
+        self
+    }
+
+    /// Lets [`sm_count`](Self::sm_count) take one end of the catalog's range.
+    pub fn pick(mut self, pick: Pick) -> Self {
+        self.request.pick = Some(pick);
+        self
+    }
+
+    /// Runs probes through this command, such as `srun --gpus=1`. It is split as a shell would
+    /// split it, and no shell runs it.
+    pub fn launcher(mut self, command: impl Into<String>) -> Self {
+        self.launcher = Some(command.into());
+        self
+    }
+
+    /// Reaches the GPUs in this way.
+    pub fn via(mut self, via: Via) -> Self {
+        self.request.via = via;
+        self
+    }
+
+    /// Uses this nvcc and no other.
+    pub fn nvcc(mut self, program: impl Into<PathBuf>) -> Self {
+        self.request.tools.nvcc = Some(program.into());
+        self
+    }
+
+    /// Gives nvcc this host compiler.
+    pub fn ccbin(mut self, compiler: impl Into<PathBuf>) -> Self {
+        self.request.tools.ccbin = Some(compiler.into());
+        self
+    }
+
+    /// Sets the deadline of each child, in place of 60 s for a run and 300 s for a compile.
+    pub fn timeout(mut self, deadline: Duration) -> Self {
+        self.timeout = Some(deadline);
+        self
+    }
+
+    /// Ignores cached results. Compiled probes are still reused.
+    pub fn refresh(mut self, refresh: bool) -> Self {
+        self.request.refresh = refresh;
+        self
+    }
+
+    /// Neither reads nor writes the cache.
+    pub fn no_cache(mut self, no_cache: bool) -> Self {
+        self.no_cache = no_cache;
+        self
+    }
+
+    /// Sets a variable for cuprobe and its children, leaving the process's own alone.
+    pub fn env(mut self, name: impl AsRef<OsStr>, value: impl AsRef<OsStr>) -> Self {
+        self.env.set(name, value);
+        self
+    }
+
+    /// Hides a variable from cuprobe and its children.
+    pub fn env_remove(mut self, name: impl AsRef<OsStr>) -> Self {
+        self.env.remove(name);
+        self
+    }
+
+    /// Hides all variables from cuprobe and its children.
+    pub fn env_clear(mut self) -> Self {
+        self.env = Env::default();
+        self
+    }
+
+    /// Lets `cancel` stop the questions.
+    pub fn cancel_with(mut self, cancel: &Cancel) -> Self {
+        self.cancel = cancel.clone();
+        self
+    }
+
+    /// Calls `listener` as work proceeds, possibly from several threads.
+    pub fn on_event(mut self, listener: impl Fn(Event<'_>) + Send + Sync + 'static) -> Self {
+        self.listener = Some(Arc::new(listener));
+        self
+    }
+
+    fn validate(&self) -> Result<()> {
+        let tools = &self.request.tools;
+        let is_empty =
+            |path: &Option<PathBuf>| path.as_ref().is_some_and(|p| p.as_os_str().is_empty());
+        let faults = [
+            (is_empty(&tools.nvcc), "--nvcc is empty"),
+            (is_empty(&tools.ccbin), "--ccbin is empty"),
+            (is_empty(&self.request.snapshot), "--snapshot is empty"),
+            (self.request.gpu.as_deref() == Some(""), "--gpu is empty"),
+            (self.launcher.as_deref() == Some(""), "--launcher is empty"),
+            (self.request.jobs == Some(0), "--jobs is zero"),
+            (self.timeout == Some(Duration::ZERO), "--timeout is zero"),
+        ];
+        match faults.into_iter().find(|(found, _)| *found) {
+            Some((_, fault)) => {
+                Err(Error::new(Code::BadParam, fault).with_fix("give it a value, or leave it out"))
+            }
+            None => self.cancel.check(),
+        }
+    }
+
+    /// Runs one question, and keeps its warnings with the error if it fails.
+    pub(crate) fn ask<T>(
+        &self,
+        question: impl FnOnce(&System, &Request) -> Result<T>,
+    ) -> Result<T> {
+        self.validate()?;
+        let system = System {
+            env: self.env.clone(),
+            cache: Cache::new(&self.env, !self.no_cache),
+            launcher: Launcher::named(&self.env, self.launcher.as_deref()),
+            cancel: self.cancel.clone(),
+            listener: self.listener.clone(),
+            run_deadline: self.timeout.unwrap_or(RUN_DEADLINE),
+            compile_deadline: self.timeout.unwrap_or(COMPILE_DEADLINE),
+            warnings: Arc::default(),
+        };
+        question(&system, &self.request)
+            .map_err(|error| error.with_warnings(system.take_warnings()))
+    }
+}

@@ -1,0 +1,172 @@
+//! The questions that [`Cuprobe`] answers.
+
+use crate::{
+    BuiltIn, CacheUsage, Code, Config, Cuprobe, Error, Fact, Features, Gpu, Inventory,
+    KernelOptions, Kernels, Launch, Occupancies, Probe, Rendered, SmCount, Snapshot, Sweep,
+    Toolkits, Usage, Version, Via,
+    base::error::Result,
+    gpus::{self, Request, catalog, inventory::Memory, snapshot},
+    occupancy,
+    plan::config::{self, Situation},
+    probe,
+    tasks::{self, sweep},
+    toolkit,
+};
+use std::{path::Path, time::Duration};
+
+#[cfg(feature = "full")]
+use crate::{Diff, Explanation, Installed, Measurements, Report, tasks::measure};
+
+const DOWNLOAD_DEADLINE: Duration = Duration::from_secs(3600);
+
+/// Questions.
+impl Cuprobe {
+    /// The number of SMs of the chosen GPU, or of device 0.
+    pub fn sm_count(&self) -> Result<SmCount> {
+        self.ask(gpus::value::sm_count)
+    }
+
+    /// One field of [`Device`](crate::Device), or one driver attribute, of the chosen GPU.
+    /// An unknown value is an error.
+    pub fn get(&self, field: &str) -> Result<Fact> {
+        self.ask(|system, request| gpus::value::get(system, request, field))
+    }
+
+    /// Every visible GPU, or the chosen ones.
+    pub fn devices(&self) -> Result<Inventory> {
+        self.ask(|system, request| {
+            let inventory = gpus::inventory::devices(system, request)?;
+            Ok(Inventory { warnings: system.take_warnings(), ..inventory })
+        })
+    }
+
+    /// The catalog's rows that have `filter` in their name or family, and are of the chosen arch.
+    pub fn gpus(&self, filter: &str) -> Result<Vec<Gpu>> {
+        self.ask(|_, request| {
+            Ok(catalog::filter(filter, request.arch).into_iter().cloned().collect())
+        })
+    }
+
+    /// Records this machine's own GPUs, driver and toolkit. It never uses a cached result.
+    pub fn take_snapshot(&self) -> Result<Snapshot> {
+        self.ask(|system, request| {
+            let request = Request { refresh: true, ..request.clone() };
+            let (mut inventory, nvcc) = gpus::inventory::take(system, &request, Memory::OfAll)?;
+            if !matches!(request.via, Via::Nvml | Via::Os) {
+                gpus::clusters::add_capacities(system, &request, &mut inventory.devices)?;
+            }
+            #[cfg(feature = "full")]
+            if request.with_measurements {
+                measure::add_measurements(system, &request, &mut inventory.devices)?;
+            }
+            let toolkit = nvcc.map(|nvcc| toolkit::describe(system, &nvcc));
+            Ok(Snapshot::new(Inventory { warnings: system.take_warnings(), ..inventory }, toolkit))
+        })
+    }
+
+    /// Every nvcc that can be found. Finding none is not an error.
+    pub fn toolkits(&self) -> Result<Toolkits> {
+        self.ask(|system, request| {
+            Ok(Toolkits { toolkits: request.tools.list(system)?, warnings: system.take_warnings() })
+        })
+    }
+
+    /// The targets and constants for a build. In a Cargo build script, use [`crate::build`].
+    pub fn config(&self) -> Result<Config> {
+        self.ask(|system, request| {
+            Ok(config::plan(system, request, Situation::default())?.config(system))
+        })
+    }
+
+    /// The built-in probes.
+    pub fn probes(&self) -> Result<Vec<BuiltIn>> {
+        probe::built_ins()
+    }
+
+    /// The source that [`run`](Self::run) would compile.
+    pub fn render(&self, probe: &Probe) -> Result<Rendered> {
+        self.ask(|system, request| sweep::render(system, request, probe))
+    }
+
+    /// Compiles and runs a probe at each of its points. A point that fails is recorded in its run.
+    pub fn run(&self, probe: &Probe) -> Result<Sweep> {
+        self.ask(|system, request| sweep::run(system, request, probe))
+    }
+
+    /// Runs a probe of one point, and reads its values as [`Run::parse`](crate::Run::parse) does.
+    ///
+    /// ```no_run
+    /// # use cuprobe::{Cuprobe, Probe};
+    /// let probe = Probe::text(r#"int main() { printf("%zu", sizeof(T)); } // T is a parameter"#);
+    /// let size: u32 = Cuprobe::new().run_as(&probe.set("T", 1.5))?;
+    /// # Ok::<(), cuprobe::Error>(())
+    /// ```
+    pub fn run_as<T: serde::de::DeserializeOwned>(&self, probe: &Probe) -> Result<T> {
+        match &self.run(probe)?.runs[..] {
+            [only] => only.parse(),
+            runs => Err(Error::new(Code::BadParam, format!("the probe has {} runs", runs.len()))
+                .with_fix("call `run`, and parse each")),
+        }
+    }
+
+    /// What each target supports, by assembling each instruction and, where a GPU can, running it.
+    pub fn features(&self) -> Result<Features> {
+        self.ask(crate::tasks::features::features)
+    }
+
+    /// How a kernel that needs `usage` fills the chosen GPUs or, if only those are named, archs.
+    pub fn occupancy(&self, usage: &Usage, launch: &Launch) -> Result<Occupancies> {
+        self.ask(|system, request| occupancy::occupancy(system, request, usage, launch))
+    }
+
+    /// Compiles a file for each target, with no GPU, and reports its kernels' needs and launches.
+    pub fn kernel(&self, probe: &Probe, options: &KernelOptions) -> Result<Kernels> {
+        self.ask(|system, request| tasks::kernel::kernels(system, request, probe, options))
+    }
+
+    /// Where the cache is and how much it holds.
+    pub fn cache_usage(&self) -> Result<CacheUsage> {
+        self.ask(|system, _| system.cache.usage())
+    }
+
+    /// Empties the cache, and says what it held. Files that are not cuprobe's stay.
+    pub fn clean_cache(&self) -> Result<CacheUsage> {
+        self.ask(|system, _| system.cache.clean())
+    }
+}
+
+/// Questions that need the feature `full`.
+#[cfg(feature = "full")]
+impl Cuprobe {
+    /// Builds and runs a real program, and reports on each step. Only a bad request is an `Err`.
+    pub fn doctor(&self) -> Result<Report> {
+        self.ask(crate::tasks::doctor::examine)
+    }
+
+    /// What a CUDA status number or name, or one of cuprobe's codes, means.
+    pub fn explain(&self, error: &str) -> Result<Vec<Explanation>> {
+        crate::tasks::explain::explain(error)
+    }
+
+    /// Installs a CUDA release from NVIDIA's wheels, through pip, into cuprobe's own directory.
+    /// With no release named, it takes the newest that the driver fully supports.
+    pub fn install_toolkit(&self, release: Option<Version>) -> Result<Installed> {
+        self.clone().no_cache(true).ask(|system, request| {
+            let driver =
+                release.is_none().then(|| gpus::live::driver_version(system, request)).flatten();
+            let deadline = self.timeout.unwrap_or(DOWNLOAD_DEADLINE);
+            tasks::install::install(system, &request.tools, (release, driver), deadline)
+        })
+    }
+
+    /// Sorts snapshot files into groups of equal machines, and says how the groups differ.
+    pub fn diff(&self, files: &[impl AsRef<Path>]) -> Result<Diff> {
+        snapshot::diff::diff(&files.iter().map(AsRef::as_ref).collect::<Vec<_>>())
+    }
+
+    /// What the chosen GPU really delivers. `names` selects figures, or groups such as `tensor`;
+    /// with none, all are taken.
+    pub fn measure(&self, names: &[&str]) -> Result<Measurements> {
+        self.ask(|system, request| measure::measure(system, request, names))
+    }
+}

@@ -1,0 +1,172 @@
+//! The one error type, and warnings.
+
+use crate::{Code, CudaFailure};
+use std::fmt;
+
+/// Why a question has no answer: a [`Code`] to match on, the cause, and a fix.
+///
+/// `Debug` prints what `Display` does, because build scripts unwrap.
+#[derive(Clone)]
+#[cfg_attr(feature = "full", derive(serde::Serialize))]
+#[cfg_attr(feature = "full", serde(transparent))]
+pub struct Error(Box<Inner>);
+
+#[derive(Clone)]
+#[cfg_attr(feature = "full", derive(serde::Serialize))]
+struct Inner {
+    code: Code,
+    message: String,
+    fix: Option<String>,
+    #[cfg_attr(feature = "full", serde(skip_serializing_if = "Option::is_none"))]
+    evidence: Option<String>,
+    #[cfg_attr(feature = "full", serde(skip_serializing_if = "Option::is_none"))]
+    cuda: Option<CudaFailure>,
+    #[cfg_attr(feature = "full", serde(skip))]
+    exit_code: u8,
+    #[cfg_attr(feature = "full", serde(skip))]
+    warnings: Vec<Warning>,
+}
+
+impl Error {
+    /// An error with no fix yet, for fronts that report their own faults in cuprobe's voice.
+    pub fn new(code: Code, message: impl Into<String>) -> Self {
+        Self(Box::new(Inner {
+            code,
+            message: message.into(),
+            fix: None,
+            evidence: None,
+            cuda: None,
+            exit_code: code.exit_code(),
+            warnings: Vec::new(),
+        }))
+    }
+
+    /// Sets the fix.
+    #[must_use]
+    pub fn with_fix(mut self, fix: impl Into<String>) -> Self {
+        self.0.fix = Some(fix.into());
+        self
+    }
+
+    /// Adds to the evidence.
+    pub(crate) fn with_evidence(mut self, evidence: impl Into<String>) -> Self {
+        let parts = self.0.evidence.take().into_iter().chain([evidence.into()]);
+        let all = crate::base::text::join(parts.filter(|part| !part.is_empty()), "\n");
+        self.0.evidence = (!all.is_empty()).then_some(all);
+        self
+    }
+
+    pub(crate) fn with_cuda(mut self, failure: CudaFailure) -> Self {
+        self.0.cuda = Some(failure);
+        self
+    }
+
+    pub(crate) fn with_exit_code(mut self, exit_code: u8) -> Self {
+        self.0.exit_code = exit_code;
+        self
+    }
+
+    pub(crate) fn with_warnings(mut self, warnings: Vec<Warning>) -> Self {
+        self.0.warnings = warnings;
+        self
+    }
+
+    /// The kind of fault.
+    pub fn code(&self) -> Code {
+        self.0.code
+    }
+
+    /// The cause, in a sentence. Its wording may change between releases.
+    pub fn message(&self) -> &str {
+        &self.0.message
+    }
+
+    /// What to do about it.
+    pub fn fix(&self) -> Option<&str> {
+        self.0.fix.as_deref()
+    }
+
+    /// What was observed: a command and its output, or the places that were searched.
+    pub fn evidence(&self) -> Option<&str> {
+        self.0.evidence.as_deref()
+    }
+
+    /// The CUDA call that failed, if one did.
+    pub fn cuda(&self) -> Option<&CudaFailure> {
+        self.0.cuda.as_ref()
+    }
+
+    /// The warnings gathered before the failure.
+    pub fn warnings(&self) -> &[Warning] {
+        &self.0.warnings
+    }
+
+    /// The status with which the `cuprobe` command exits on this error.
+    pub fn exit_code(&self) -> u8 {
+        self.0.exit_code
+    }
+
+    /// Whether there is simply no GPU to ask, as against one that is there and fails.
+    pub(crate) fn is_absence(&self) -> bool {
+        use Code::{DevicesHidden, GpuDisabled, NoDevice, NoDriver, NotPrebuilt, StubDriver};
+        matches!(
+            self.code(),
+            NoDriver | StubDriver | NoDevice | DevicesHidden | GpuDisabled | NotPrebuilt
+        )
+    }
+
+    /// This error as a warning, with what it means for the answer.
+    pub(crate) fn to_warning(&self, consequence: &str) -> Warning {
+        let message = format!("{}; {consequence}", self.message());
+        Warning { code: self.code(), message, fix: self.0.fix.clone() }
+    }
+}
+
+/// Writes an indented `label: text` line, with any further lines aligned under the text.
+fn labelled(f: &mut fmt::Formatter<'_>, label: &str, text: Option<&str>) -> fmt::Result {
+    text.map_or(Ok(()), |text| write!(f, "\n  {label:<8}{}", text.replace('\n', "\n          ")))
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "error[{}]: {}", self.code(), self.message())?;
+        labelled(f, "seen:", self.evidence())?;
+        labelled(f, "fix:", self.fix())
+    }
+}
+
+impl fmt::Debug for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}
+
+impl std::error::Error for Error {}
+
+/// Something that the caller should know about an answer that still holds.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "full", derive(serde::Serialize))]
+#[non_exhaustive]
+pub struct Warning {
+    /// The kind of fault.
+    pub code: Code,
+    /// The cause, in a sentence.
+    pub message: String,
+    /// What to do about it.
+    pub fix: Option<String>,
+}
+
+impl Warning {
+    pub(crate) fn new(code: Code, message: impl Into<String>, fix: impl Into<String>) -> Self {
+        Self { code, message: message.into(), fix: Some(fix.into()) }
+    }
+}
+
+impl fmt::Display for Warning {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "warning[{}]: {}", self.code, self.message)?;
+        labelled(f, "fix:", self.fix.as_deref())
+    }
+}
+
+pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;

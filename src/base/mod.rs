@@ -1,0 +1,8 @@
+//! Errors, codes, text, JSON and the embedded tables.
+
+pub(crate) mod code;
+pub(crate) mod error;
+pub(crate) mod json;
+pub(crate) mod status;
+pub(crate) mod table;
+pub(crate) mod text;

@@ -1,0 +1,4 @@
+//! Reads what was built.
+
+pub(crate) mod name;
+pub(crate) mod resources;

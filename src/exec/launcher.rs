@@ -1,0 +1,90 @@
+//! Runs a probe on another machine, through a command such as `srun`.
+
+use super::{protocol, run::Job};
+use crate::{
+    Code, Error,
+    base::{error::Result, text::quote},
+    host::{
+        env::{Env, absolute},
+        process::{Command, Output},
+        scratch::Scratch,
+        system::System,
+    },
+};
+
+#[derive(Clone, Debug)]
+pub(crate) struct Launcher(String);
+
+impl Launcher {
+    pub(crate) fn named(env: &Env, option: Option<&str>) -> Option<Self> {
+        option.map(str::to_owned).or_else(|| env.text("CUPROBE_LAUNCHER")).map(Self)
+    }
+
+    /// Splits the words as a shell would. No shell runs them, so nothing in them is expanded.
+    fn words(&self) -> Result<Vec<String>> {
+        shlex::split(&self.0).filter(|words| !words.is_empty()).ok_or_else(|| {
+            Error::new(
+                Code::BadParam,
+                format!("the launcher {:?} is empty or has an open quote", self.0),
+            )
+            .with_fix("write it like --launcher \"srun --gpus=1\"")
+        })
+    }
+
+    /// Runs the program from the cache directory, which the node is expected to share.
+    pub(super) fn run(&self, system: &System, job: &Job<'_>) -> Result<Output> {
+        let words = self.words()?;
+        let launcher = system.env.which(&words[0]).ok_or_else(|| {
+            Error::new(
+                Code::LauncherFailed,
+                format!("the launcher {} was not found", quote(&words[0])),
+            )
+            .with_fix("correct --launcher or CUPROBE_LAUNCHER")
+        })?;
+        let dir = system.cache.dir()?;
+        let share = "set CUPROBE_CACHE_DIR to a directory of your own that the nodes mount at the same path";
+        let scratch =
+            system.cache.prepare().and_then(|_| Scratch::under(system, dir)).map_err(|cause| {
+                Error::new(
+                    Code::CacheUnusable,
+                    format!("a launcher needs {}: {cause}", dir.display()),
+                )
+                .with_fix(share)
+            })?;
+        let path = job.write(&scratch)?;
+        // A scheduler sets this variable itself, so it is narrowed inside the job.
+        let narrow = job.visible.map(|list| ["env".into(), format!("CUDA_VISIBLE_DEVICES={list}")]);
+        let command = Command::new(launcher, system.run_deadline).args(&words[1..]);
+        let command = job.complete(command.args(narrow.into_iter().flatten()).args([&path]));
+        let output = command.launching_from(absolute(".")).run(system, &scratch)?;
+        scratch.sweep_stale_siblings();
+
+        // Whatever the language, a launcher that cannot start the file names it.
+        let is_silent =
+            !protocol::has_records(&output.stdout) && !output.succeeded() && !output.was_stopped();
+        if is_silent && output.stderr.contains(&*path.to_string_lossy()) {
+            let message = format!(
+                "the node cannot see or run programs in the cache directory {}",
+                dir.display()
+            );
+            return Err(Error::new(Code::CacheNotShared, message)
+                .with_evidence(output.evidence())
+                .with_fix(share));
+        }
+        Ok(output)
+    }
+}
+
+/// Blames the launcher if a probe that always prints records has printed none.
+pub(super) fn check_reply(output: &Output) -> Result<()> {
+    if output.was_stopped() {
+        let error = output.failure(Code::LauncherFailed, "the job");
+        return Err(error.with_fix("raise --timeout, which counts the wait in the queue too"));
+    }
+    if protocol::has_records(&output.stdout) {
+        return Ok(());
+    }
+    Err(output
+        .failure(Code::LauncherFailed, "the launcher gave no output from the probe, and")
+        .with_fix("check that it runs a program to its end and passes on its stdout, as srun does"))
+}

@@ -1,0 +1,72 @@
+//! Tells cheaply whether a probe would see the same GPUs as last time.
+//!
+//! It reads only what the kernel serves without taking the driver's locks, since a wedged driver
+//! must not hang the caller. That rules out opening `/dev/nvidia*` and reading `gpus/*/information`.
+
+use crate::host::{
+    cache::Key,
+    env::Env,
+    files,
+    platform::{DRIVER_LIBRARY, can_open, generation},
+};
+use std::{fs, path::PathBuf};
+
+/// The variables that change what CUDA sees, beside `CUDA_MPS_*`.
+pub(crate) const VIEW_VARIABLES: &[&str] =
+    &["CUDA_VISIBLE_DEVICES", "CUDA_DEVICE_ORDER", "LD_LIBRARY_PATH", "LD_PRELOAD"];
+const WSL_DEVICE: &str = "/dev/dxg";
+const JETSON_RELEASE: &str = "/etc/nv_tegra_release";
+
+/// The PCI addresses of the GPUs that the kernel module drives, or `None` if it is not loaded.
+pub(crate) fn driven_gpus(env: &Env) -> Option<Vec<String>> {
+    let dir = env.system_path("/proc/driver/nvidia/gpus");
+    dir.is_dir().then(|| files::list(&dir, "").iter().map(|gpu| files::name(gpu)).collect())
+}
+
+pub(crate) fn hostname(env: &Env) -> Option<String> {
+    Some(fs::read_to_string(env.system_path("/proc/sys/kernel/hostname")).ok()?.trim().to_owned())
+}
+
+/// On WSL, on Jetson and under MPS or MIG, a device can change with no trace in these files.
+fn can_change_unseen(env: &Env) -> bool {
+    let mps_pipes = env.path("CUDA_MPS_PIPE_DIRECTORY");
+    let mps_pipes = mps_pipes.unwrap_or_else(|| env.system_path("/tmp/nvidia-mps"));
+    let has_instances = |gpu: &PathBuf| !files::list(&gpu.join("mig"), "gi").is_empty();
+    let gpus = files::list(&env.system_path("/proc/driver/nvidia/capabilities"), "gpu");
+    [WSL_DEVICE, JETSON_RELEASE].iter().any(|path| env.system_path(path).exists())
+        || mps_pipes.join("control").exists()
+        || gpus.iter().any(has_instances)
+}
+
+/// A key for this boot of this host with these GPUs, or `None` if that cannot be established.
+pub(crate) fn identity(env: &Env) -> Option<Key> {
+    let gpus = driven_gpus(env).filter(|gpus| !gpus.is_empty() && !can_change_unseen(env))?;
+    let read = |path: &str| fs::read(env.system_path(path)).ok();
+    let made =
+        |path: &str| env.system_path(path).metadata().ok().map(|m| generation(&m).to_string());
+
+    let mut key = Key::new("machine")
+        // A home directory, and the cache in it, is often shared by a whole cluster.
+        .text(hostname(env)?)
+        .bytes(&read("/proc/sys/kernel/random/boot_id")?)
+        .bytes(&read("/proc/driver/nvidia/version")?)
+        // Reloading the module can number the GPUs anew.
+        .texts(made("/sys/module/nvidia"));
+    for gpu in gpus {
+        // A virtual machine can be given another card at the same address.
+        let dir = format!("/sys/bus/pci/devices/{gpu}");
+        key = key.text(&gpu).text(made(&dir)?).bytes(&read(&format!("{dir}/device"))?);
+    }
+    // A scheduler or a container runtime decides per job which of them may be opened.
+    let nodes = files::list(&env.system_path("/dev"), "nvidia").into_iter();
+    let nodes = nodes.chain(files::list(&env.system_path("/dev/nvidia-caps"), ""));
+    // An upgrade swaps the library at once, and the kernel module only at the next boot.
+    let libraries = env.paths("LD_LIBRARY_PATH").into_iter().map(|dir| dir.join(DRIVER_LIBRARY));
+    Some(
+        key.texts(nodes.filter(|node| can_open(node)))
+            .files(libraries.chain(env.preloads()))
+            .file(env.system_path("/etc/ld.so.cache"))
+            .vars(env, VIEW_VARIABLES)
+            .vars_with_prefix(env, "CUDA_MPS_"),
+    )
+}

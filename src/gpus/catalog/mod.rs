@@ -1,0 +1,202 @@
+//! GPUs that need not be here, from `data/gpus.csv`.
+
+mod name;
+
+use crate::{
+    Arch, Capability, Code, Device, Error, Source, Warning,
+    base::{error::Result, table, text},
+    model::arch,
+};
+use std::{fmt, sync::LazyLock};
+
+/// How far a catalog row can be trusted, best first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[non_exhaustive]
+pub enum Evidence {
+    /// Read from a card for this project.
+    Measured,
+    /// Taken from a device's published output.
+    Reported,
+    /// Taken from a spec site, a mock or a write-up, and so possibly wrong.
+    Secondary,
+}
+
+crate::base::json::as_word!(Evidence {
+    Measured "measured", Reported "reported", Secondary "secondary"
+} otherwise Some(Self::Secondary));
+
+impl fmt::Display for Evidence {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&format!("{self:?}").to_lowercase())
+    }
+}
+
+/// One row of the catalog: a GPU model or a MIG profile.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "full", derive(serde::Serialize))]
+#[non_exhaustive]
+pub struct Gpu {
+    /// cuprobe's name for it, such as `h100-sxm`.
+    pub slug: &'static str,
+    /// The name that the driver gives it, where that has been seen.
+    pub name: Option<&'static str>,
+    /// What sets it apart from others of that name.
+    pub variant: Option<&'static str>,
+    /// Whether it is a MIG profile.
+    pub mig: bool,
+    /// Its capability.
+    pub compute_capability: Capability,
+    /// Its streaming multiprocessors.
+    pub sm_count: u32,
+    /// About how much memory CUDA can use; that varies a little with the driver.
+    pub total_memory_bytes: Option<u64>,
+    /// The size of its L2 cache.
+    pub l2_cache_bytes: Option<u64>,
+    /// The width of its memory bus.
+    pub memory_bus_bits: Option<u32>,
+    /// Its peak SM clock.
+    pub clock_mhz: Option<u32>,
+    /// Its peak memory clock.
+    pub memory_clock_mhz: Option<u32>,
+    /// Its PCI vendor and device numbers.
+    pub pci_device_id: Option<&'static str>,
+    /// How far the row can be trusted.
+    pub evidence: Evidence,
+    /// Doubts, and where sources disagree.
+    pub notes: Option<&'static str>,
+    /// Where the figures were taken from.
+    pub reference: &'static str,
+    #[cfg_attr(feature = "full", serde(skip))]
+    aliases: &'static str,
+}
+
+static GPUS: LazyLock<Vec<Gpu>> = LazyLock::new(|| {
+    table::load(table::embedded!("gpus"), |row| Gpu {
+        slug: row.text("slug").unwrap_or_default(),
+        name: row.text("driver_name"),
+        variant: row.text("variant").filter(|variant| *variant != "MIG"),
+        mig: row.text("variant") == Some("MIG"),
+        compute_capability: row.require("cc"),
+        sm_count: row.require("sm_count"),
+        total_memory_bytes: row.get("memory_mib").map(|mib: u64| mib << 20),
+        l2_cache_bytes: row.get("l2_bytes"),
+        memory_bus_bits: row.get("bus_width_bits"),
+        clock_mhz: row.get("clock_mhz"),
+        memory_clock_mhz: row.get("memory_clock_mhz"),
+        pci_device_id: row.text("pci_device_id"),
+        evidence: match row.text("evidence") {
+            Some("measured") => Evidence::Measured,
+            Some("reported") => Evidence::Reported,
+            _ => Evidence::Secondary,
+        },
+        notes: row.text("notes"),
+        reference: row.text("source").unwrap_or_default(),
+        aliases: row.text("aliases").unwrap_or_default(),
+    })
+});
+
+impl Gpu {
+    /// This row as a device, with the limits that its architecture fixes.
+    pub fn device(&self) -> Device {
+        let limits = arch::table::facts(self.compute_capability);
+        let mut device = Device {
+            name: self.name.or(self.variant).map(Into::into),
+            slug: Some(self.slug.into()),
+            evidence: Some(self.evidence),
+            pci_device_id: self.pci_device_id.map(Into::into),
+            mig: Some(self.mig),
+            compute_capability: Some(self.compute_capability),
+            sm_count: Some(self.sm_count),
+            clock_mhz: self.clock_mhz,
+            memory_clock_mhz: self.memory_clock_mhz,
+            memory_bus_bits: self.memory_bus_bits,
+            total_memory_bytes: self.total_memory_bytes,
+            l2_cache_bytes: self.l2_cache_bytes,
+            max_threads_per_sm: limits.and_then(|limits| limits.max_threads_per_sm),
+            max_blocks_per_sm: limits.and_then(|limits| limits.max_blocks_per_sm),
+            registers_per_sm: limits.and_then(|limits| limits.registers_per_sm),
+            shared_memory_per_sm_bytes: limits.and_then(|limits| limits.shared_per_sm_bytes),
+            shared_memory_per_block_optin_bytes: limits
+                .and_then(|limits| limits.shared_optin_bytes),
+            source: Source::Catalog,
+            ..Device::default()
+        };
+        device.derive_facts();
+        device
+    }
+}
+
+/// The rows that a name fits; never none.
+pub(crate) fn find(wanted: &str) -> Result<Vec<&'static Gpu>> {
+    let found = name::fitting(wanted, &GPUS);
+    if found.is_empty() {
+        let slugs = GPUS.iter().map(|gpu| gpu.slug);
+        let fix = text::suggest(&name::as_slug(wanted), slugs, "`cuprobe gpus` lists them all");
+        return Err(Error::new(Code::UnknownGpu, format!("the catalog has no GPU {wanted:?}"))
+            .with_fix(fix));
+    }
+    Ok(found)
+}
+
+/// The rows of an arch, if one is given, in whose names or family `part` occurs.
+pub(crate) fn filter(part: &str, arch: Option<Arch>) -> Vec<&'static Gpu> {
+    let of_arch = |gpu: &&Gpu| arch.is_none_or(|arch| arch.selects(gpu.compute_capability));
+    GPUS.iter().filter(of_arch).filter(|gpu| name::mentions(gpu, part)).collect()
+}
+
+/// The whole GPUs of an arch, from the fewest SMs to the most.
+pub(crate) fn whole_gpus(arch: Arch) -> Vec<&'static Gpu> {
+    let mut gpus = filter("", Some(arch));
+    gpus.retain(|gpu| !gpu.mig);
+    gpus.sort_by_key(|gpu| (gpu.sm_count, gpu.evidence));
+    gpus
+}
+
+/// What to say of an answer that rests on `device`, if that is a doubtful row.
+pub(crate) fn doubt(device: &Device) -> Option<Warning> {
+    (device.evidence == Some(Evidence::Secondary)).then(|| {
+        let message = format!(
+            "the figures for {} are from a secondary source, not from a card",
+            device.label()
+        );
+        Warning::new(
+            Code::SecondarySource,
+            message,
+            "take a `cuprobe snapshot` on the real machine",
+        )
+    })
+}
+
+/// Names the row too, since one model can be sold with two sizes of memory.
+pub(crate) fn memory_caveat(device: &Device) -> Warning {
+    let row = device.slug.as_deref().unwrap_or("these GPUs");
+    let message =
+        format!("total_memory_bytes is for {row}, and approximate: it varies a little by driver");
+    Warning::new(Code::ApproximateValue, message, "take a `cuprobe snapshot` on the real machine")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_row_is_complete_and_found_by_its_own_names() {
+        for gpu in GPUS.iter() {
+            assert!(gpu.sm_count > 0 && !gpu.reference.is_empty(), "{gpu:?}");
+            assert!(arch::table::facts(gpu.compute_capability).is_some(), "{gpu:?}");
+            assert_eq!(find(gpu.slug).unwrap(), [gpu]);
+            for name in gpu.name.into_iter().chain(gpu.aliases.split_whitespace()) {
+                for spelling in
+                    [name.to_owned(), name.replace(' ', "_"), name.to_uppercase().replace(' ', "")]
+                {
+                    assert!(find(&spelling).unwrap().contains(&gpu), "{spelling}");
+                }
+            }
+        }
+        let evidence =
+            table::load(table::embedded!("gpus"), |row| row.require::<String>("evidence"));
+        assert!(
+            evidence.iter().zip(GPUS.iter()).all(|(cell, gpu)| *cell == gpu.evidence.to_string())
+        );
+    }
+}

@@ -1,0 +1,159 @@
+//! Matches GPU names as people write them.
+//!
+//! A name is a model, such as `a100`, and qualifiers that may be left out, such as `sxm` and
+//! `80gb`. Nothing else may be left out: an RTX 2080 is no RTX 2080 Ti.
+
+use super::Gpu;
+
+const FILLERS: [&str; 6] = ["nvidia", "geforce", "tesla", "generation", "edition", "gpu"];
+
+fn words(name: &str) -> impl Iterator<Item = &str> {
+    name.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty())
+}
+
+fn letters(name: &str) -> impl Iterator<Item = u8> {
+    name.bytes()
+        .filter(|b| b.is_ascii_alphanumeric() || !b.is_ascii())
+        .map(|b| b.to_ascii_lowercase())
+}
+
+/// The name without case, spacing, punctuation or brand words.
+fn essence(name: &str) -> String {
+    let squeezed = String::from_utf8_lossy(&letters(name).collect::<Vec<_>>()).into_owned();
+    FILLERS.iter().fold(squeezed, |rest, filler| {
+        if rest.contains(filler) { rest.replace(filler, "") } else { rest }
+    })
+}
+
+/// The name as a slug would have it, for finding near matches.
+pub(super) fn as_slug(name: &str) -> String {
+    let lower = name.to_lowercase();
+    crate::base::text::join(words(&lower).filter(|word| !FILLERS.contains(word)), "-")
+}
+
+fn is_qualifier(word: &str) -> bool {
+    let sized = |unit| word.strip_suffix(unit).is_some_and(|n: &str| n.parse::<u32>().is_ok());
+    ["pcie", "nvl"].contains(&word)
+        || word.starts_with("sxm")
+        || word.starts_with("hbm")
+        || sized("gb")
+        || sized("sm")
+}
+
+fn is_made_of(text: &str, qualifiers: &[&str]) -> bool {
+    let rest_after = |used: usize| [&qualifiers[..used], &qualifiers[used + 1..]].concat();
+    text.is_empty()
+        || qualifiers.iter().enumerate().any(|(index, qualifier)| {
+            text.strip_prefix(qualifier).is_some_and(|rest| is_made_of(rest, &rest_after(index)))
+        })
+}
+
+fn fits_loosely(wanted: &str, gpu: &Gpu) -> bool {
+    let (slug, profile) = gpu.slug.split_once("-mig-").unwrap_or((gpu.slug, ""));
+    let is_instance = wanted.contains("mig");
+    let (wanted, wanted_profile) = wanted.split_once("mig").unwrap_or((wanted, ""));
+    // A profile's SMs depend on the board, and the catalog has only those of SXM boards.
+    let names_board = !is_instance || wanted.contains("sxm") || !slug.contains("sxm");
+    if !names_board || is_instance != gpu.mig || !letters(profile).eq(wanted_profile.bytes()) {
+        return false;
+    }
+    let model: String = words(slug).filter(|word| !is_qualifier(word)).collect();
+    let mut models = std::iter::once(model).chain(gpu.aliases.split_whitespace().map(essence));
+    models.any(|model| {
+        wanted.strip_prefix(&model).is_some_and(|rest| {
+            let name = gpu.name.and_then(|name| name.split(" MIG ").next()).unwrap_or_default();
+            let all = format!("{slug} {name} {}", gpu.variant.unwrap_or_default());
+            let all = all.to_lowercase().replace(" gb", "gb");
+            is_made_of(rest, &words(&all).filter(|word| is_qualifier(word)).collect::<Vec<_>>())
+        })
+    })
+}
+
+pub(super) fn fitting<'a>(wanted: &str, gpus: &'a [Gpu]) -> Vec<&'a Gpu> {
+    let is = |name: &str| letters(name).eq(letters(wanted));
+    // "NVIDIA H800" is the driver's name for one model, while "H800" may mean the PCIe card too.
+    let is_exact =
+        |gpu: &&Gpu| is(gpu.slug) || gpu.name.is_some_and(|name| name.contains(' ') && is(name));
+    let exact: Vec<_> = gpus.iter().filter(is_exact).collect();
+    if !exact.is_empty() {
+        return exact;
+    }
+    let wanted = essence(wanted);
+    // Working out every name's essence costs more than the rest of the answer.
+    let may_be = |name: &&str| {
+        name.len() >= wanted.len()
+            && wanted
+                .bytes()
+                .try_fold(letters(name), |mut rest, letter| {
+                    rest.any(|b| b == letter).then_some(rest)
+                })
+                .is_some()
+    };
+    let is_named = |gpu: &Gpu| gpu.name.filter(may_be).is_some_and(|name| essence(name) == wanted);
+    gpus.iter().filter(|gpu| fits_loosely(&wanted, gpu) || is_named(gpu)).collect()
+}
+
+pub(super) fn mentions(gpu: &Gpu, part: &str) -> bool {
+    let family =
+        crate::model::arch::table::facts(gpu.compute_capability).and_then(|facts| facts.family);
+    let squeezed =
+        |text: &str| String::from_utf8_lossy(&letters(text).collect::<Vec<_>>()).into_owned();
+    let names = [Some(gpu.slug), gpu.name, gpu.variant, family].into_iter().flatten();
+    part.is_empty()
+        || names
+            .chain(gpu.aliases.split_whitespace())
+            .any(|name| squeezed(name).contains(&squeezed(part)))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::find;
+
+    fn slugs(name: &str) -> String {
+        crate::base::text::join(find(name).unwrap_or_default().iter().map(|gpu| gpu.slug), " ")
+    }
+
+    #[test]
+    fn names_are_read_as_people_write_them() {
+        for (name, expected) in [
+            ("H100 SXM5", "h100-sxm"),
+            ("NVIDIA_H100_80GB_HBM3", "h100-sxm"),
+            ("h100 80 GB", "h100-pcie h100-sxm"),
+            ("nvidia/nvidia-h100", "h100-nvl h100-pcie h100-sxm"),
+            ("nvidia/geforce-rtx-3090-ti", "rtx-3090-ti"),
+            ("nvidia/nvidia-t4", "t4"),
+            ("nvidia/jetson-agx-xavier", "jetson-agx-xavier-32gb"),
+            ("a100-80gb-sxm4", "a100-sxm-80gb"),
+            ("  RTX4090 ", "rtx-4090"),
+            ("4070 super", "rtx-4070-super"),
+            ("GeForce RTX 3080", "rtx-3080-10gb rtx-3080-12gb"),
+            ("NVIDIA H800", "h800-sxm"),
+            ("h800", "h800-pcie h800-sxm"),
+            ("h100 sxm mig 1g.10gb", "h100-sxm-mig-1g.10gb"),
+            ("a10", "a10"),
+        ] {
+            let mut found: Vec<_> = slugs(name).split(' ').map(String::from).collect();
+            found.sort();
+            assert_eq!(found.join(" "), expected, "{name}");
+        }
+        assert_eq!(slugs("Orin").split(' ').count(), 5);
+    }
+
+    #[test]
+    fn a_similar_model_is_never_taken() {
+        for name in [
+            "rtx-2080",
+            "rtx-4070-ti",
+            "gtx 1660",
+            "rtx-6000",
+            "h10",
+            "a100-20gb",
+            "nvidia",
+            "",
+            "h100 sxm mig",
+            "h100 mig 1g.10gb",
+        ] {
+            assert_eq!(slugs(name), "", "{name}");
+        }
+    }
+}

@@ -1,0 +1,139 @@
+//! How machines differ.
+
+use super::{
+    Snapshot,
+    laggard::{Field, Laggard},
+};
+use crate::{
+    Code, Device, Error, Warning, base::error::Result, host::cache::Key, model::device::field,
+};
+use serde_json::{Value, json};
+use std::{
+    collections::{BTreeMap, BTreeSet, HashMap},
+    path::{Path, PathBuf},
+};
+
+/// Snapshots, sorted into groups of equal machines.
+#[derive(Clone, Debug, PartialEq)]
+#[cfg_attr(feature = "full", derive(serde::Serialize))]
+#[non_exhaustive]
+pub struct Diff {
+    /// Whether all the machines are alike, and no card is behind.
+    pub same: bool,
+    /// The largest group comes first, and the others are compared with it.
+    pub groups: Vec<DiffGroup>,
+    /// The figures in which a card is behind the others of its model.
+    pub laggards: Vec<Laggard>,
+    /// What the caller should know.
+    pub warnings: Vec<Warning>,
+}
+
+/// Machines that are alike.
+#[derive(Clone, Debug, PartialEq)]
+#[cfg_attr(feature = "full", derive(serde::Serialize))]
+#[non_exhaustive]
+pub struct DiffGroup {
+    /// Their files, in the order given.
+    #[cfg_attr(feature = "full", serde(serialize_with = "crate::base::json::lossy::paths"))]
+    pub files: Vec<PathBuf>,
+    /// How they differ from the first group.
+    pub differences: Vec<Difference>,
+}
+
+/// One fact that differs.
+#[derive(Clone, Debug, PartialEq)]
+#[cfg_attr(feature = "full", derive(serde::Serialize))]
+#[non_exhaustive]
+pub struct Difference {
+    /// Such as `sm_count` or `versions.driver_release`.
+    pub field: String,
+    /// The positions in `devices` at which it differs so; empty for a fact of the whole machine.
+    pub devices: Vec<usize>,
+    /// The first group's value.
+    pub expected: Value,
+    /// This group's value.
+    pub found: Value,
+}
+
+type Facts = BTreeMap<String, Value>;
+
+/// The machine's own facts, then each device's.
+fn comparable(snapshot: &Snapshot) -> Vec<Facts> {
+    let versions = &snapshot.versions;
+    let nvcc = versions.nvcc.or(snapshot.toolkit.as_ref().and_then(|toolkit| toolkit.version));
+    let machine = [
+        ("device_count", json!(snapshot.devices.len())),
+        ("hidden_count", json!(snapshot.hidden.len())),
+        ("versions.driver_release", json!(versions.driver_release)),
+        ("versions.driver_api", json!(versions.driver_api)),
+        ("versions.runtime", json!(versions.runtime)),
+        ("versions.nvcc", json!(nvcc)),
+    ];
+    let of_device = |device: &Device| {
+        let fields = Device::FACTS.iter().map(|name| ((*name).to_owned(), device.field(name)));
+        let attributes = device
+            .attributes
+            .iter()
+            .map(|(name, value)| (format!("attributes.{name}"), json!(value)));
+        fields.chain(attributes).filter(|(name, _)| !field::is_incidental(name)).collect()
+    };
+    let machine = machine.into_iter().map(|(name, value)| (name.to_owned(), value)).collect();
+    std::iter::once(machine).chain(snapshot.devices.iter().map(of_device)).collect()
+}
+
+/// A missing device shows in the count alone, and one change on many devices is listed once.
+fn differences(usual: &[Facts], odd: &[Facts]) -> Vec<Difference> {
+    let mut all: Vec<Difference> = Vec::new();
+    let mut places: HashMap<String, usize> = HashMap::new();
+    for (position, (usual, odd)) in usual.iter().zip(odd).enumerate() {
+        for field in usual.keys().chain(odd.keys()).collect::<BTreeSet<_>>() {
+            let [expected, found] =
+                [usual, odd].map(|facts| facts.get(field).unwrap_or(&Value::Null));
+            if expected == found {
+                continue;
+            }
+            let place =
+                *places.entry(json!([field, expected, found]).to_string()).or_insert_with(|| {
+                    let (field, expected, found) = (field.clone(), expected.clone(), found.clone());
+                    all.push(Difference { field, devices: Vec::new(), expected, found });
+                    all.len() - 1
+                });
+            all[place].devices.extend(position.checked_sub(1));
+        }
+    }
+    all.sort_by_key(|difference| difference.field.starts_with("attributes."));
+    all
+}
+
+pub(crate) fn diff(paths: &[&Path]) -> Result<Diff> {
+    if paths.len() < 2 {
+        return Err(Error::new(Code::BadParam, "a diff needs at least two snapshots")
+            .with_fix("take one on each machine with `cuprobe snapshot -o FILE`"));
+    }
+    let mut groups: Vec<(Vec<Facts>, Vec<PathBuf>)> = Vec::new();
+    let mut by_content = HashMap::new();
+    let mut field = Field::default();
+    for path in paths {
+        let snapshot = Snapshot::read(path)?;
+        field.add(path, &snapshot);
+        let facts = comparable(&snapshot);
+        let content = Key::new("machine").bytes(&serde_json::to_vec(&facts).unwrap_or_default());
+        let index = *by_content.entry(content).or_insert_with(|| {
+            groups.push((facts, Vec::new()));
+            groups.len() - 1
+        });
+        groups[index].1.push(path.into());
+    }
+    groups.sort_by_key(|(_, files)| std::cmp::Reverse(files.len()));
+    let describe = |(facts, files): &(Vec<Facts>, Vec<PathBuf>)| DiffGroup {
+        files: files.clone(),
+        differences: differences(&groups[0].0, facts),
+    };
+    let laggards = field.laggards();
+    Ok(Diff {
+        same: groups.len() == 1 && laggards.is_empty(),
+        laggards,
+        groups: groups.iter().map(describe).collect(),
+        warnings: Vec::new(),
+    })
+}

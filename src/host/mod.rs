@@ -1,0 +1,10 @@
+//! This computer: variables, files, children, the cache and threads.
+
+pub(crate) mod cache;
+pub(crate) mod env;
+pub(crate) mod files;
+pub(crate) mod parallel;
+pub(crate) mod platform;
+pub(crate) mod process;
+pub(crate) mod scratch;
+pub(crate) mod system;

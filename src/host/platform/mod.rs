@@ -1,0 +1,20 @@
+//! All code and paths that depend on the operating system. The probes' own are in
+//! `probes/platform.h`.
+
+#[cfg(unix)]
+mod unix;
+#[cfg(unix)]
+mod watchdog;
+#[cfg(unix)]
+pub(crate) use {unix::*, watchdog::*};
+
+#[cfg(windows)]
+mod windows;
+#[cfg(windows)]
+pub(crate) use windows::*;
+
+/// What matters about the file system under a temporary directory.
+pub(crate) struct Volume {
+    pub noexec: bool,
+    pub free_bytes: Option<u64>,
+}

@@ -1,0 +1,157 @@
+//! Files and places on Linux and macOS.
+
+use super::Volume;
+use crate::host::{env::Env, files};
+use rustix::{
+    fs::{Access, StatVfsMountFlags},
+    process::{getegid, geteuid},
+};
+use std::{
+    ffi::OsString,
+    fs::{self, DirBuilder, File, Metadata, Permissions},
+    io,
+    os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt},
+    path::{Path, PathBuf},
+};
+
+pub(crate) const DRIVER_LIBRARY: &str =
+    if cfg!(target_os = "macos") { "libcuda.dylib" } else { "libcuda.so.1" };
+pub(crate) const STATIC_RUNTIME: &str = "libcudart_static.a";
+pub(crate) const TEMP_VARIABLE: &str = "TMPDIR";
+pub(crate) const HOST_COMPILER: &str = "gcc";
+/// What a host-only probe needs in order to load libraries.
+pub(crate) const LOADER_FLAGS: &[&str] = &["-ldl"];
+/// What a program with CUDA code links with, as Cargo and as the linker's driver spell it.
+pub(crate) const RUNTIME_LIBRARIES: &[&str] = &["cudart_static", "dl", "rt", "pthread"];
+pub(crate) const LATE_LINK_FLAGS: &[&str] =
+    &["-lcudart_static", "-ldl", "-lrt", "-lpthread", "-lc"];
+pub(crate) const LEAN_LINK_FLAGS: &[&str] = &["-Xcompiler=-nodefaultlibs", "-lc"];
+/// Has the host compiler list a host-only probe's headers; nvcc's `-MD` costs a second pass.
+pub(crate) const HOST_DEPFILE_FLAGS: &[&str] = &["-Xcompiler=-MD,-MF,probe.d"];
+
+pub(crate) fn variable_name(name: OsString) -> OsString {
+    name
+}
+
+pub(crate) fn temp_dirs(env: &Env) -> Vec<PathBuf> {
+    let fixed = ["/tmp", "/var/tmp"].map(|path| env.system_path(path));
+    env.path(TEMP_VARIABLE).into_iter().chain(fixed).collect()
+}
+
+pub(crate) fn home_dir(env: &Env) -> Option<PathBuf> {
+    env.path("HOME")
+}
+
+/// Directory crates read the process's own environment, so they cannot serve an injected one.
+fn user_dir(env: &Env, xdg_variable: &str, linux: &str, macos: &str) -> Option<PathBuf> {
+    let xdg = env.get(xdg_variable).map(PathBuf::from).filter(|dir| dir.is_absolute());
+    let in_home = if cfg!(target_os = "macos") { macos } else { linux };
+    Some(xdg.or_else(|| Some(home_dir(env)?.join(in_home)))?.join("cuprobe"))
+}
+
+pub(crate) fn cache_dir(env: &Env) -> Option<PathBuf> {
+    user_dir(env, "XDG_CACHE_HOME", ".cache", "Library/Caches")
+}
+
+pub(crate) fn data_dir(env: &Env) -> Option<PathBuf> {
+    user_dir(env, "XDG_DATA_HOME", ".local/share", "Library/Application Support")
+}
+
+/// Where installers put toolkits, best first. JetPack and WSL use `/usr/local/cuda` too.
+pub(crate) fn toolkit_roots(env: &Env) -> Vec<PathBuf> {
+    let mut roots = vec![env.system_path("/usr/local/cuda")];
+    roots.extend(files::newest_first(&env.system_path("/usr/local"), "cuda-"));
+    roots.push(env.system_path("/opt/cuda"));
+    for host in files::list(&env.system_path("/opt/nvidia/hpc_sdk"), "Linux_") {
+        for release in files::newest_first(&host, "") {
+            roots.extend(files::newest_first(&release.join("cuda"), "1"));
+        }
+    }
+    if cfg!(target_os = "macos") {
+        roots.extend(files::newest_first(&env.system_path("/Developer/NVIDIA"), "CUDA-"));
+    }
+    roots
+}
+
+/// The package directories of a Python whose directory under `lib` starts with `python`.
+pub(crate) fn site_packages(prefix: &Path, python: &str) -> Vec<PathBuf> {
+    let versions = ["lib", "lib64"].map(|lib| files::newest_first(&prefix.join(lib), python));
+    let sites = |dir: PathBuf| ["site-packages", "dist-packages"].map(|name| dir.join(name));
+    versions.into_iter().flatten().flat_map(sites).collect()
+}
+
+/// nvcc finds gcc on `PATH` by itself.
+pub(crate) fn default_host_compiler(_: &Env) -> Option<PathBuf> {
+    None
+}
+
+/// Where Red Hat's extra compilers are, off `PATH`.
+pub(crate) fn compiler_dirs(env: &Env) -> Vec<PathBuf> {
+    let toolsets = files::newest_first(&env.system_path("/opt/rh"), "");
+    toolsets.into_iter().map(|dir| dir.join("root/usr/bin")).collect()
+}
+
+/// Adds the links that wheels cannot hold, and that nvcc and `-lcudart` look for.
+pub(crate) fn complete_wheel_layout(root: &Path) -> io::Result<()> {
+    let shared = files::list(&root.join("lib"), "libcudart.so.").into_iter().take(1);
+    let links = shared
+        .map(|library| (files::name(&library), "lib/libcudart.so"))
+        .chain([("lib".into(), "lib64")]);
+    let mut absent = links.filter(|(_, link)| !root.join(link).exists());
+    absent.try_for_each(|(target, link)| std::os::unix::fs::symlink(target, root.join(link)))
+}
+
+/// Changes whenever the file does. Unlike mtime, ctime cannot be set back by an installer.
+pub(crate) fn stamp(meta: &Metadata) -> String {
+    let (seconds, nanoseconds) = (meta.ctime(), meta.ctime_nsec());
+    format!("{} {} {seconds}.{nanoseconds}", meta.len(), meta.ino())
+}
+
+/// Changes when a kernel object is made anew. Times in sysfs change for other reasons as well.
+pub(crate) fn generation(meta: &Metadata) -> u64 {
+    meta.ino()
+}
+
+/// Whether this user owns the file and no other can write to it.
+pub(crate) fn is_private(meta: &Metadata) -> bool {
+    let user = geteuid().as_raw();
+    // Many systems give each user a group of their own and a umask of 002.
+    let own_group = meta.gid() == getegid().as_raw() && meta.gid() == user && user != 0;
+    meta.uid() == user && meta.mode() & if own_group { 0o002 } else { 0o022 } == 0
+}
+
+pub(crate) fn is_same_file(file: &File, path: &Path) -> bool {
+    file.metadata().is_ok_and(|a| path.metadata().is_ok_and(|b| a.ino() == b.ino()))
+}
+
+/// Whether `open` would be allowed. This honours device cgroups without waking the driver.
+pub(crate) fn can_open(path: &Path) -> bool {
+    rustix::fs::access(path, Access::READ_OK | Access::WRITE_OK).is_ok()
+}
+
+pub(crate) fn create_private_dir(path: &Path) -> io::Result<()> {
+    DirBuilder::new().mode(0o700).create(path)
+}
+
+pub(crate) fn create_private_dirs(path: &Path) -> io::Result<()> {
+    DirBuilder::new().mode(0o700).recursive(true).create(path)
+}
+
+pub(crate) fn make_executable(path: &Path) -> io::Result<()> {
+    fs::set_permissions(path, Permissions::from_mode(0o700))
+}
+
+pub(crate) fn volume(path: &Path) -> io::Result<Volume> {
+    let stats = rustix::fs::statvfs(path)?;
+    #[cfg(target_os = "linux")]
+    let noexec = stats.f_flag.contains(StatVfsMountFlags::NOEXEC);
+    #[cfg(not(target_os = "linux"))]
+    let noexec = stats.f_flag.contains(StatVfsMountFlags::from_bits_retain(4));
+    // Some file systems report no size at all.
+    let free_bytes = (stats.f_blocks > 0).then(|| stats.f_bavail.saturating_mul(stats.f_frsize));
+    Ok(Volume { noexec, free_bytes })
+}
+
+pub(crate) fn link_dir(target: &Path, link: &Path) -> io::Result<()> {
+    std::os::unix::fs::symlink(target, link)
+}

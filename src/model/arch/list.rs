@@ -1,0 +1,276 @@
+//! Lists of compile targets, in the spellings of nvcc, CMake and PyTorch.
+
+use super::{Arch, Capability, Variant, table::ARCHS};
+use crate::{Code, Error, base::error::Result};
+use std::{fmt, str::FromStr};
+
+/// One thing to build: machine code, written `sm_90`, or PTX, written `compute_90`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[non_exhaustive]
+pub struct Target {
+    /// What it is built for.
+    pub arch: Arch,
+    /// Whether it is PTX, which the driver compiles when the program starts.
+    pub ptx: bool,
+}
+
+impl Target {
+    pub(crate) fn machine_code(arch: Arch) -> Self {
+        Self { arch, ptx: false }
+    }
+
+    /// The flag that makes nvcc build this and nothing else.
+    /// `-arch=sm_90a` would build plain compute_90 as well.
+    pub fn gencode(self) -> String {
+        format!("-gencode=arch=compute_{},code={self}", self.arch.number())
+    }
+
+    /// Whether a GPU of `capability` can run it.
+    pub fn runs_on(self, capability: Capability) -> bool {
+        match (self.ptx, self.arch.variant()) {
+            (true, Variant::Plain) => self.arch.capability().canonical() <= capability.canonical(),
+            _ => self.arch.runs_on(capability),
+        }
+    }
+
+    /// The one of `targets` that the driver takes for a GPU: the newest machine code, else PTX.
+    pub(crate) fn chosen_for(targets: &[Self], capability: Capability) -> Option<Self> {
+        let runnable = targets.iter().copied().filter(|target| target.runs_on(capability));
+        runnable.max_by_key(|target| (!target.ptx, target.arch))
+    }
+}
+
+impl fmt::Display for Target {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}_{}", if self.ptx { "compute" } else { "sm" }, self.arch.number())
+    }
+}
+
+impl serde::Serialize for Target {
+    fn serialize<S: serde::Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
+        to.collect_str(self)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+enum Kind {
+    One(Arch),
+    Family(&'static str),
+    Native,
+    All,
+    AllMajor,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+struct Entry {
+    kind: Kind,
+    machine_code: bool,
+    ptx: bool,
+}
+
+/// A list of targets as people write it, such as `80;9.0a;12.0+PTX`.
+///
+/// Entries are parted by commas, semicolons or spaces, in any case and with any stray quotes.
+///
+/// | Entry | Builds |
+/// |---|---|
+/// | `90`, `9.0`, `sm_90a`, `100f`, `90-real` | Machine code |
+/// | `compute_90`, `90-virtual` | PTX |
+/// | `8.6+PTX` | Both |
+/// | `ampere` | Machine code for each capability of the family |
+/// | `native` | Machine code for the GPUs at hand |
+/// | `all`, `all-major` | What nvcc builds for those words |
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ArchList(Vec<Entry>);
+
+fn parse_entry(word: &str, bare_has_ptx: bool) -> Result<Entry> {
+    let suffixes = [("+ptx", (true, true)), ("-real", (true, false)), ("-virtual", (false, true))];
+    let suffixed =
+        suffixes.iter().find_map(|(suffix, forms)| Some((word.strip_suffix(suffix)?, *forms)));
+    let name = suffixed.map_or(word, |(name, _)| name);
+    let family = if name == "lovelace" { "ada" } else { name };
+    let mut families = ARCHS.iter().filter_map(|facts| facts.family);
+    let kind = match name {
+        "native" => Kind::Native,
+        "all" => Kind::All,
+        "all-major" => Kind::AllMajor,
+        _ if name.contains(|c: char| c.is_ascii_digit()) => Kind::One(name.parse()?),
+        _ => match families.find(|known| known.eq_ignore_ascii_case(family)) {
+            Some(family) => Kind::Family(family),
+            None => Kind::One(name.parse()?),
+        },
+    };
+    let is_bare = name.starts_with(|c: char| c.is_ascii_digit());
+    let unsuffixed =
+        if name.starts_with("compute") { (false, true) } else { (true, is_bare && bare_has_ptx) };
+    let (machine_code, ptx) = suffixed.map_or(unsuffixed, |(_, forms)| forms);
+    Ok(Entry { kind, machine_code, ptx })
+}
+
+impl ArchList {
+    /// To CMake, and so in `CUDAARCHS`, a bare number means PTX as well.
+    pub(crate) fn parse(text: &str, bare_has_ptx: bool) -> Result<Self> {
+        let lower = text.to_lowercase().replace(" +", "+");
+        let is_separator = |c: char| c.is_whitespace() || ",;\"'".contains(c);
+        let words: Vec<_> = lower.split(is_separator).filter(|word| !word.is_empty()).collect();
+        if words.is_empty() {
+            return Err(Error::new(Code::BadArch, "the list of targets is empty")
+                .with_fix("write it like 80,90a"));
+        }
+        let is_digit = |word: &str| word.len() == 1 && word.as_bytes()[0].is_ascii_digit();
+        if let Some([major, minor]) = words.windows(2).find(|pair| is_digit(pair[1]))
+            && major.len() <= 2
+            && lower.contains(&format!("{major},{minor}"))
+        {
+            let message = format!("\"{major},{minor}\" is ambiguous: a comma parts two targets");
+            return Err(
+                Error::new(Code::BadArch, message).with_fix(format!("write {major}.{minor}"))
+            );
+        }
+        words
+            .into_iter()
+            .map(|word| parse_entry(word, bare_has_ptx))
+            .collect::<Result<_>>()
+            .map(Self)
+    }
+
+    pub(crate) fn needs_devices(&self) -> bool {
+        self.0.iter().any(|entry| entry.kind == Kind::Native)
+    }
+
+    /// The targets, sorted and each once. `offered` is what the toolkit has, if that is known.
+    pub(crate) fn expand(&self, offered: &[Arch], native: &[Target]) -> Vec<Target> {
+        let mut plain: Vec<Arch> =
+            offered.iter().copied().filter(|a| a.variant() == Variant::Plain).collect();
+        if plain.is_empty() {
+            let current = ARCHS
+                .iter()
+                .filter(|facts| facts.first_toolkit.is_some() && facts.last_toolkit.is_none());
+            plain = current.map(|facts| facts.capability.into()).collect();
+        }
+        let majors =
+            || plain.iter().copied().filter(|a| a.capability().minor == 0 || *a == plain[0]);
+
+        let mut targets = Vec::new();
+        for Entry { kind, machine_code, ptx } in &self.0 {
+            let archs: Vec<Arch> = match kind {
+                Kind::One(arch) => vec![*arch],
+                Kind::All => plain.clone(),
+                Kind::AllMajor => majors().collect(),
+                Kind::Family(name) => {
+                    let members = ARCHS.iter().filter(|facts| facts.family == Some(name));
+                    let (known, dropped): (Vec<Arch>, _) = members
+                        .map(|facts| Arch::from(facts.capability))
+                        .partition(|arch| plain.contains(arch));
+                    // With none left, checking against the toolkit says what is wrong.
+                    if known.is_empty() { dropped } else { known }
+                }
+                Kind::Native => {
+                    targets.extend(native.iter().filter(|target| target.ptx));
+                    native.iter().filter(|target| !target.ptx).map(|target| target.arch).collect()
+                }
+            };
+            let forms =
+                [(*machine_code, false), (*ptx, true)].into_iter().filter(|(wanted, _)| *wanted);
+            targets.extend(
+                forms.flat_map(|(_, ptx)| archs.iter().map(move |&arch| Target { arch, ptx })),
+            );
+            if matches!(kind, Kind::All | Kind::AllMajor) {
+                targets.extend(majors().next_back().map(|arch| Target { arch, ptx: true }));
+            }
+        }
+        targets.sort();
+        targets.dedup();
+        targets
+    }
+}
+
+impl FromStr for ArchList {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        Self::parse(text, false)
+    }
+}
+
+impl From<Arch> for ArchList {
+    fn from(arch: Arch) -> Self {
+        Self(vec![Entry { kind: Kind::One(arch), machine_code: true, ptx: false }])
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::text::{join, noise};
+
+    fn expand(text: &str, bare_has_ptx: bool) -> String {
+        let offered =
+            ["75", "80", "86", "89", "90", "90a", "120", "121"].map(|name| name.parse().unwrap());
+        let native = [Target::machine_code("89".parse().unwrap())];
+        join(ArchList::parse(text, bare_has_ptx).unwrap().expand(&offered, &native), " ")
+    }
+
+    #[test]
+    fn each_kind_of_entry_has_its_meaning() {
+        for (text, expected) in [
+            ("90", "sm_90"),
+            ("'9.0A; 8.6+PTX'", "sm_86 compute_86 sm_90a"),
+            ("8.6 +PTX", "sm_86 compute_86"),
+            ("compute_90,90-virtual,100f-real", "compute_90 sm_100f"),
+            ("Ampere Ada Lovelace", "sm_80 sm_86 sm_89"),
+            ("volta", "sm_70 sm_72"),
+            ("native+PTX", "sm_89 compute_89"),
+            ("all-major", "sm_75 sm_80 sm_90 sm_120 compute_120"),
+            ("all", "sm_75 sm_80 sm_86 sm_89 sm_90 sm_120 compute_120 sm_121"),
+        ] {
+            assert_eq!(expand(text, false), expected, "{text}");
+        }
+        assert_eq!(expand("80;86-real;sm_90", true), "sm_80 compute_80 sm_86 sm_90");
+    }
+
+    #[test]
+    fn what_is_ambiguous_is_refused_with_the_cause() {
+        for (text, fix) in
+            [("8,6", "write 8.6"), ("80 12,0", "write 12.0"), ("90;12", "write 12.0 or 120")]
+        {
+            assert!(
+                text.parse::<ArchList>().unwrap_err().fix().unwrap().starts_with(fix),
+                "{text}"
+            );
+        }
+        for text in ["", " ;\"\"", "hoper", "90+", "90-real-virtual", "OFF"] {
+            assert_eq!(text.parse::<ArchList>().unwrap_err().code(), Code::BadArch, "{text}");
+        }
+    }
+
+    #[test]
+    fn order_repeats_and_separators_change_nothing() {
+        let mut rng = fastrand::Rng::with_seed(10);
+        for _ in 0..2000 {
+            let mut words =
+                vec!["8.0", "80", "SM_90A", "9.0a", "120-virtual", "compute_120", "10.0f"];
+            rng.shuffle(&mut words);
+            let separators = [",", ";", " ", "\"", "\n"];
+            let text: String = words
+                .iter()
+                .map(|word| format!("{word},{}", noise(&mut rng, &separators, 3)))
+                .collect();
+            assert_eq!(expand(&text, false), "sm_80 sm_90a sm_100f compute_120", "{text}");
+        }
+    }
+
+    #[test]
+    fn ptx_runs_on_later_gpus_unless_it_has_a_suffix() {
+        let chosen = |text: &str, gpu: &str| {
+            let targets = text.parse::<ArchList>().unwrap().expand(&[], &[]);
+            Target::chosen_for(&targets, gpu.parse().unwrap())
+                .map_or("none".into(), |t| t.to_string())
+        };
+        assert_eq!(chosen("80,86+PTX", "8.9"), "sm_86");
+        assert_eq!(chosen("80,86+PTX", "12.0"), "compute_86");
+        assert_eq!(chosen("90a+PTX", "10.0"), "none");
+        assert_eq!(chosen("compute_100f", "10.3"), "compute_100f");
+        assert_eq!(chosen("compute_100f", "12.0"), "none");
+    }
+}

@@ -1,0 +1,200 @@
+//! A build's configuration in the languages of build systems. Text stays text in each.
+
+use crate::{
+    Config, Target,
+    base::{
+        error::Result,
+        text::{c_string, join, quote},
+    },
+    host::files,
+};
+use std::path::{Path, PathBuf};
+
+/// A language that [`Config::render`] writes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Format {
+    /// The targets as flags: `-gencode=arch=compute_90a,code=sm_90a`.
+    Nvcc,
+    /// `export` and `unset` commands for a POSIX shell.
+    Env,
+    /// Variables for GNU Make.
+    Make,
+    /// Variables for CMake.
+    Cmake,
+    /// Macros for C and C++.
+    C,
+    /// Constants for Rust, without the prefix `CUPROBE_`.
+    Rust,
+    /// The targets as a value for `TORCH_CUDA_ARCH_LIST`.
+    Torch,
+}
+
+enum Constant {
+    Count(Option<u32>),
+    Bytes(Option<u64>),
+    Text(Option<String>),
+}
+
+impl Constant {
+    fn text(&self) -> Option<String> {
+        match self {
+            Self::Count(count) => count.map(|count| count.to_string()),
+            Self::Bytes(bytes) => bytes.map(|bytes| bytes.to_string()),
+            // Neither a shell, nor Make, nor CMake can hold a NUL.
+            Self::Text(text) => text.as_ref().map(|text| text.replace('\0', "\u{fffd}")),
+        }
+    }
+}
+
+const NOTICE: &str = "Written by cuprobe. What it does not know is left undefined.";
+
+fn cmake_string(text: &str) -> String {
+    let escape = |c: char| match c {
+        '"' | '\\' | '$' | '@' => format!("\\{c}"),
+        '\n' => "\\n".into(),
+        '\r' => "\\r".into(),
+        _ => c.to_string(),
+    };
+    format!("\"{}\"", text.chars().map(escape).collect::<String>())
+}
+
+/// `$()` expands to nothing, and keeps Make from acting on the character next to it.
+fn make_string(text: &str) -> String {
+    let escape = |c: char| match c {
+        '$' => "$$".into(),
+        '#' => "\\#".into(),
+        '\n' => "$(cuprobe_newline)".into(),
+        '\\' | '\r' => format!("{c}$()"),
+        _ => c.to_string(),
+    };
+    let guard = if text.starts_with(char::is_whitespace) { "$()" } else { "" };
+    format!("{guard}{}", text.chars().map(escape).collect::<String>())
+}
+
+fn line(format: Format, name: &str, constant: &Constant) -> Option<String> {
+    let prefixed = format!("CUPROBE_{name}");
+    Some(match (format, constant, constant.text()) {
+        (Format::Rust, Constant::Count(count), _) => {
+            format!("pub const {name}: Option<u32> = {count:?};")
+        }
+        (Format::Rust, Constant::Bytes(bytes), _) => {
+            format!("pub const {name}: Option<u64> = {bytes:?};")
+        }
+        (Format::Rust, _, text) => format!("pub const {name}: Option<&str> = {text:?};"),
+        (Format::C, Constant::Text(_), text) => format!("#define {prefixed} {}", c_string(&text?)),
+        (Format::C, _, number) => format!("#define {prefixed} {}", number?),
+        (Format::Env, _, Some(text)) => format!("export {prefixed}={}", quote(text)),
+        // The shell may still hold the value for another GPU.
+        (Format::Env, _, None) => format!("unset {prefixed}"),
+        (Format::Make, _, text) => format!("{prefixed} := {}", make_string(&text?)),
+        (Format::Cmake, _, Some(text)) => format!("set({prefixed} {})", cmake_string(&text)),
+        (Format::Cmake, _, None) => format!("unset({prefixed})"),
+        (Format::Nvcc | Format::Torch, ..) => return None,
+    })
+}
+
+impl Config {
+    /// Each name, its meaning and its value. No name is a variable that cuprobe reads.
+    fn constants(&self) -> Vec<(&'static str, &'static str, Constant)> {
+        use Constant::{Bytes, Count, Text};
+        let gpu = self.device.clone().unwrap_or_default();
+        let list = |spell: &dyn Fn(&Target) -> String, separator| {
+            Text(
+                (!self.targets.is_empty()).then(|| join(self.targets.iter().map(spell), separator)),
+            )
+        };
+        let for_cmake = |target: &Target| {
+            format!("{}-{}", target.arch.number(), if target.ptx { "virtual" } else { "real" })
+        };
+        let path = |of: fn(&crate::Toolkit) -> Option<PathBuf>| {
+            Text(self.toolkit.as_ref().and_then(of).map(|path| path.display().to_string()))
+        };
+        let capability =
+            gpu.compute_capability.map(|capability| capability.major * 10 + capability.minor);
+        vec![
+            ("TARGETS", "The targets, parted by spaces.", list(&Target::to_string, " ")),
+            ("GENCODE", "The targets as flags for nvcc.", list(&|target| target.gencode(), " ")),
+            ("CMAKE_ARCHITECTURES", "The targets as CMake spells them.", list(&for_cmake, ";")),
+            ("TOOLKIT_NVCC", "The path of nvcc.", path(|toolkit| Some(toolkit.nvcc.clone()))),
+            ("TOOLKIT_ROOT", "The toolkit's directory.", path(|toolkit| toolkit.root.clone())),
+            (
+                "TOOLKIT_LIBRARY_DIR",
+                "The runtime library's directory.",
+                path(|toolkit| toolkit.library_dir.clone()),
+            ),
+            ("GPU_NAME", "The GPU's name.", Text(gpu.name)),
+            ("COMPUTE_CAPABILITY", "The GPU's capability: 90 for 9.0.", Count(capability)),
+            ("SM_COUNT", "Streaming multiprocessors.", Count(gpu.sm_count)),
+            ("FP32_CORES", "FP32 lanes over all SMs.", Count(gpu.fp32_cores)),
+            (
+                "CONCURRENT_THREADS",
+                "Threads that can be resident at once.",
+                Count(gpu.concurrent_threads),
+            ),
+            ("MAX_THREADS_PER_SM", "Resident threads per SM.", Count(gpu.max_threads_per_sm)),
+            ("MAX_BLOCKS_PER_SM", "Resident blocks per SM.", Count(gpu.max_blocks_per_sm)),
+            ("REGISTERS_PER_SM", "32-bit registers per SM.", Count(gpu.registers_per_sm)),
+            (
+                "SHARED_MEMORY_PER_SM_BYTES",
+                "Shared memory per SM.",
+                Count(gpu.shared_memory_per_sm_bytes),
+            ),
+            (
+                "SHARED_MEMORY_PER_BLOCK_OPTIN_BYTES",
+                "Shared memory for a block that opts in.",
+                Count(gpu.shared_memory_per_block_optin_bytes),
+            ),
+            ("L2_CACHE_BYTES", "The size of the L2 cache.", Bytes(gpu.l2_cache_bytes)),
+            (
+                "TOTAL_MEMORY_BYTES",
+                "Usable memory, which varies a little by driver.",
+                Bytes(gpu.total_memory_bytes),
+            ),
+        ]
+    }
+
+    /// PyTorch cannot ask for PTX alone, so such a target gets its machine code too.
+    fn torch_list(&self) -> String {
+        let entry = |same: &[Target]| {
+            let ptx = if same.iter().any(|target| target.ptx) { "+PTX" } else { "" };
+            format!("{}{}{ptx}", same[0].arch.capability(), same[0].arch.suffix())
+        };
+        join(self.targets.chunk_by(|a, b| a.arch == b.arch).map(entry), ";")
+    }
+
+    pub(crate) fn definitions(&self, format: Format) -> String {
+        let lines = self.constants().into_iter().filter_map(|(name, meaning, constant)| {
+            let line = line(format, name, &constant)?;
+            Some(match format {
+                Format::Rust => format!("/// {meaning}\n#[allow(dead_code)]\n{line}\n"),
+                Format::Env => format!("{line};\n"),
+                _ => format!("{line}\n"),
+            })
+        });
+        lines.collect()
+    }
+
+    /// The configuration as the text of a file.
+    pub fn render(&self, format: Format) -> String {
+        let mut head = match format {
+            Format::Nvcc => return self.gencode().join(" ") + "\n",
+            Format::Torch => return self.torch_list() + "\n",
+            Format::C => format!("/* {NOTICE} */\n"),
+            Format::Rust => "// Written by cuprobe. What it does not know is `None`.\n".into(),
+            // A comment would swallow the rest of an unquoted `eval $(cuprobe emit ...)`.
+            Format::Env => String::new(),
+            Format::Make | Format::Cmake => format!("# {NOTICE}\n"),
+        };
+        let body = self.definitions(format);
+        if format == Format::Make && body.contains("$(cuprobe_newline)") {
+            head += "define cuprobe_newline\n\n\nendef\n";
+        }
+        head + &body
+    }
+
+    /// Writes the file, unless it already says the same, so that what depends on it is not rebuilt.
+    pub fn write(&self, format: Format, path: impl AsRef<Path>) -> Result<()> {
+        files::write_if_changed(path.as_ref(), &self.render(format))
+    }
+}

@@ -1,0 +1,109 @@
+//! Decides what to compile for.
+
+use crate::{
+    Arch, ArchList, Code, Device, Error, Target, Variant, Warning,
+    base::error::Result,
+    gpus::{Request, recorded::Record},
+    host::system::System,
+    toolkit::nvcc::Nvcc,
+};
+
+/// Other tools' variables, which give way to a named GPU.
+pub(crate) const FOREIGN_VARIABLES: [&str; 3] =
+    ["CUDA_COMPUTE_CAP", "CUDAARCHS", "TORCH_CUDA_ARCH_LIST"];
+
+/// What the request and the environment say about targets.
+pub(crate) struct Wanted {
+    /// A list, and the option or variable that gave it.
+    pub list: Option<(ArchList, &'static str)>,
+    pub record: Option<Record>,
+}
+
+fn from_variable(system: &System, name: &'static str) -> Option<Result<(ArchList, &'static str)>> {
+    let list = ArchList::parse(&system.env.text(name)?, name == "CUDAARCHS").map_err(|error| {
+        Error::new(error.code(), format!("{name}: {}", error.message()))
+            .with_fix(error.fix().unwrap_or_default())
+    });
+    Some(list.map(|list| (list, name)))
+}
+
+impl Wanted {
+    pub(crate) fn of(system: &System, request: &Request) -> Result<Self> {
+        let record = Record::named(system, request)?;
+        let by_option = request.targets.clone().or(request.arch.map(ArchList::from));
+        let foreign = FOREIGN_VARIABLES.into_iter().filter(|_| record.is_none());
+        let by_variable = || {
+            ["CUPROBE_ARCH"].into_iter().chain(foreign).find_map(|name| from_variable(system, name))
+        };
+        let list = by_option.map(|list| Ok((list, "--arch"))).or_else(by_variable).transpose()?;
+        Ok(Self { list, record })
+    }
+
+    /// Whether the targets follow from GPUs, recorded or real.
+    pub(crate) fn needs_devices(&self) -> bool {
+        self.list.as_ref().is_none_or(|(list, _)| list.needs_devices())
+    }
+
+    pub(crate) fn origin(&self) -> &'static str {
+        match (&self.list, &self.record) {
+            (Some((_, origin)), _) => origin,
+            (None, Some(Record::Gpu(_))) => "the catalog",
+            (None, Some(Record::Snapshot(_))) => "the snapshot",
+            (None, None) => "the GPUs",
+        }
+    }
+
+    /// The targets, as far as the toolkit's list of them shapes that. [`check`] comes after.
+    pub(crate) fn targets(
+        &self,
+        system: &System,
+        offered: &[Arch],
+        devices: &[Device],
+    ) -> Result<Vec<Target>> {
+        let native = devices
+            .iter()
+            .filter(|_| self.needs_devices())
+            .map(|device| for_device(system, offered, device));
+        let mut native = native.collect::<Result<Vec<_>>>()?;
+        native.sort();
+        native.dedup();
+        Ok(self
+            .list
+            .as_ref()
+            .map_or_else(|| native.clone(), |(list, _)| list.expand(offered, &native)))
+    }
+}
+
+/// A GPU's plain target or, if the toolkit is older than the GPU, the newest PTX that it can run.
+fn for_device(system: &System, offered: &[Arch], device: &Device) -> Result<Target> {
+    let own = device.arch.ok_or_else(|| {
+        Error::new(Code::ValueUnknown, format!("the architecture of {} is unknown", device.label()))
+            .with_fix("name the targets with --arch or CUPROBE_ARCH")
+    })?;
+    let is_offered = [own].into_iter().chain(own.renamed()).any(|arch| offered.contains(&arch));
+    let plain = offered.iter().filter(|arch| arch.variant() == Variant::Plain);
+    let newest =
+        plain.map(|&arch| Target { arch, ptx: true }).rfind(|ptx| ptx.runs_on(own.capability()));
+    let Some(ptx) = newest.filter(|_| !is_offered) else {
+        return Ok(Target::machine_code(own));
+    };
+    let message = format!(
+        "the toolkit is older than {}, which gets {ptx} to compile at start-up",
+        device.label()
+    );
+    system.warn(Warning::new(
+        Code::ArchUnsupported,
+        message,
+        format!("use a toolkit that has {own}"),
+    ));
+    Ok(ptx)
+}
+
+/// The targets under the names that this toolkit has for them, or why it lacks one.
+pub(crate) fn check(nvcc: &Nvcc, targets: &[Target]) -> Result<Vec<Target>> {
+    let rename = |target: &Target| Ok(Target { arch: nvcc.resolve(target.arch)?, ..*target });
+    let mut named = targets.iter().map(rename).collect::<Result<Vec<_>>>()?;
+    named.sort();
+    named.dedup();
+    Ok(named)
+}

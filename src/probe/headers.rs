@@ -1,0 +1,63 @@
+//! The author's own headers, found by reading the text. This comes before any compile, and takes
+//! no account of conditions.
+
+use crate::host::files;
+use std::{
+    collections::BTreeSet,
+    path::{Path, PathBuf},
+};
+
+const MOST_FILES: usize = 500;
+
+/// What the source and the headers that it reaches in `dirs` say.
+#[derive(Default)]
+pub(crate) struct Reading {
+    pub includes_our_header: bool,
+    pub mentions_cuda: bool,
+    /// Each place where one of those headers is, or where a new file would take its place.
+    pub places: BTreeSet<PathBuf>,
+}
+
+fn included_names(text: &str) -> impl Iterator<Item = &str> {
+    let directives = text.lines().filter(|line| line.trim_start().starts_with('#'));
+    directives.flat_map(|line| line.split("include").skip(1)).filter_map(|rest| {
+        rest.trim_start_matches([' ', '\t', '(']).strip_prefix(['"', '<'])?.split(['"', '>']).next()
+    })
+}
+
+fn mentions_cuda(text: &str) -> bool {
+    let is_call = |word: &str| {
+        let rest = word.strip_prefix("cuda").or(word.strip_prefix("cu"));
+        word == "thrust"
+            || rest.is_some_and(|rest| rest.starts_with(|c: char| c.is_ascii_uppercase()))
+    };
+    text.contains("<<<")
+        || text.split(|c: char| !c.is_ascii_alphanumeric() && c != '_').any(is_call)
+}
+
+impl Reading {
+    pub(crate) fn of(source: &str, dirs: &[&Path]) -> Self {
+        let (mut reading, mut read) = (Self::default(), BTreeSet::new());
+        let mut unread: Vec<(Option<PathBuf>, String)> = vec![(None, source.into())];
+        while let Some((own_dir, text)) = unread.pop() {
+            reading.mentions_cuda |= mentions_cuda(&text);
+            for name in included_names(&text) {
+                reading.includes_our_header |= name == super::HEADER;
+                for path in own_dir
+                    .as_deref()
+                    .into_iter()
+                    .chain(dirs.iter().copied())
+                    .map(|dir| dir.join(name))
+                {
+                    if path.is_file() && read.len() < MOST_FILES && read.insert(files::real(&path))
+                    {
+                        let text = files::head(&path, super::SIZE_LIMIT).unwrap_or_default();
+                        unread.push((path.parent().map(Into::into), text));
+                    }
+                    reading.places.insert(path);
+                }
+            }
+        }
+        reading
+    }
+}

@@ -1,0 +1,97 @@
+//! The combinations of a probe's parameters.
+
+use super::param::{Binding, Declaration, check_name};
+use crate::{
+    Code, Error, Param, ParamType,
+    base::{error::Result, text},
+};
+use serde_json::{Map, Value};
+
+pub(crate) const LIMIT: usize = 100_000;
+
+/// One value for each parameter.
+pub(crate) type Point = Vec<Binding>;
+
+pub(crate) fn as_map(point: &Point) -> Map<String, Value> {
+    point.iter().map(|one| (one.name.clone(), one.value.clone())).collect()
+}
+
+/// Each parameter's values. Points are made on demand, since there may be many.
+pub(crate) struct Points(Vec<Vec<Binding>>);
+
+fn bad(message: String, fix: impl Into<String>) -> Error {
+    Error::new(Code::BadParam, message).with_fix(fix)
+}
+
+impl Points {
+    pub(crate) fn new(declared: &[Declaration], given: &[(String, Vec<Param>)]) -> Result<Self> {
+        let count = given.iter().fold(1usize, |count, (_, all)| count.saturating_mul(all.len()));
+        if count > LIMIT {
+            return Err(Error::new(Code::LimitExceeded, "the sweep has more than 100,000 points")
+                .with_fix("sweep fewer values at a time"));
+        }
+        let mut axes: Vec<Vec<Binding>> = Vec::new();
+        for (name, values) in given {
+            check_name(name)?;
+            let kind = declared.iter().find(|one| one.name == *name).map(|one| one.kind);
+            if kind.is_none() && !declared.is_empty() {
+                let names = || declared.iter().map(|one| one.name.as_str());
+                let fix =
+                    text::suggest(name, names(), &format!("it has {}", text::join(names(), ", ")));
+                return Err(bad(format!("the probe declares no parameter {name}"), fix));
+            }
+            if axes.iter().any(|axis| axis[0].name == *name) {
+                return Err(bad(format!("{name} is given twice"), "give it once"));
+            }
+            if values.is_empty() {
+                return Err(bad(format!("the sweep of {name} is empty"), "list its values"));
+            }
+            let bound = values.iter().map(|value| Binding::new(name, kind, value));
+            axes.push(bound.collect::<Result<_>>()?);
+        }
+        for Declaration { name, kind, default } in declared {
+            if given.iter().all(|(other, _)| other != name) {
+                let value = default.clone().ok_or_else(|| {
+                    bad(
+                        format!("the probe needs {name}, of type {kind}"),
+                        format!("--set {name}=…"),
+                    )
+                })?;
+                axes.push(vec![Binding { name: name.clone(), kind: *kind, value }]);
+            }
+        }
+        Ok(Self(axes))
+    }
+
+    /// The usual ways in which parameters break a compile whose first error is `error`.
+    pub(crate) fn suspicion(&self, error: &str, is_in_a_header: bool) -> Option<String> {
+        let is_numeric_text = |one: &&Binding| {
+            let starts_so =
+                |text: &str| text.starts_with(|c: char| c.is_ascii_digit() || "(-.".contains(c));
+            one.kind == ParamType::String && one.value.as_str().is_some_and(starts_so)
+        };
+        let names = text::join(self.0.iter().map(|axis| &axis[0].name), ", ");
+        let is_a_clash = !names.is_empty() && (is_in_a_header || error.contains("identifier"));
+        if let Some(Binding { name, value, .. }) = self.0.iter().flatten().find(is_numeric_text) {
+            return Some(format!("{name} is the string {value}; write a number with no suffix"));
+        }
+        let clash = "is a name that a header or a template uses";
+        is_a_clash.then(|| format!("a parameter is a macro: check that none of {names} {clash}"))
+    }
+
+    pub(crate) fn count(&self) -> usize {
+        self.0.iter().map(Vec::len).product()
+    }
+
+    /// The last parameter varies fastest.
+    pub(crate) fn get(&self, mut index: usize) -> Point {
+        let pick = |axis: &Vec<Binding>| {
+            let one = axis[index % axis.len()].clone();
+            index /= axis.len();
+            one
+        };
+        let mut point: Point = self.0.iter().rev().map(pick).collect();
+        point.reverse();
+        point
+    }
+}

@@ -1,0 +1,168 @@
+//! The checks that build: targets, compile and link.
+
+use super::{
+    Checks,
+    remedy::{Change, Remedies},
+    report::Check,
+};
+use crate::{
+    Code, Device, Error, Target,
+    base::{error::Result, text::join},
+    compile::{
+        template::Program,
+        test_kernel::{self, KernelBuild},
+    },
+    gpus::Request,
+    host::{
+        scratch::{Purpose, Scratch},
+        system::System,
+    },
+    plan::wanted::{self, Wanted},
+    toolkit::{diagnose, facts, flags, nvcc::Nvcc},
+};
+
+pub(super) struct Builder<'a> {
+    pub system: &'a System,
+    pub request: &'a Request,
+    pub nvcc: &'a Nvcc,
+}
+
+/// The values of `__CUDA_ARCH__` that nvcc plans to build for, given `args`.
+fn planned(system: &System, nvcc: &Nvcc, args: &[String]) -> Result<Option<String>> {
+    let command = nvcc.command(system).args(["--dryrun", "-c", "probe.cu"]).args(args);
+    let plan = command.run(system, &Scratch::new(system, Purpose::Compile)?)?;
+    Ok(facts::defined(&plan.stderr, "__CUDA_ARCH_LIST__").map(Into::into))
+}
+
+impl Builder<'_> {
+    fn remedies<'a>(&'a self, targets: &'a [Target]) -> Remedies<'a> {
+        let Self { system, request, nvcc } = self;
+        Remedies {
+            system,
+            request,
+            candidate: Some(&nvcc.caller.candidate),
+            release: Some(nvcc.facts.version),
+            targets,
+        }
+    }
+
+    /// Compares nvcc's plan with and without the injected flags that name targets.
+    fn override_of(&self, targets: &[Target]) -> Result<Option<Check>> {
+        let (system, nvcc) = (self.system, self.nvcc);
+        let cleaning = Change::without_flags(&system.env, flags::TARGET_OPTIONS);
+        let Some(first) = targets.first().filter(|_| !cleaning.is_empty()) else { return Ok(None) };
+        let clean = cleaning.applied_to(system);
+        // An appended -arch replaces the user's own -arch, and any is added to their -gencode.
+        let forms = [
+            vec![format!("-arch={}", first.arch)],
+            targets.iter().map(|target| target.gencode()).collect(),
+        ];
+        for args in forms {
+            let (with, without) = (planned(system, nvcc, &args)?, planned(&clean, nvcc, &args)?);
+            let Some(without) = without.filter(|without| Some(without) != with.as_ref()) else {
+                continue;
+            };
+            let with = with.unwrap_or_else(|| "nothing".into());
+            let is_kept = without.split(',').all(|arch| with.split(',').any(|other| other == arch));
+            let message =
+                format!("a flag in {} changes the targets of every build", cleaning.names());
+            let error = Error::new(Code::FlagsOverride, message)
+                .with_evidence(format!("nvcc {} builds for {with}", args.join(" ")));
+            let check = Check::fail("targets", &error)
+                .proven(cleaning.to_string(), format!("without it, nvcc builds for {without}"));
+            return Ok(Some(if is_kept { check.softened() } else { check }));
+        }
+        Ok(None)
+    }
+
+    /// Works out the targets, which are given back even if the toolkit lacks one.
+    pub(super) fn targets(
+        &self,
+        wanted: &Wanted,
+        devices: &[Device],
+        targets: &mut Vec<Target>,
+    ) -> Check {
+        let system = &System { warnings: Default::default(), ..self.system.clone() };
+        let mut attempt = || {
+            let mut origin = wanted.origin();
+            *targets = wanted.targets(system, &self.nvcc.facts.targets, devices)?;
+            if targets.is_empty() {
+                targets.extend(test_kernel::default_target(self.nvcc));
+                origin = "the default";
+            }
+            *targets = wanted::check(self.nvcc, targets)?;
+            // A recorded GPU cannot be launched on, so the kernel's check will not find this.
+            let is_left_out = |device: &&Device| {
+                device
+                    .compute_capability
+                    .is_some_and(|own| Target::chosen_for(targets, own).is_none())
+            };
+            if let Some(device) =
+                devices.iter().filter(|_| wanted.record.is_some()).find(is_left_out)
+            {
+                let message =
+                    format!("{} runs none of {}", device.label(), join(targets.iter(), " "));
+                return Err(Error::new(Code::NoKernelImage, message)
+                    .with_fix("add its arch to the targets"));
+            }
+            let too_old = system
+                .take_warnings()
+                .into_iter()
+                .next()
+                .map(|warning| Check::warn("targets", warning));
+            let passed =
+                Check::pass("targets", format!("{}, from {origin}", join(targets.iter(), " ")));
+            Ok(self.override_of(targets)?.or(too_old).unwrap_or(passed))
+        };
+        attempt().unwrap_or_else(|fault| self.remedies(targets).for_toolchain("targets", &fault))
+    }
+
+    fn link(&self, build: &KernelBuild<'_>, targets: &[Target]) -> (Check, Option<Program>) {
+        let fault = match build.link(None) {
+            Ok(program) => {
+                return (Check::pass("link", "the program links with the runtime"), Some(program));
+            }
+            Err(fault) => fault,
+        };
+        if let Some(flag) = self.nvcc.missing_library_flag()
+            && let Ok(program) = build.link(Some(flag))
+        {
+            let dir = self.nvcc.library_dir().unwrap_or_default();
+            let message =
+                format!("nvcc cannot link by itself: it does not look in {}", dir.display());
+            let error = Error::new(Code::ToolkitLayout, message)
+                .with_evidence(fault.evidence().unwrap_or_default());
+            let fix = Change::adding_library_dir(&self.system.env, &dir).to_string();
+            return (
+                Check::fail("link", &error).softened().proven(fix, "with that -L, it links"),
+                Some(program),
+            );
+        }
+        (self.remedies(targets).for_toolchain("link", &fault), None)
+    }
+
+    pub(super) fn build(
+        &self,
+        targets: &[Target],
+        ptx: Option<Target>,
+        checks: &mut Checks,
+    ) -> Option<Program> {
+        let compiled = KernelBuild::new(self.system, self.nvcc, targets, ptx)
+            .and_then(|b| b.compile().map(|()| b));
+        let build = match compiled {
+            Ok(build) => build,
+            Err(fault) => {
+                checks.add(self.remedies(targets).for_toolchain("compile", &fault));
+                return None;
+            }
+        };
+        // Parts of two releases can get through one small kernel and fail on the next.
+        checks.add(match diagnose::mixed(self.nvcc, &diagnose::declared_parts(self.nvcc)) {
+            Some(mixed) => self.remedies(targets).for_toolchain("compile", &mixed).softened(),
+            None => Check::pass("compile", "a kernel compiles for every target"),
+        });
+        let (check, program) = self.link(&build, targets);
+        checks.add(check);
+        program
+    }
+}

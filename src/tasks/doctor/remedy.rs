@@ -1,0 +1,189 @@
+//! Finds a fix for a fault of the toolchain, and tries it without changing the machine.
+
+use super::report::Check;
+use crate::{
+    Code, Error, Target, Version,
+    base::{
+        error::Result,
+        text::{join, quote},
+    },
+    compile::test_kernel::{self, KernelBuild},
+    gpus::Request,
+    host::{env::Env, system::System},
+    model::arch::table,
+    plan::wanted,
+    tasks::install,
+    toolkit::{
+        Choice, flags, host,
+        nvcc::Nvcc,
+        search::{self, Candidate},
+    },
+};
+use std::{ffi::OsString, fmt, path::Path};
+
+/// A change of variables, which can be both tried and printed as a command. `None` unsets.
+pub(super) struct Change(pub Vec<(&'static str, Option<OsString>)>);
+
+impl Change {
+    /// Takes `options` out of the flags that nvcc is given through the environment.
+    pub(super) fn without_flags(env: &Env, options: &[&str]) -> Self {
+        let cleaned = flags::VARIABLES.into_iter().filter_map(|name| {
+            let (found, rest) = flags::extract(&env.text(name)?, options);
+            (!found.is_empty()).then(|| (name, (!rest.is_empty()).then(|| rest.into())))
+        });
+        Self(cleaned.collect())
+    }
+
+    /// Adds to `NVCC_PREPEND_FLAGS`, which every toolkit reads and a command line can override.
+    fn adding_flag(mut self, env: &Env, flag: &str) -> Self {
+        let name = flags::VARIABLES[0];
+        let current = match self.0.iter().position(|(changed, _)| *changed == name) {
+            Some(index) => self.0.remove(index).1.map(|value| value.to_string_lossy().into_owned()),
+            None => env.text(name),
+        };
+        self.0.insert(
+            0,
+            (name, Some(join(current.iter().map(String::as_str).chain([flag]), " ").into())),
+        );
+        self
+    }
+
+    pub(super) fn adding_library_dir(env: &Env, dir: &Path) -> Self {
+        Self(Vec::new()).adding_flag(env, &format!("-L{}", flags::word(dir)))
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub(super) fn names(&self) -> String {
+        join(self.0.iter().map(|(name, _)| name), " and ")
+    }
+
+    pub(super) fn applied_to(&self, system: &System) -> System {
+        let mut changed = system.clone();
+        for (name, value) in &self.0 {
+            match value {
+                Some(value) => changed.env.set(name, value),
+                None => changed.env.remove(name),
+            }
+        }
+        changed
+    }
+}
+
+impl fmt::Display for Change {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let commands = self.0.iter().map(|(name, value)| match value {
+            Some(value) => format!("export {name}={}", quote(value)),
+            None => format!("unset {name}"),
+        });
+        f.write_str(&join(commands, "; "))
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Remedies<'a> {
+    pub system: &'a System,
+    pub request: &'a Request,
+    /// The toolkit at fault, if one was found.
+    pub candidate: Option<&'a Candidate>,
+    pub release: Option<Version>,
+    /// What a fix has to build; if empty, any target will do.
+    pub targets: &'a [Target],
+}
+
+impl Remedies<'_> {
+    fn builds(&self, system: &System, nvcc: &Nvcc) -> Result<()> {
+        let mut targets = wanted::check(nvcc, self.targets)?;
+        targets.extend(test_kernel::default_target(nvcc).filter(|_| self.targets.is_empty()));
+        let build = KernelBuild::new(system, nvcc, &targets, None)?;
+        build.compile()?;
+        build.link(nvcc.missing_library_flag()).map(drop)
+    }
+
+    pub(super) fn naming_compiler(&self, compiler: &Path) -> Change {
+        let env = &self.system.env;
+        let flag = format!("-ccbin {}", flags::word(compiler));
+        let mut change =
+            Change::without_flags(env, flags::COMPILER_OPTIONS).adding_flag(env, &flag);
+        let stale = host::CCBIN_VARIABLES
+            .into_iter()
+            .filter(|name| env.get(name).is_some_and(|old| old != compiler));
+        change.0.extend(stale.map(|name| (name, Some(compiler.into()))));
+        change
+    }
+
+    fn another_compiler(&self, check: &Check) -> Option<Check> {
+        let candidate = self.candidate?;
+        host::installed(&self.system.env, &candidate.real).into_iter().find_map(|compiler| {
+            let change = self.naming_compiler(&compiler);
+            let changed = change.applied_to(self.system);
+            let nvcc = Choice::default().inspect(&changed, candidate.clone()).ok()?;
+            self.builds(&changed, &nvcc).ok()?;
+            let note =
+                if self.request.tools.ccbin.is_some() { "  # and leave out --ccbin" } else { "" };
+            Some(check.clone().proven(
+                format!("{change}{note}"),
+                format!("{} builds the test kernel", compiler.display()),
+            ))
+        })
+    }
+
+    fn switch_to(&self, nvcc: &Path) -> String {
+        let note = if self.request.tools.nvcc.is_some() { "  # and leave out --nvcc" } else { "" };
+        search::switch_to(&self.system.env, nvcc) + note
+    }
+
+    /// The first other toolkit that is `suitable` and builds the kernel.
+    pub(super) fn another_toolkit(
+        &self,
+        check: &Check,
+        suitable: impl Fn(&Nvcc) -> bool,
+    ) -> Option<Check> {
+        let mut others = search::candidates(self.system)
+            .filter(|other| !self.candidate.is_some_and(|c| c.is_same_as(other)));
+        others.find_map(|other| {
+            let nvcc = self.request.tools.inspect(self.system, other).ok().filter(&suitable)?;
+            self.builds(self.system, &nvcc).ok()?;
+            let tried = format!(
+                "CUDA {} in {} builds the test kernel",
+                nvcc.facts.version.release(),
+                nvcc.root().display()
+            );
+            Some(check.clone().proven(self.switch_to(&search::nvcc_in(&nvcc.bin())), tried))
+        })
+    }
+
+    /// The command that installs and selects a toolkit with all the targets, if the wheels have one.
+    fn fresh_install(&self, check: &Check) -> Option<Check> {
+        let mut release =
+            self.release.map_or(install::OLDEST, Version::release).max(install::OLDEST);
+        for target in self.targets {
+            let (first, last) = table::toolkit_span(target.arch)?;
+            release = last.is_none().then_some(release.max(first))?;
+        }
+        let nvcc = search::nvcc_in(&install::root(&self.system.env, release).ok()?.join("bin"));
+        let fix = format!("cuprobe toolkits install {release} && {}", self.switch_to(&nvcc));
+        Some(Check { fix: Some(fix), ..check.clone() })
+    }
+
+    /// The failed check, with the best fix that can be found.
+    pub(super) fn for_toolchain(&self, id: &'static str, fault: &Error) -> Check {
+        let check = Check::fail(id, fault);
+        let another_toolkit = || self.another_toolkit(&check, |_| true);
+        let remedied = match fault.code() {
+            Code::HostCompilerMissing => self.another_compiler(&check),
+            Code::HostCompilerUnsupported | Code::GlibcConflict => {
+                self.another_compiler(&check).or_else(another_toolkit)
+            }
+            Code::NvccNotFound => another_toolkit(),
+            Code::ToolkitBroken
+            | Code::ToolkitLayout
+            | Code::ToolkitMixed
+            | Code::ArchUnsupported => another_toolkit().or_else(|| self.fresh_install(&check)),
+            _ => None,
+        };
+        remedied.unwrap_or(check)
+    }
+}

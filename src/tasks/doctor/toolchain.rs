@@ -1,0 +1,202 @@
+//! The checks that come before any build: the temporary directory, the toolkit, the host compiler.
+//!
+//! cuprobe works around some faults that the user's own builds would meet. Those are warnings.
+
+use super::{Checks, remedy::Remedies, report::Check};
+use crate::{
+    Code, Error, Warning,
+    base::{error::Result, text::quote},
+    gpus::Request,
+    host::{
+        parallel, platform,
+        scratch::{self, Purpose, Scratch},
+        system::System,
+    },
+    toolkit::{
+        host,
+        nvcc::{Caller, Nvcc},
+        search::{self, Candidate},
+    },
+};
+use std::{io, path::Path};
+
+/// Whether plain nvcc, and a program that it built, could work in `dir`.
+fn try_temp_dir(system: &System, dir: &Path) -> io::Result<()> {
+    scratch::check_base(dir, Purpose::Compile)?;
+    scratch::check_base(dir, Purpose::Run)?;
+    if dir.to_string_lossy().contains(',') {
+        return Err(io::Error::other("nvcc splits its temporary paths at the comma in its name"));
+    }
+    Scratch::under(system, dir).map(drop)
+}
+
+pub(super) fn temp_dir(system: &System, request: &Request) -> Check {
+    let mut dirs =
+        platform::temp_dirs(&system.env).into_iter().chain(platform::home_dir(&system.env));
+    let first = dirs.next().unwrap_or_default();
+    let Err(cause) = try_temp_dir(system, &first) else {
+        return Check::pass("temp-dir", first.display().to_string());
+    };
+    let error = Error::new(Code::TempDirUnusable, format!("{}: {cause}", first.display()))
+        .with_fix(
+            "set TMPDIR to a writable directory with a plain name, from which programs may run",
+        );
+    let mut check = Check::fail("temp-dir", &error);
+    if let Some(dir) = dirs.find(|dir| try_temp_dir(system, dir).is_ok()) {
+        let fix = format!("export {}={}", platform::TEMP_VARIABLE, quote(&dir));
+        check = check
+            .proven(fix, format!("{} is writable, has room and allows programs", dir.display()));
+    }
+    let needed =
+        [Purpose::Compile].into_iter().chain((!request.compile_only).then_some(Purpose::Run));
+    let gets_by = needed.into_iter().all(|purpose| Scratch::new(system, purpose).is_ok());
+    if gets_by { check.softened() } else { check }
+}
+
+/// The toolkit that a build would meet first, whether or not it works.
+fn first_candidate(system: &System, request: &Request) -> Result<Candidate> {
+    let named = request.tools.explicit(system)?;
+    named
+        .or_else(|| search::candidates(system).next())
+        .ok_or_else(|| search::not_found(&system.env))
+}
+
+/// nvcc looks for its toolkit beside the name by which it was called.
+fn linked(system: &System, nvcc: &Nvcc) -> Option<Check> {
+    let mut called =
+        [nvcc.caller.candidate.clone()].into_iter().chain(search::on_path(&system.env).next());
+    let lost = |candidate: &Candidate| {
+        candidate.program != candidate.path
+            && !candidate.path.with_file_name("nvcc.profile").exists()
+    };
+    // conda's link under targets/ is for finding the toolkit; its builds call the one in bin/.
+    let is_conda_s = |candidate: &Candidate| {
+        candidate.path.ancestors().nth(3).is_some_and(|dir| dir.ends_with("targets"))
+    };
+    let link = called.find(|candidate| lost(candidate) && !is_conda_s(candidate))?;
+    let message = format!(
+        "{} is a link to nvcc, through which nvcc cannot find its headers",
+        link.path.display()
+    );
+    let fix = search::switch_to(&system.env, &link.program);
+    let check = Check::warn("toolkit", Warning::new(Code::ToolkitLayout, message, &fix));
+    Some(match link.is_same_as(&nvcc.caller.candidate) {
+        true => check.proven(fix, format!("the checks below call {}", link.program.display())),
+        false => check,
+    })
+}
+
+fn agreement(system: &System, request: &Request, nvcc: &Nvcc) -> Check {
+    let ours = &nvcc.caller.candidate;
+    let named = search::by_root_variables(&system.env).chain(search::on_path(&system.env).next());
+    // Whoever passes --nvcc asks about that toolkit alone.
+    let others = named.filter(|other| !other.is_same_as(ours) && request.tools.nvcc.is_none());
+    let mut inspected =
+        others.map(|other| (other.clone(), request.tools.inspect(system, other).ok()));
+    if let Some((other, found)) =
+        inspected.find(|(_, found)| found.as_ref().is_none_or(|f| f.root() != nvcc.root()))
+    {
+        let version = found
+            .map_or_else(|| "a broken nvcc".to_owned(), |found| found.facts.version.to_string());
+        let message = format!(
+            "{} leads to {} in {}, but {} to {version} at {}",
+            ours.found_via,
+            nvcc.facts.version,
+            nvcc.root().display(),
+            other.found_via,
+            other.path.display()
+        );
+        let fix = search::switch_to(&system.env, &search::nvcc_in(&nvcc.bin()));
+        return Check::warn("toolkit-agreement", Warning::new(Code::ToolkitConflict, message, fix));
+    }
+    let empty = search::empty_roots(&system.env);
+    match empty.first() {
+        Some(first) => {
+            let fix = crate::base::text::join(
+                empty.iter().filter_map(|warning| warning.fix.as_ref()),
+                "; ",
+            );
+            Check::warn("toolkit-agreement", Warning { fix: Some(fix), ..first.clone() })
+        }
+        None => Check::pass("toolkit-agreement", "PATH and the variables name no other toolkit"),
+    }
+}
+
+/// Says which compiler `nvcc` uses, once that has compiled C++ and passed the toolkit's check.
+fn try_host_compiler(system: &System, nvcc: &Nvcc) -> Result<String> {
+    let scratch = Scratch::new(system, Purpose::Compile)?;
+    let (fault, refusal) = parallel::both(
+        || host::fault_of(system, &scratch, nvcc),
+        || host::refusal(system, &scratch, nvcc),
+    );
+    if let Some(fault) = fault?.or(refusal?) {
+        return Err(fault);
+    }
+    let program = nvcc.locate(system, &nvcc.facts.host_compiler).unwrap_or_default();
+    let version = host::describe(system, &scratch, program.as_os_str())?;
+    Ok(format!("{} at {}", version.as_deref().unwrap_or("a compiler"), program.display()))
+}
+
+fn host_compiler(remedies: &Remedies<'_>, nvcc: &Nvcc) -> Check {
+    let Remedies { system, request, .. } = remedies;
+    let found = match try_host_compiler(system, nvcc) {
+        Ok(found) => found,
+        Err(fault) => return remedies.for_toolchain("host-compiler", &fault),
+    };
+    // cuprobe passes on the compiler that a variable names; nvcc by itself may not read it.
+    if let Some(ccbin) = nvcc.caller.ccbin.as_ref().filter(|_| request.tools.ccbin.is_none())
+        && let plain = (Caller { ccbin: None, ..nvcc.caller.clone() })
+        && let Err(fault) =
+            plain.inspect(system).and_then(|plain| try_host_compiler(system, &plain))
+    {
+        let message = format!(
+            "nvcc by itself ignores the variable that names {found}, and {}",
+            fault.message()
+        );
+        let check = Check { message, ..Check::fail("host-compiler", &fault).softened() };
+        return check.proven(
+            remedies.naming_compiler(ccbin).to_string(),
+            "the checks below use that compiler",
+        );
+    }
+    Check::pass("host-compiler", found)
+}
+
+/// Gives the toolkit if it is fit to try a build with.
+pub(super) fn examine(system: &System, request: &Request, checks: &mut Checks) -> Option<Nvcc> {
+    let candidate = first_candidate(system, request);
+    let remedies = Remedies {
+        system,
+        request,
+        candidate: candidate.as_ref().ok(),
+        release: None,
+        targets: &[],
+    };
+    let nvcc =
+        match candidate.clone().and_then(|candidate| request.tools.inspect(system, candidate)) {
+            Ok(nvcc) => nvcc,
+            Err(fault) => {
+                let id = match fault.code() {
+                    Code::HostCompilerMissing => "host-compiler",
+                    Code::FlagsOverride => "targets",
+                    _ => "toolkit",
+                };
+                if let Some(found) = remedies.candidate.filter(|_| id != "toolkit") {
+                    checks.add(Check::pass(
+                        "toolkit",
+                        format!("{}, from {}", found.path.display(), found.found_via),
+                    ));
+                }
+                checks.add(remedies.for_toolchain(id, &fault));
+                return None;
+            }
+        };
+    let Candidate { path, found_via, .. } = &nvcc.caller.candidate;
+    let found = format!("nvcc {} at {}, from {found_via}", nvcc.facts.version, path.display());
+    checks.add(linked(system, &nvcc).unwrap_or_else(|| Check::pass("toolkit", found)));
+    let remedies = Remedies { release: Some(nvcc.facts.version), ..remedies };
+    let (agreement, host) =
+        parallel::both(|| agreement(system, request, &nvcc), || host_compiler(&remedies, &nvcc));
+    checks.add(agreement);
+    checks.add(host).then_some(nvcc)
+}

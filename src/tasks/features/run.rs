@@ -1,0 +1,53 @@
+//! Runs the features' kernels on a GPU.
+
+use super::{Built, Test};
+use crate::{
+    Api, Arch, Code, CudaFailure, Device, Error, Warning,
+    base::error::Result,
+    exec::{
+        protocol::Reply,
+        records::Record,
+        run::{Job, stdout_of_job},
+    },
+    gpus::{Request, failure, live::Prober, place::Place},
+    host::system::System,
+};
+use std::collections::BTreeMap;
+
+/// Whether each feature that compiled gave the right result.
+pub(super) fn run(
+    system: &System,
+    request: &Request,
+    arch: Arch,
+    device: &Device,
+    built: &[Built],
+) -> Result<BTreeMap<String, bool>> {
+    let file = |(test, code): &Built| Some((test.name.to_owned(), code.clone().ok()?));
+    let files: Vec<_> = built.iter().filter_map(file).collect();
+    let args: Vec<_> = files.iter().map(|(name, _)| name.clone()).collect();
+    let program = Prober::for_driver(system, request, "run_features")?.program.bytes;
+    let visible = Place::on(system, arch, device.clone()).visible;
+    let job = Job { program: &program, args: &args, visible: visible.as_deref(), files: &files };
+    let reply = Reply::parse(&stdout_of_job(system, &job)?)?;
+    if let Some(fault) = reply.failures().next() {
+        return Err(failure::explain(&system.env, &reply, fault));
+    }
+
+    let mut ran = BTreeMap::new();
+    for record in reply.records {
+        let Record::Feature { file, status, right } = record else { continue };
+        let what = format!("the {file} kernel for {arch}, on {},", device.label());
+        let message = match status {
+            0 => format!("{what} gave a wrong result"),
+            _ => CudaFailure::new(Api::Driver, &what, status).to_string(),
+        };
+        let fix = "run `cuprobe doctor` to check each part";
+        if !right && file == Test::CONTROL.name {
+            let code = failure::code_of(Api::Driver, status).unwrap_or(Code::ProbeFailed);
+            return Err(Error::new(code, message).with_fix(fix));
+        }
+        system.warn_all((!right).then(|| Warning::new(Code::ProbeFailed, message, fix)));
+        ran.insert(file, right);
+    }
+    Ok(ran)
+}

@@ -1,0 +1,238 @@
+//! Compiles a file with no GPU, and works out each kernel's launch.
+
+mod compile;
+
+use crate::{
+    Arch, Code, Device, Error, Launch, Occupancy, Probe, Usage, Warning,
+    base::{error::Result, text},
+    binary::{name, resources::Resources},
+    compile::source::Compiler,
+    gpus::{Request, clusters},
+    host::{
+        parallel::Pool,
+        system::{Progress, System},
+    },
+    occupancy::{add_caveats, for_each_gpu, grid},
+    plan::config::{self, Situation},
+    probe::{
+        Unit,
+        points::{self, Point},
+    },
+    tasks::kernel::compile::inspect,
+    toolkit::nvcc::Nvcc,
+};
+use serde_json::{Map, Value};
+use std::collections::BTreeSet;
+
+/// Which kernels of a file to report, and how they are launched. Set the fields that apply.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct KernelOptions {
+    /// Keeps the kernels with this in their name, or whose mangled name starts so.
+    pub filter: Option<String>,
+    /// Shared memory that the launch asks for.
+    pub dynamic_smem_bytes: u32,
+    /// As in [`Usage`].
+    pub carveout_percent: Option<u32>,
+    /// The launch. A kernel's own bounds and cluster size fill in what this leaves open.
+    pub launch: Launch,
+}
+
+/// The kernels of a file: by GPU, then target, then point, then place in the file.
+#[derive(Clone, Debug)]
+#[cfg_attr(feature = "full", derive(serde::Serialize))]
+#[non_exhaustive]
+pub struct Kernels {
+    /// Those that compiled.
+    pub results: Vec<Kernel>,
+    /// The points and targets that did not.
+    pub failures: Vec<KernelFailure>,
+    /// What the caller should know.
+    pub warnings: Vec<Warning>,
+}
+
+/// One kernel, compiled for one target at one point.
+#[derive(Clone, Debug, PartialEq)]
+#[cfg_attr(feature = "full", derive(serde::Serialize))]
+#[non_exhaustive]
+pub struct Kernel {
+    /// Its name as C++ writes it; without the feature `full`, the function's bare name.
+    pub kernel: String,
+    /// Its mangled name.
+    pub symbol: String,
+    /// The parameters, defaults included.
+    pub params: Map<String, Value>,
+    /// Registers per thread.
+    pub registers: u32,
+    /// Shared memory that it declares.
+    pub static_smem_bytes: u32,
+    /// Local memory per thread, spills included; `None` if recursion leaves it open.
+    pub stack_bytes: Option<u32>,
+    /// The bytes that its spill instructions store.
+    pub spill_bytes: u32,
+    /// The bytes that they load.
+    pub spill_load_bytes: u32,
+    /// The named barriers that it uses.
+    pub barriers: u32,
+    /// The most threads that its `__launch_bounds__` allows.
+    pub max_block: Option<u32>,
+    /// How it fills the GPU. In JSON these fields are the kernel's own.
+    #[cfg_attr(feature = "full", serde(flatten))]
+    pub launch: Occupancy,
+}
+
+/// A point and target at which a file did not compile.
+#[derive(Clone, Debug)]
+#[cfg_attr(feature = "full", derive(serde::Serialize))]
+#[non_exhaustive]
+pub struct KernelFailure {
+    /// The parameters.
+    pub params: Map<String, Value>,
+    /// The target.
+    pub arch: Arch,
+    /// Why.
+    pub error: Error,
+}
+
+fn describe(
+    system: &System,
+    found: Resources,
+    point: &Point,
+    (arch, device): (Arch, Option<&Device>),
+    options: &KernelOptions,
+) -> Result<Kernel> {
+    let KernelOptions { dynamic_smem_bytes, carveout_percent, launch, .. } = *options;
+    let usage = Usage { dynamic_smem_bytes, carveout_percent, ..found.usage };
+    if let Some((own, asked)) =
+        found.cluster.zip(launch.cluster).filter(|(own, asked)| own != asked)
+    {
+        let message =
+            format!("{} is compiled for clusters of {own}, not {asked}", name::bare(&found.symbol));
+        system.warn(Warning::new(Code::BadParam, message, "leave out --cluster"));
+    }
+    let launch = Launch { cluster: found.cluster.or(launch.cluster), ..launch };
+    let is_forbidden =
+        found.required_block.zip(launch.block).is_some_and(|(own, asked)| own != asked)
+            || found.max_cluster.zip(launch.cluster).is_some_and(|(most, asked)| asked > most);
+    let bounded =
+        Usage { max_block: if is_forbidden { Some(0) } else { usage.max_block }, ..usage };
+    let launch = Launch { block: launch.block.or(usage.max_block), ..launch };
+    let launch = Occupancy::of(arch, device, &bounded, &launch)?;
+    add_caveats(system, &launch, device);
+    Ok(Kernel {
+        kernel: name::readable(&found.symbol),
+        symbol: found.symbol,
+        params: points::as_map(point),
+        registers: usage.registers,
+        static_smem_bytes: usage.static_smem_bytes,
+        stack_bytes: found.stack_bytes,
+        spill_bytes: found.spill_store_bytes,
+        spill_load_bytes: found.spill_load_bytes,
+        barriers: usage.barriers,
+        max_block: usage.max_block,
+        launch,
+    })
+}
+
+/// Every kernel of `unit` for each arch, with the GPU that will run that arch if one is known.
+pub(crate) fn in_unit(
+    system: &System,
+    (request, nvcc): (&Request, &Nvcc),
+    unit: &Unit,
+    mut targets: Vec<(Arch, Option<Device>)>,
+    options: &KernelOptions,
+) -> Result<Kernels> {
+    let (compiler, count) = (Compiler::new(system, nvcc, unit), unit.points.count());
+    let jobs: Vec<_> =
+        (0..targets.len()).flat_map(|at| (0..count).map(move |point| (at, point))).collect();
+    let progress = Progress::new(system, "compiled", jobs.len());
+    let found = Pool::new(&system.env, request.jobs).try_map(&jobs, |&(at, point)| {
+        let (arch, device) = &targets[at];
+        progress.after(inspect(&compiler, unit, &unit.points.get(point), (*arch, device.as_ref())))
+    })?;
+    let has_clusters = found.iter().flatten().flatten().any(|kernel| kernel.cluster.is_some());
+    if has_clusters || options.launch.cluster.is_some() {
+        for device in targets.iter_mut().filter_map(|(_, device)| device.as_mut()) {
+            clusters::add_capacities(system, request, std::slice::from_mut(device))?;
+        }
+    }
+
+    let mut kernels = Kernels { results: Vec::new(), failures: Vec::new(), warnings: Vec::new() };
+    let mut names = BTreeSet::new();
+    for ((at, point), found) in jobs.into_iter().zip(found) {
+        let (point, (arch, device)) = (unit.points.get(point), &targets[at]);
+        match found
+            .and_then(|found| if found.is_empty() { Err(no_kernel(unit)) } else { Ok(found) })
+        {
+            Ok(found) => {
+                names.extend(found.iter().map(|one| name::bare(&one.symbol).to_owned()));
+                let is_wanted = |one: &Resources| {
+                    options.filter.as_ref().is_none_or(|part| {
+                        name::readable(&one.symbol).contains(part) || one.symbol.starts_with(part)
+                    })
+                };
+                for one in found.into_iter().filter(is_wanted) {
+                    kernels.results.push(describe(
+                        system,
+                        one,
+                        &point,
+                        (*arch, device.as_ref()),
+                        options,
+                    )?);
+                }
+            }
+            Err(error) => kernels.failures.push(KernelFailure {
+                params: points::as_map(&point),
+                arch: *arch,
+                error,
+            }),
+        }
+    }
+    let is_bad_file =
+        |failure: &KernelFailure| count == 1 || failure.error.code() == Code::BadParam;
+    match (&kernels.results[..], &kernels.failures[..], &options.filter) {
+        ([], [], Some(filter)) => {
+            let message = format!("no kernel in {} has {filter:?} in its name", unit.name);
+            Err(Error::new(Code::BadParam, message)
+                .with_fix(format!("name one of {}", text::excerpt(&text::join(names, ", ")))))
+        }
+        // With nothing else to show, a failure is the answer.
+        ([], [first, ..], _) if kernels.failures.iter().all(is_bad_file) => {
+            Err(first.error.clone())
+        }
+        _ => Ok(kernels),
+    }
+}
+
+fn no_kernel(unit: &Unit) -> Error {
+    let has_templates = unit.text.contains("__global__") && unit.text.contains("template");
+    let (what, fix) = match has_templates {
+        true => (
+            "no kernel, only templates that are never instantiated",
+            "add a line such as `template __global__ void name<128>(float *);`",
+        ),
+        false => ("no kernel", "name a file with a __global__ function"),
+    };
+    Error::new(Code::BadParam, format!("{} has {what}", unit.name)).with_fix(fix)
+}
+
+pub(crate) fn kernels(
+    system: &System,
+    request: &Request,
+    probe: &Probe,
+    options: &KernelOptions,
+) -> Result<Kernels> {
+    let KernelOptions { dynamic_smem_bytes, carveout_percent, .. } = *options;
+    grid::check(&Usage { dynamic_smem_bytes, carveout_percent, ..Usage::new(1) }, &options.launch)?;
+    let unit = Unit::load(probe)?;
+    let situation = Situation { needs_toolkit: true, ..Situation::default() };
+    let (mut targets, mut nvcc) = (Vec::new(), None);
+    for request in for_each_gpu(request)? {
+        let plan = config::plan(system, &request, situation)?;
+        targets.extend(plan.archs_with_devices());
+        nvcc = Some(plan.nvcc?);
+    }
+    let nvcc = nvcc.map_or_else(|| request.tools.select(system), Ok)?;
+    let kernels = in_unit(system, (request, &nvcc), &unit, targets, options)?;
+    Ok(Kernels { warnings: system.take_warnings(), ..kernels })
+}

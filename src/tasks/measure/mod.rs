@@ -1,0 +1,162 @@
+//! What a card really delivers. The probes print samples, and the statistics are done here.
+
+mod activity;
+pub(crate) mod figure;
+mod page;
+mod plot;
+
+use crate::{
+    Capability, Code, Device, Error, Event, Measurement, Probe, Warning,
+    base::error::Result,
+    gpus::{Request, inventory, place::Place, select},
+    host::{
+        parallel::{self, Pool},
+        system::System,
+    },
+    model::device::field::Field,
+    probe::Unit,
+    tasks::sweep::Runner,
+};
+use figure::Figure;
+use serde_json::{Map, Value};
+
+/// The figures of one GPU.
+#[derive(Clone, Debug, PartialEq)]
+#[cfg_attr(feature = "full", derive(serde::Serialize))]
+#[non_exhaustive]
+pub struct Measurements {
+    /// Whether every probe succeeded. A failure is among the warnings.
+    pub ok: bool,
+    /// The GPU.
+    pub device: Device,
+    /// Those that were asked for, in a fixed order.
+    pub measurements: Vec<Measurement>,
+    /// Taken along with `latency_memory`.
+    pub latency_curve: Vec<LatencyPoint>,
+    /// Throttling, other processes, and failures.
+    pub warnings: Vec<Warning>,
+}
+
+/// The wait for a load, at one size of working set.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[cfg_attr(feature = "full", derive(serde::Serialize))]
+#[non_exhaustive]
+pub struct LatencyPoint {
+    /// The size of the working set.
+    pub bytes: u64,
+    /// The median wait.
+    pub cycles: f64,
+}
+
+fn curve(values: &Map<String, Value>) -> impl Iterator<Item = LatencyPoint> {
+    values.iter().filter_map(|(name, samples)| {
+        let bytes = name.strip_prefix("curve_")?.parse().ok()?;
+        let cycles = figure::rounded(figure::quantile(&figure::sorted(Some(samples))?, 0.5));
+        Some(LatencyPoint { bytes, cycles })
+    })
+}
+
+fn on_device(
+    system: &System,
+    request: &Request,
+    device: &Device,
+    figures: &[Figure],
+) -> Result<Measurements> {
+    let nvcc = request.tools.select(system)?;
+    let own = device.arch.ok_or_else(|| {
+        Error::new(Code::ValueUnknown, format!("the architecture of {} is unknown", device.label()))
+            .with_fix("run `cuprobe doctor`")
+    })?;
+    let has_wgmma = own.capability() == Capability::new(9, 0);
+    let fastest = nvcc.resolve(own.specific()).ok().filter(|_| has_wgmma);
+    let place = Place::on(system, fastest.unwrap_or(own), device.clone());
+
+    let groups: Vec<_> = figures.chunk_by(|a, b| a.probe == b.probe).collect();
+    let units = groups.iter().map(|group| Unit::load(&Probe::built_in(group[0].probe)));
+    let units = units.collect::<Result<Vec<_>>>()?;
+    let runners: Vec<_> =
+        units.iter().map(|unit| (Runner::new(system, &nvcc, unit), unit.points.get(0))).collect();
+    system.tell(Event::Progress(&format!("preparing to measure {}", device.label())));
+    let pool = Pool::new(&system.env, request.jobs);
+    let (programs, others) = parallel::both(
+        || pool.try_map(&runners, |(runner, point)| runner.build(point, &place)),
+        || activity::check_others(system, request, device),
+    );
+    let programs = others.and(programs)?;
+
+    let (mut measurements, mut latency_curve, mut faults) = (Vec::new(), Vec::new(), Vec::new());
+    for ((group, (runner, point)), program) in groups.iter().zip(&runners).zip(&programs) {
+        let names: Vec<String> = group.iter().map(|figure| figure.name.into()).collect();
+        system.tell(Event::Progress(&format!("measuring {}", names.join(", "))));
+        let run = runner.run(point, &place, program, &names)?;
+        // A probe checks its results after it has reported their times.
+        let read =
+            group.iter().map(|figure| figure.read(&run.values, device)).collect::<Option<Vec<_>>>();
+        let incomplete = || {
+            Error::new(Code::BadOutput, "the probe's samples are missing or impossible")
+                .with_fix("run `cuprobe doctor`")
+        };
+        match run.error.map_or_else(|| read.ok_or_else(incomplete), Err) {
+            Ok(read) => {
+                measurements.extend(read);
+                latency_curve.extend(curve(&run.values));
+            }
+            Err(fault) => {
+                let cause = crate::base::text::join(
+                    [fault.message()].into_iter().chain(run.stderr.lines().last()),
+                    ": ",
+                );
+                let warning = Warning { message: cause.clone(), ..fault.to_warning("") };
+                measurements.extend(group.iter().map(|figure| figure.without_value(&cause)));
+                faults.push((fault, warning));
+            }
+        }
+    }
+    if faults.len() == groups.len() {
+        return Err(faults.remove(0).0);
+    }
+    let ok = faults.is_empty();
+    system.warn_all(faults.into_iter().map(|(_, warning)| warning));
+    activity::check_others(system, request, device)?;
+    activity::check_clocks(system, device, &measurements);
+    latency_curve.sort_by_key(|point| point.bytes);
+    Ok(Measurements {
+        ok,
+        device: device.clone(),
+        measurements,
+        latency_curve,
+        warnings: Vec::new(),
+    })
+}
+
+pub(crate) fn measure(system: &System, request: &Request, names: &[&str]) -> Result<Measurements> {
+    let figures = figure::select(names)?;
+    if request.gpu.is_some() || request.snapshot.is_some() {
+        return Err(Error::new(Code::BadParam, "only a real GPU can be measured")
+            .with_fix("leave out --gpu and --snapshot"));
+    }
+    let devices = inventory::static_devices(system, request)?;
+    let device =
+        select::representative(system, &devices.iter().collect::<Vec<_>>(), &Field::Named("name"))?;
+    let measured = on_device(system, request, &device, &figures)?;
+    Ok(Measurements { warnings: system.take_warnings(), ..measured })
+}
+
+/// Measures each GPU in turn. One that fails gets a warning.
+pub(crate) fn add_measurements(
+    system: &System,
+    request: &Request,
+    devices: &mut [Device],
+) -> Result<()> {
+    request.tools.select(system)?;
+    for device in devices {
+        match on_device(system, request, device, &figure::select(&[])?) {
+            Ok(measured) => device.measurements = Some(measured.measurements),
+            Err(fault) => {
+                system.warn(fault.to_warning(&format!("{} was not measured", device.label())))
+            }
+        }
+        system.cancel.check()?;
+    }
+    Ok(())
+}

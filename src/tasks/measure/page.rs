@@ -1,0 +1,158 @@
+//! Measurements as one self-contained web page.
+
+use super::{
+    Measurements,
+    plot::{Axis, Line, chart},
+};
+use crate::{
+    Measurement,
+    base::{error::Result, text::join},
+    host::files,
+};
+use std::path::Path;
+
+fn escape(text: &str) -> String {
+    let one = |c: char| match c {
+        '&' | '<' | '>' | '"' | '\'' => format!("&#{};", u32::from(c)),
+        _ => c.to_string(),
+    };
+    text.chars().map(one).collect()
+}
+
+fn number(value: Option<f64>) -> String {
+    value.map(|value| format!("{value:.*}", usize::from(value < 1000.0))).unwrap_or_default()
+}
+
+fn row(one: &Measurement) -> String {
+    let share = one.value.zip(one.peak).map(|(value, peak)| {
+        let percent = 100.0 * value / peak;
+        format!(
+            "<span class='bar'><i style='width:{:.1}%'></i></span>{percent:.1}%",
+            percent.min(100.0)
+        )
+    });
+    let value = if one.unsupported { "unsupported".into() } else { number(one.value) };
+    let spread = one.spread.map(|spread| format!("{:.1}%", 100.0 * spread)).unwrap_or_default();
+    format!(
+        "<tr><th>{}<td class='number'>{value}<td>{}<td class='number'>{spread}<td class='number'>{}\
+         <td>{}<td class='number'>{}<td>{}",
+        escape(&one.name),
+        escape(&one.unit),
+        number(one.peak),
+        share.unwrap_or_default(),
+        number(one.clock_mhz.map(f64::round)),
+        escape(&join(one.method.iter().chain(&one.note), "; ")),
+    )
+}
+
+impl Measurements {
+    fn roofline(&self) -> Option<String> {
+        let measured = |unit| {
+            let of_unit = self.measurements.iter().filter(move |one| one.unit == unit);
+            of_unit.filter_map(|one| Some((one.name.as_str(), one.value.filter(|v| *v > 0.0)?)))
+        };
+        let (_, gb_per_s) = measured("GB/s").find(|(name, _)| name.starts_with("memory_"))?;
+        let (roofs, slope) = (measured("TFLOP/s"), gb_per_s / 1e3);
+        roofs.clone().next()?;
+        let ridges = roofs.clone().flat_map(|(_, roof)| [roof / slope / 4.0, roof / slope * 2.0]);
+        let across =
+            Axis::spanning("FLOP per byte of device memory", 10.0, ridges, |n| n.to_string());
+        let (first, last) = (across.ticks.first()?.0, across.ticks.last()?.0);
+        let heights = roofs.clone().map(|(_, roof)| roof).chain([first * slope]);
+        let up = Axis::spanning("TFLOP/s", 10.0, heights, |n| n.to_string());
+        let line = |(name, roof): (&str, f64)| Line {
+            label: escape(&format!(
+                "{} {}",
+                name.trim_start_matches("tensor_"),
+                number(Some(roof))
+            )),
+            points: vec![(first, first * slope), (roof / slope, roof), (last, roof)],
+            has_dots: false,
+        };
+        let title = format!("Roofline at {gb_per_s:.0} GB/s");
+        Some(chart(&title, &across, &up, &roofs.map(line).collect::<Vec<_>>()))
+    }
+
+    fn latencies(&self) -> Option<String> {
+        let points: Vec<_> =
+            self.latency_curve.iter().map(|p| (p.bytes as f64, p.cycles)).collect();
+        points.first()?;
+        let size = |bytes: f64| match bytes / 1024.0 {
+            kib if kib < 1024.0 => format!("{kib} KiB"),
+            kib => format!("{} MiB", kib / 1024.0),
+        };
+        let across = Axis::spanning("Working set", 16.0, points.iter().map(|p| p.0), size);
+        let up =
+            Axis::spanning("Cycles per load", 2.0, points.iter().map(|p| p.1), |n| n.to_string());
+        let line = Line { label: String::new(), points, has_dots: true };
+        Some(chart("Latency of a dependent load", &across, &up, &[line]))
+    }
+
+    /// A page with the table, a roofline and the latency curve. It loads nothing else.
+    pub fn to_html(&self) -> String {
+        let gpu = &self.device;
+        let name = escape(gpu.name.as_deref().unwrap_or("GPU"));
+        let facts = [
+            gpu.arch.map(|arch| arch.to_string()),
+            gpu.sm_count.map(|count| format!("{count} SMs")),
+            gpu.clock_mhz.map(|mhz| format!("rated at {mhz} MHz")),
+            Some(format!("measured by cuprobe {}", env!("CARGO_PKG_VERSION"))),
+        ];
+        let warnings = self
+            .warnings
+            .iter()
+            .map(|warning| format!("<p>Note: {}.</p>", escape(&warning.message)));
+        format!(
+            "<!doctype html>\n<html lang='en'><meta charset='utf-8'>\
+             <meta name='viewport' content='width=device-width'><title>{name}</title>\n\
+             <style>{}</style>\n<h1>{name}</h1><p>{}</p>\n<div class='table'><table>\
+             <tr><th>Figure<th class='number'>Median<th>Unit<th class='number'>Spread\
+             <th class='number'>Peak<th>Share of peak<th class='number'>MHz<th>Method\n{}\n</table></div>\n\
+             <div class='charts'>{}</div>\n{}</html>\n",
+            include_str!("page.css"),
+            join(facts.into_iter().flatten(), " · "),
+            join(self.measurements.iter().map(row), "\n"),
+            join([self.roofline(), self.latencies()].into_iter().flatten(), "\n"),
+            join(warnings, "\n"),
+        )
+    }
+
+    /// Writes that page, whole or not at all.
+    pub fn write_html(&self, path: impl AsRef<Path>) -> Result<()> {
+        files::write_whole(path.as_ref(), &self.to_html())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{Code, Device, LatencyPoint, Warning};
+
+    #[test]
+    fn text_stays_text_and_each_chart_needs_its_figures() {
+        let hostile = "</title><script>'\"";
+        let figure = |name: &str, unit: &str, value| Measurement {
+            name: name.into(),
+            unit: unit.into(),
+            value: Some(value),
+            note: Some(hostile.into()),
+            ..Measurement::default()
+        };
+        let mut measured = Measurements {
+            ok: true,
+            device: Device { name: Some(hostile.into()), ..Device::default() },
+            measurements: vec![figure("memory_read", "GB/s", 3000.0)],
+            latency_curve: Vec::new(),
+            warnings: vec![Warning::new(Code::Throttled, hostile, "")],
+        };
+        assert!(!measured.to_html().contains("<svg"));
+        measured.measurements.push(figure(hostile, "TFLOP/s", 60.0));
+        measured.latency_curve.push(LatencyPoint { bytes: 4096, cycles: 32.0 });
+        let page = measured.to_html();
+        assert_eq!(page.matches("<svg").count(), 2);
+        assert!(
+            ["<script", "NaN", "inf", "http"].iter().all(|part| !page.contains(part)),
+            "{page}"
+        );
+    }
+}
