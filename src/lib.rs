@@ -72,9 +72,7 @@ pub use base::{
 };
 pub use gpus::{
     Pick, Via,
-    catalog::{Evidence, Gpu},
-    clusters::ClusterCapacity,
-    inventory::{HiddenGpu, Inventory, Versions},
+    catalog::Gpu,
     snapshot::{Snapshot, SnapshotToolkit},
     value::{Fact, SmCount},
 };
@@ -83,21 +81,24 @@ pub use host::{
     system::{Cancel, Event},
 };
 pub use model::{
-    arch::{
-        Arch, Capability, Variant,
-        list::{ArchList, Target},
-    },
+    arch::{Arch, Capability, Variant, list::ArchList},
     device::{
-        Device, Source,
+        Device,
+        cluster_capacity::ClusterCapacity,
         id::{DeviceId, PciId},
         measurement::Measurement,
     },
+    evidence::Evidence,
+    inventory::{HiddenGpu, Inventory, Versions},
+    source::Source,
+    target::Target,
+    usage::Usage,
     version::Version,
 };
 pub use occupancy::{
     Occupancies,
     grid::{BlockSize, Launch, Occupancy},
-    sm::{Fit, Limit, Sm, Usage},
+    sm::{Fit, Limit, Sm},
 };
 pub use plan::{config::Config, emit::Format};
 pub use probe::{

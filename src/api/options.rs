@@ -3,7 +3,6 @@
 use crate::{
     Arch, ArchList, Cancel, Code, DeviceId, Error, Event, Pick, Via,
     base::error::Result,
-    exec::launcher::Launcher,
     gpus::Request,
     host::{
         cache::Cache,
@@ -238,7 +237,7 @@ impl Cuprobe {
         let system = System {
             env: self.env.clone(),
             cache: Cache::new(&self.env, !self.no_cache),
-            launcher: Launcher::named(&self.env, self.launcher.as_deref()),
+            launcher: self.launcher.clone().or_else(|| self.env.text("CUPROBE_LAUNCHER")),
             cancel: self.cancel.clone(),
             listener: self.listener.clone(),
             run_deadline: self.timeout.unwrap_or(RUN_DEADLINE),

@@ -5,24 +5,19 @@ use crate::{
     Code, Error,
     base::{error::Result, text::quote},
     host::{
-        env::{Env, absolute},
+        env::absolute,
         process::{Command, Output},
         scratch::Scratch,
         system::System,
     },
 };
 
-#[derive(Clone, Debug)]
-pub(crate) struct Launcher(String);
+pub(super) struct Launcher<'a>(pub &'a str);
 
-impl Launcher {
-    pub(crate) fn named(env: &Env, option: Option<&str>) -> Option<Self> {
-        option.map(str::to_owned).or_else(|| env.text("CUPROBE_LAUNCHER")).map(Self)
-    }
-
+impl Launcher<'_> {
     /// Splits the words as a shell would. No shell runs them, so nothing in them is expanded.
     fn words(&self) -> Result<Vec<String>> {
-        shlex::split(&self.0).filter(|words| !words.is_empty()).ok_or_else(|| {
+        shlex::split(self.0).filter(|words| !words.is_empty()).ok_or_else(|| {
             Error::new(
                 Code::BadParam,
                 format!("the launcher {:?} is empty or has an open quote", self.0),

@@ -54,7 +54,7 @@ impl Job<'_> {
 pub(crate) fn execute(system: &System, job: &Job<'_>) -> Result<Output> {
     machine::VIEW_VARIABLES.iter().for_each(|name| system.env.note_read(name));
     if let Some(launcher) = &system.launcher {
-        return launcher.run(system, job);
+        return launcher::Launcher(launcher).run(system, job);
     }
     let scratch = Scratch::new(system, Purpose::Run)?;
     let command = job.complete(Command::new(job.write(&scratch)?, system.run_deadline));

@@ -1,7 +1,7 @@
 //! What every layer needs while one question is being answered.
 
 use super::{cache::Cache, env::Env};
-use crate::{Code, Error, Warning, base::error::Result, exec::launcher::Launcher};
+use crate::{Code, Error, Warning, base::error::Result};
 use std::{
     sync::{
         Arc, Mutex, PoisonError,
@@ -63,7 +63,8 @@ pub(crate) type Listener = Arc<dyn Fn(Event<'_>) + Send + Sync>;
 pub(crate) struct System {
     pub env: Env,
     pub cache: Cache,
-    pub launcher: Option<Launcher>,
+    /// The command through which probes run, such as `srun --gpus=1`.
+    pub launcher: Option<String>,
     pub cancel: Cancel,
     pub listener: Option<Listener>,
     pub run_deadline: Duration,

@@ -1,7 +1,7 @@
 //! From blocks per SM to a block size, a grid and waves.
 
-use super::sm::{DEFAULT_SMEM_BYTES, LARGEST_BLOCK, Limit, Sm, Usage, WARP};
-use crate::{Arch, Code, Device, Error, Source, base::error::Result};
+use super::sm::{DEFAULT_SMEM_BYTES, LARGEST_BLOCK, Limit, Sm, WARP};
+use crate::{Arch, Code, Device, Error, Source, Usage, base::error::Result};
 use std::cmp::Reverse;
 
 /// Among block sizes of equal occupancy, the one nearest to this is recommended.

@@ -4,9 +4,10 @@ use crate::{
     Config, Target,
     base::{
         error::Result,
-        text::{c_string, join, quote},
+        text::{join, quote},
     },
     host::files,
+    model::device::constants::Constant,
 };
 use std::path::{Path, PathBuf};
 
@@ -28,23 +29,6 @@ pub enum Format {
     Rust,
     /// The targets as a value for `TORCH_CUDA_ARCH_LIST`.
     Torch,
-}
-
-enum Constant {
-    Count(Option<u32>),
-    Bytes(Option<u64>),
-    Text(Option<String>),
-}
-
-impl Constant {
-    fn text(&self) -> Option<String> {
-        match self {
-            Self::Count(count) => count.map(|count| count.to_string()),
-            Self::Bytes(bytes) => bytes.map(|bytes| bytes.to_string()),
-            // Neither a shell, nor Make, nor CMake can hold a NUL.
-            Self::Text(text) => text.as_ref().map(|text| text.replace('\0', "\u{fffd}")),
-        }
-    }
 }
 
 const NOTICE: &str = "Written by cuprobe. What it does not know is left undefined.";
@@ -82,8 +66,7 @@ fn line(format: Format, name: &str, constant: &Constant) -> Option<String> {
             format!("pub const {name}: Option<u64> = {bytes:?};")
         }
         (Format::Rust, _, text) => format!("pub const {name}: Option<&str> = {text:?};"),
-        (Format::C, Constant::Text(_), text) => format!("#define {prefixed} {}", c_string(&text?)),
-        (Format::C, _, number) => format!("#define {prefixed} {}", number?),
+        (Format::C, ..) => constant.c_definition(name)?,
         (Format::Env, _, Some(text)) => format!("export {prefixed}={}", quote(text)),
         // The shell may still hold the value for another GPU.
         (Format::Env, _, None) => format!("unset {prefixed}"),
@@ -97,8 +80,7 @@ fn line(format: Format, name: &str, constant: &Constant) -> Option<String> {
 impl Config {
     /// Each name, its meaning and its value. No name is a variable that cuprobe reads.
     fn constants(&self) -> Vec<(&'static str, &'static str, Constant)> {
-        use Constant::{Bytes, Count, Text};
-        let gpu = self.device.clone().unwrap_or_default();
+        use Constant::Text;
         let list = |spell: &dyn Fn(&Target) -> String, separator| {
             Text(
                 (!self.targets.is_empty()).then(|| join(self.targets.iter().map(spell), separator)),
@@ -110,9 +92,7 @@ impl Config {
         let path = |of: fn(&crate::Toolkit) -> Option<PathBuf>| {
             Text(self.toolkit.as_ref().and_then(of).map(|path| path.display().to_string()))
         };
-        let capability =
-            gpu.compute_capability.map(|capability| capability.major * 10 + capability.minor);
-        vec![
+        let mut constants = vec![
             ("TARGETS", "The targets, parted by spaces.", list(&Target::to_string, " ")),
             ("GENCODE", "The targets as flags for nvcc.", list(&|target| target.gencode(), " ")),
             ("CMAKE_ARCHITECTURES", "The targets as CMake spells them.", list(&for_cmake, ";")),
@@ -123,35 +103,9 @@ impl Config {
                 "The runtime library's directory.",
                 path(|toolkit| toolkit.library_dir.clone()),
             ),
-            ("GPU_NAME", "The GPU's name.", Text(gpu.name)),
-            ("COMPUTE_CAPABILITY", "The GPU's capability: 90 for 9.0.", Count(capability)),
-            ("SM_COUNT", "Streaming multiprocessors.", Count(gpu.sm_count)),
-            ("FP32_CORES", "FP32 lanes over all SMs.", Count(gpu.fp32_cores)),
-            (
-                "CONCURRENT_THREADS",
-                "Threads that can be resident at once.",
-                Count(gpu.concurrent_threads),
-            ),
-            ("MAX_THREADS_PER_SM", "Resident threads per SM.", Count(gpu.max_threads_per_sm)),
-            ("MAX_BLOCKS_PER_SM", "Resident blocks per SM.", Count(gpu.max_blocks_per_sm)),
-            ("REGISTERS_PER_SM", "32-bit registers per SM.", Count(gpu.registers_per_sm)),
-            (
-                "SHARED_MEMORY_PER_SM_BYTES",
-                "Shared memory per SM.",
-                Count(gpu.shared_memory_per_sm_bytes),
-            ),
-            (
-                "SHARED_MEMORY_PER_BLOCK_OPTIN_BYTES",
-                "Shared memory for a block that opts in.",
-                Count(gpu.shared_memory_per_block_optin_bytes),
-            ),
-            ("L2_CACHE_BYTES", "The size of the L2 cache.", Bytes(gpu.l2_cache_bytes)),
-            (
-                "TOTAL_MEMORY_BYTES",
-                "Usable memory, which varies a little by driver.",
-                Bytes(gpu.total_memory_bytes),
-            ),
-        ]
+        ];
+        constants.extend(self.device.clone().unwrap_or_default().constants());
+        constants
     }
 
     /// PyTorch cannot ask for PTX alone, so such a target gets its machine code too.
@@ -163,7 +117,7 @@ impl Config {
         join(self.targets.chunk_by(|a, b| a.arch == b.arch).map(entry), ";")
     }
 
-    pub(crate) fn definitions(&self, format: Format) -> String {
+    fn definitions(&self, format: Format) -> String {
         let lines = self.constants().into_iter().filter_map(|(name, meaning, constant)| {
             let line = line(format, name, &constant)?;
             Some(match format {

@@ -11,7 +11,7 @@ pub use built_in::BuiltIn;
 pub(crate) use built_in::{built_ins, query_template};
 
 use crate::{
-    Arch, Code, Config, Device, Error, Format, Param,
+    Arch, Code, Device, Error, Param,
     base::{error::Result, text},
     host::{env::absolute, files},
     probe::template::Template,
@@ -214,7 +214,7 @@ impl Unit {
         // Included after the parameters, the header would break on one that is named `value`.
         let has_header = self.reading.includes_our_header;
         let header = if has_header { format!("#include <{HEADER}>\n") } else { String::new() };
-        let facts = Config { device: device.cloned(), ..Config::default() }.definitions(Format::C);
+        let facts = device.map(Device::macros).unwrap_or_default();
         let params: String = point.iter().map(|one| one.definition()).collect();
         let (arch, name) = (Template::arch_macros(arch), text::c_string(&self.name));
         let macros =

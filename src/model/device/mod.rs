@@ -1,52 +1,17 @@
 //! What is known about one GPU.
 
 pub(crate) mod attributes;
+pub(crate) mod cluster_capacity;
+pub(crate) mod constants;
 pub(crate) mod field;
 pub(crate) mod id;
 pub(crate) mod measurement;
 
 use super::arch::table;
-use crate::{Arch, Capability, ClusterCapacity, Evidence, Measurement};
+use crate::{Arch, Capability, ClusterCapacity, Evidence, Measurement, Source};
 use id::PciId;
 use serde_json::{Value, json};
-use std::{collections::BTreeMap, fmt};
-
-/// Where a fact came from.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Source {
-    /// The driver API, through a probe that nvcc compiled.
-    Nvcc,
-    /// The driver API, through the prebuilt probe.
-    Driver,
-    /// The runtime API.
-    Runtime,
-    /// NVIDIA's management library.
-    Nvml,
-    /// The operating system.
-    Os,
-    /// The built-in catalog.
-    Catalog,
-    /// A snapshot file. A source that only a later release knows is read as this.
-    #[default]
-    Snapshot,
-}
-
-crate::base::json::as_word!(Source {
-    Nvcc "nvcc", Driver "driver", Runtime "runtime", Nvml "nvml", Os "os", Catalog "catalog", Snapshot "snapshot"
-} otherwise Some(Self::Snapshot));
-
-impl Source {
-    pub(crate) fn is_recorded(self) -> bool {
-        matches!(self, Self::Catalog | Self::Snapshot)
-    }
-}
-
-impl fmt::Display for Source {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(&format!("{self:?}").to_lowercase())
-    }
-}
+use std::collections::BTreeMap;
 
 macro_rules! device {
     ($($(#[$doc:meta])* $field:ident: $type:ty,)*) => {
