@@ -1,10 +1,8 @@
 //! Checks and embeds `probes/` and `data/`, and prebuilds the query probes with the target's C
 //! compiler, so that a machine with a driver and no compiler gets its answers too. It never looks
-//! for CUDA. `link` chooses how the command is linked.
+//! for CUDA.
 
 #![allow(clippy::disallowed_methods, reason = "Cargo talks to a build script through variables")]
-
-mod link;
 
 use csv_core::{ReadFieldResult, Reader};
 use std::{
@@ -62,9 +60,6 @@ fn main() -> Result<(), Box<dyn Error>> {
             }
         };
         code += &format!("({name:?}, {entry}),\n");
-    }
-    for argument in link::arguments(&out) {
-        println!("cargo::rustc-link-arg-bins={argument}");
     }
     Ok(fs::write(out.join("probes.rs"), code + "];\n")?)
 }

@@ -135,6 +135,13 @@ codes! {
         /// The GPU ran below its rated clock while it was measured.
         Throttled "throttled",
     }
+    // New codes go last, so that each of the others keeps its number.
+    1 => {
+        /// This machine has too few processes, descriptors or inodes left, or too little memory.
+        OutOfResources "out-of-resources",
+        /// The source compiled, with warnings.
+        CompilerWarning "compiler-warning",
+    }
 }
 
 impl fmt::Display for Code {

@@ -1,7 +1,7 @@
-//! The command does its own start-up, and its link is tuned for that.
+//! The command as a process: its streams, its signals and its parent.
 
-use crate::support::{machine::BINARY, *};
-use std::{io, process::Command};
+use crate::support::*;
+use std::io;
 
 #[test]
 fn a_reader_that_has_gone_is_no_failure() {
@@ -26,12 +26,4 @@ fn children_still_die_of_a_broken_pipe() {
     let machine = Machine::new(H100);
     script(machine.path("cwd/launch"), r#"sh -c 'kill -PIPE $$' || exec "$@""#);
     machine.run("sm-count --via driver --launcher ./launch").prints("132");
-}
-
-#[test]
-#[ignore = "needs Linux and its default linker; .ci/run includes it"]
-fn the_command_has_its_hot_code_together_and_loads_no_unwinder() {
-    let output = Command::new("readelf").args(["--sections", "--dynamic", BINARY]).output();
-    let described = Run::from(output.unwrap()).stdout;
-    assert!(described.contains(".text.hot") && !described.contains("libgcc_s"), "{described}");
 }
