@@ -3,12 +3,13 @@
 use crate::{
     Arch, ArchList, Cancel, Code, DeviceId, Error, Event, Pick, Via,
     base::error::Result,
-    gpus::Request,
+    gpus::{Access, Query, place::Placement, recording::Recording, select::Selector},
     host::{
         cache::Cache,
         env::Env,
         system::{Listener, System},
     },
+    plan::config::PlanOptions,
 };
 use std::{ffi::OsStr, fmt, path::PathBuf, sync::Arc, time::Duration};
 
@@ -23,9 +24,20 @@ const COMPILE_DEADLINE: Duration = Duration::from_secs(300);
 #[derive(Clone)]
 #[must_use]
 pub struct Cuprobe {
-    pub(crate) request: Request,
+    pub(super) selector: Selector,
+    pub(crate) access: Access,
+    pub(super) gpu: Option<String>,
+    pub(crate) snapshot: Option<PathBuf>,
+    pub(super) pick: Option<Pick>,
+    targets: Option<ArchList>,
+    specific: bool,
+    pub(super) compile_only: bool,
+    pub(super) strict: bool,
+    all_devices: bool,
+    pub(super) with_measurements: bool,
+    jobs: Option<usize>,
     pub(crate) env: Env,
-    pub(crate) timeout: Option<Duration>,
+    pub(super) timeout: Option<Duration>,
     launcher: Option<String>,
     no_cache: bool,
     cancel: Cancel,
@@ -41,7 +53,13 @@ impl Default for Cuprobe {
 // The environment is left out: it may hold secrets.
 impl fmt::Debug for Cuprobe {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Cuprobe").field("request", &self.request).finish_non_exhaustive()
+        f.debug_struct("Cuprobe")
+            .field("selector", &self.selector)
+            .field("access", &self.access)
+            .field("gpu", &self.gpu)
+            .field("snapshot", &self.snapshot)
+            .field("targets", &self.targets)
+            .finish_non_exhaustive()
     }
 }
 
@@ -50,7 +68,18 @@ impl Cuprobe {
     /// The defaults, with a copy of this process's environment.
     pub fn new() -> Self {
         Self {
-            request: Request::default(),
+            selector: Selector::default(),
+            access: Access::default(),
+            gpu: None,
+            snapshot: None,
+            pick: None,
+            targets: None,
+            specific: false,
+            compile_only: false,
+            strict: false,
+            all_devices: false,
+            with_measurements: false,
+            jobs: None,
             env: Env::of_process(),
             timeout: None,
             launcher: None,
@@ -62,75 +91,75 @@ impl Cuprobe {
 
     /// Asks about this GPU: an ordinal, or a [`DeviceId`] parsed from a UUID or PCI id.
     pub fn device(mut self, device: impl Into<DeviceId>) -> Self {
-        self.request.device = Some(device.into());
+        self.selector.device = Some(device.into());
         self
     }
 
     /// Compiles for this target and, unless a device is named, asks about a GPU of that kind.
     pub fn arch(mut self, arch: Arch) -> Self {
-        self.request.arch = Some(arch);
+        self.selector.arch = Some(arch);
         self
     }
 
     /// Names the targets for a question that compiles for several.
     pub fn targets(mut self, targets: ArchList) -> Self {
-        self.request.targets = Some(targets);
+        self.targets = Some(targets);
         self
     }
 
     /// Has a build take the `a` target, such as `sm_90a`, in place of plain machine code.
     pub fn specific(mut self, specific: bool) -> Self {
-        self.request.specific = specific;
+        self.specific = specific;
         self
     }
 
     /// Has `doctor` and [`features`](Self::features) leave out what needs a GPU.
     pub fn compile_only(mut self, compile_only: bool) -> Self {
-        self.request.compile_only = compile_only;
+        self.compile_only = compile_only;
         self
     }
 
     /// Has `doctor` count warnings as failures.
     pub fn strict(mut self, strict: bool) -> Self {
-        self.request.strict = strict;
+        self.strict = strict;
         self
     }
 
     /// Has [`run`](Self::run) use every GPU, side by side.
     pub fn all_devices(mut self, all: bool) -> Self {
-        self.request.all_devices = all;
+        self.all_devices = all;
         self
     }
 
     /// Has [`take_snapshot`](Self::take_snapshot) measure each GPU too.
     #[cfg(feature = "full")]
     pub fn with_measurements(mut self, measure: bool) -> Self {
-        self.request.with_measurements = measure;
+        self.with_measurements = measure;
         self
     }
 
     /// Compiles this many files at once, in place of one for each core.
     pub fn jobs(mut self, jobs: usize) -> Self {
-        self.request.jobs = Some(jobs);
+        self.jobs = Some(jobs);
         self
     }
 
     /// Answers for this GPU of the catalog, with no nvcc, driver or GPU.
-    /// [`occupancy`](Self::occupancy) and [`kernel`](Self::kernel) take several, parted by commas.
+    /// [`occupancy`](Self::occupancy) and [`kernel`](Self::kernel) take several, separated by commas.
     pub fn gpu(mut self, name: impl Into<String>) -> Self {
-        self.request.gpu = Some(name.into());
+        self.gpu = Some(name.into());
         self
     }
 
     /// Answers for the machine in this snapshot file.
     pub fn snapshot(mut self, file: impl Into<PathBuf>) -> Self {
-        self.request.snapshot = Some(file.into());
+        self.snapshot = Some(file.into());
         self
     }
 
     /// Lets [`sm_count`](Self::sm_count) take one end of the catalog's range.
     pub fn pick(mut self, pick: Pick) -> Self {
-        self.request.pick = Some(pick);
+        self.pick = Some(pick);
         self
     }
 
@@ -143,19 +172,19 @@ impl Cuprobe {
 
     /// Reaches the GPUs in this way.
     pub fn via(mut self, via: Via) -> Self {
-        self.request.via = via;
+        self.access.via = via;
         self
     }
 
     /// Uses this nvcc and no other.
     pub fn nvcc(mut self, program: impl Into<PathBuf>) -> Self {
-        self.request.tools.nvcc = Some(program.into());
+        self.access.tools.nvcc = Some(program.into());
         self
     }
 
     /// Gives nvcc this host compiler.
     pub fn ccbin(mut self, compiler: impl Into<PathBuf>) -> Self {
-        self.request.tools.ccbin = Some(compiler.into());
+        self.access.tools.ccbin = Some(compiler.into());
         self
     }
 
@@ -167,7 +196,7 @@ impl Cuprobe {
 
     /// Ignores cached results. Compiled probes are still reused.
     pub fn refresh(mut self, refresh: bool) -> Self {
-        self.request.refresh = refresh;
+        self.access.refresh = refresh;
         self
     }
 
@@ -206,18 +235,58 @@ impl Cuprobe {
         self.listener = Some(Arc::new(listener));
         self
     }
+}
+
+/// The options, as the inputs that the tasks take.
+impl Cuprobe {
+    fn query_with_gpu(&self, system: &System, gpu: Option<String>) -> Result<Query<'_>> {
+        let recording = Recording::named(&system.env, gpu, self.snapshot.clone(), self.access.via)?;
+        Ok(Query { recording, selector: self.selector.clone(), access: &self.access })
+    }
+
+    pub(crate) fn query(&self, system: &System) -> Result<Query<'_>> {
+        self.query_with_gpu(system, self.gpu.clone())
+    }
+
+    /// One query for each name in `--gpu a,b`; never none.
+    pub(super) fn query_for_each_gpu(&self, system: &System) -> Result<Vec<Query<'_>>> {
+        let Some(list) = &self.gpu else { return Ok(vec![self.query(system)?]) };
+        if list.split(',').any(|name| name.trim().is_empty()) {
+            return Err(Error::new(Code::BadParam, format!("--gpu {list:?} has an empty name"))
+                .with_fix("write it like a100,h100-sxm"));
+        }
+        list.split(',').map(|name| self.query_with_gpu(system, Some(name.trim().into()))).collect()
+    }
+
+    /// For a question that takes several targets, a single arch is a list of one.
+    pub(super) fn target_list(&self) -> Option<ArchList> {
+        self.targets.clone().or(self.selector.arch.map(ArchList::from))
+    }
+
+    pub(crate) fn plan_options(&self) -> PlanOptions {
+        PlanOptions {
+            targets: self.target_list(),
+            specific: self.specific,
+            compile_only: self.compile_only,
+            ..PlanOptions::default()
+        }
+    }
+
+    pub(super) fn placement(&self) -> Placement {
+        Placement { specific: self.specific, all_devices: self.all_devices }
+    }
 
     fn validate(&self) -> Result<()> {
-        let tools = &self.request.tools;
+        let tools = &self.access.tools;
         let is_empty =
             |path: &Option<PathBuf>| path.as_ref().is_some_and(|p| p.as_os_str().is_empty());
         let faults = [
             (is_empty(&tools.nvcc), "--nvcc is empty"),
             (is_empty(&tools.ccbin), "--ccbin is empty"),
-            (is_empty(&self.request.snapshot), "--snapshot is empty"),
-            (self.request.gpu.as_deref() == Some(""), "--gpu is empty"),
+            (is_empty(&self.snapshot), "--snapshot is empty"),
+            (self.gpu.as_deref() == Some(""), "--gpu is empty"),
             (self.launcher.as_deref() == Some(""), "--launcher is empty"),
-            (self.request.jobs == Some(0), "--jobs is zero"),
+            (self.jobs == Some(0), "--jobs is zero"),
             (self.timeout == Some(Duration::ZERO), "--timeout is zero"),
         ];
         match faults.into_iter().find(|(found, _)| *found) {
@@ -229,10 +298,7 @@ impl Cuprobe {
     }
 
     /// Runs one question, and keeps its warnings with the error if it fails.
-    pub(crate) fn ask<T>(
-        &self,
-        question: impl FnOnce(&System, &Request) -> Result<T>,
-    ) -> Result<T> {
+    pub(crate) fn ask<T>(&self, question: impl FnOnce(&System) -> Result<T>) -> Result<T> {
         self.validate()?;
         let system = System {
             env: self.env.clone(),
@@ -240,11 +306,11 @@ impl Cuprobe {
             launcher: self.launcher.clone().or_else(|| self.env.text("CUPROBE_LAUNCHER")),
             cancel: self.cancel.clone(),
             listener: self.listener.clone(),
+            jobs: self.jobs,
             run_deadline: self.timeout.unwrap_or(RUN_DEADLINE),
             compile_deadline: self.timeout.unwrap_or(COMPILE_DEADLINE),
             warnings: Arc::default(),
         };
-        question(&system, &self.request)
-            .map_err(|error| error.with_warnings(system.take_warnings()))
+        question(&system).map_err(|error| error.with_warnings(system.take_warnings()))
     }
 }

@@ -3,11 +3,11 @@
 use crate::{
     BuiltIn, CacheUsage, Code, Config, Cuprobe, Error, Fact, Features, Gpu, Inventory,
     KernelOptions, Kernels, Launch, Occupancies, Probe, Rendered, SmCount, Snapshot, Sweep,
-    Toolkits, Usage, Version, Via,
+    Toolkits, Usage, Version,
     base::error::Result,
-    gpus::{self, Request, catalog, inventory::Memory, snapshot},
+    gpus::{self, Access, catalog, inventory::Memory, snapshot},
     occupancy,
-    plan::config::{self, Situation},
+    plan::config,
     probe,
     tasks::{self, sweep},
     toolkit,
@@ -15,7 +15,13 @@ use crate::{
 use std::{path::Path, time::Duration};
 
 #[cfg(feature = "full")]
-use crate::{Diff, Explanation, Installed, Measurements, Report, tasks::measure};
+use crate::{
+    Diff, Explanation, Installed, Measurements, Report,
+    tasks::{
+        doctor::{self, DoctorOptions},
+        measure,
+    },
+};
 
 const DOWNLOAD_DEADLINE: Duration = Duration::from_secs(3600);
 
@@ -23,41 +29,40 @@ const DOWNLOAD_DEADLINE: Duration = Duration::from_secs(3600);
 impl Cuprobe {
     /// The number of SMs of the chosen GPU, or of device 0.
     pub fn sm_count(&self) -> Result<SmCount> {
-        self.ask(gpus::value::sm_count)
+        self.ask(|system| gpus::value::sm_count(system, &self.query(system)?, self.pick))
     }
 
     /// One field of [`Device`](crate::Device), or one driver attribute, of the chosen GPU.
     /// An unknown value is an error.
     pub fn get(&self, field: &str) -> Result<Fact> {
-        self.ask(|system, request| gpus::value::get(system, request, field))
+        self.ask(|system| gpus::value::get(system, &self.query(system)?, field))
     }
 
     /// Every visible GPU, or the chosen ones.
     pub fn devices(&self) -> Result<Inventory> {
-        self.ask(|system, request| {
-            let inventory = gpus::inventory::devices(system, request)?;
+        self.ask(|system| {
+            let inventory = gpus::inventory::devices(system, &self.query(system)?)?;
             Ok(Inventory { warnings: system.take_warnings(), ..inventory })
         })
     }
 
     /// The catalog's rows that have `filter` in their name or family, and are of the chosen arch.
     pub fn gpus(&self, filter: &str) -> Result<Vec<Gpu>> {
-        self.ask(|_, request| {
-            Ok(catalog::filter(filter, request.arch).into_iter().cloned().collect())
-        })
+        self.ask(|_| Ok(catalog::filter(filter, self.selector.arch).into_iter().cloned().collect()))
     }
 
     /// Records this machine's own GPUs, driver and toolkit. It never uses a cached result.
     pub fn take_snapshot(&self) -> Result<Snapshot> {
-        self.ask(|system, request| {
-            let request = Request { refresh: true, ..request.clone() };
-            let (mut inventory, nvcc) = gpus::inventory::take(system, &request, Memory::OfAll)?;
-            if !matches!(request.via, Via::Nvml | Via::Os) {
-                gpus::clusters::add_capacities(system, &request, &mut inventory.devices)?;
+        self.ask(|system| {
+            let access = Access { refresh: true, ..self.access.clone() };
+            let (mut inventory, nvcc) =
+                gpus::inventory::take(system, &access, &self.selector, Memory::OfAll)?;
+            if access.via.uses_cuda() {
+                gpus::clusters::add_capacities(system, &access, &mut inventory.devices)?;
             }
             #[cfg(feature = "full")]
-            if request.with_measurements {
-                measure::add_measurements(system, &request, &mut inventory.devices)?;
+            if self.with_measurements {
+                measure::add_measurements(system, &access, &mut inventory.devices)?;
             }
             let toolkit = nvcc.map(|nvcc| toolkit::describe(system, &nvcc));
             Ok(Snapshot::new(Inventory { warnings: system.take_warnings(), ..inventory }, toolkit))
@@ -66,15 +71,22 @@ impl Cuprobe {
 
     /// Every nvcc that can be found. Finding none is not an error.
     pub fn toolkits(&self) -> Result<Toolkits> {
-        self.ask(|system, request| {
-            Ok(Toolkits { toolkits: request.tools.list(system)?, warnings: system.take_warnings() })
+        self.ask(|system| {
+            Ok(Toolkits {
+                toolkits: self.access.tools.list(system)?,
+                warnings: system.take_warnings(),
+            })
         })
     }
 
     /// The targets and constants for a build. In a Cargo build script, use [`crate::build`].
     pub fn config(&self) -> Result<Config> {
-        self.ask(|system, request| {
-            Ok(config::plan(system, request, Situation::default())?.config(system))
+        self.ask(|system| {
+            let query = self.query(system)?;
+            let tools = &self.access.tools;
+            let nvcc = config::optional_toolkit(system, tools, tools.select(system))?;
+            let plan = config::plan(system, &query, &self.plan_options(), nvcc.as_ref())?;
+            Ok(plan.config(system, nvcc.as_ref()))
         })
     }
 
@@ -85,12 +97,12 @@ impl Cuprobe {
 
     /// The source that [`run`](Self::run) would compile.
     pub fn render(&self, probe: &Probe) -> Result<Rendered> {
-        self.ask(|system, request| sweep::render(system, request, probe))
+        self.ask(|system| sweep::render(system, &self.query(system)?, self.placement(), probe))
     }
 
     /// Compiles and runs a probe at each of its points. A point that fails is recorded in its run.
     pub fn run(&self, probe: &Probe) -> Result<Sweep> {
-        self.ask(|system, request| sweep::run(system, request, probe))
+        self.ask(|system| sweep::run(system, &self.query(system)?, self.placement(), probe))
     }
 
     /// Runs a probe of one point, and reads its values as [`Run::parse`](crate::Run::parse) does.
@@ -111,27 +123,45 @@ impl Cuprobe {
 
     /// What each target supports, by assembling each instruction and, where a GPU can, running it.
     pub fn features(&self) -> Result<Features> {
-        self.ask(crate::tasks::features::features)
+        self.ask(|system| {
+            tasks::features::features(system, &self.query(system)?, &self.plan_options())
+        })
     }
 
     /// How a kernel that needs `usage` fills the chosen GPUs or, if only those are named, archs.
     pub fn occupancy(&self, usage: &Usage, launch: &Launch) -> Result<Occupancies> {
-        self.ask(|system, request| occupancy::occupancy(system, request, usage, launch))
+        self.ask(|system| {
+            occupancy::occupancy(
+                system,
+                &self.query_for_each_gpu(system)?,
+                self.target_list(),
+                usage,
+                launch,
+            )
+        })
     }
 
     /// Compiles a file for each target, with no GPU, and reports its kernels' needs and launches.
     pub fn kernel(&self, probe: &Probe, options: &KernelOptions) -> Result<Kernels> {
-        self.ask(|system, request| tasks::kernel::kernels(system, request, probe, options))
+        self.ask(|system| {
+            tasks::kernel::kernels(
+                system,
+                &self.query_for_each_gpu(system)?,
+                &self.plan_options(),
+                probe,
+                options,
+            )
+        })
     }
 
     /// Where the cache is and how much it holds.
     pub fn cache_usage(&self) -> Result<CacheUsage> {
-        self.ask(|system, _| system.cache.usage())
+        self.ask(|system| system.cache.usage())
     }
 
     /// Empties the cache, and says what it held. Files that are not cuprobe's stay.
     pub fn clean_cache(&self) -> Result<CacheUsage> {
-        self.ask(|system, _| system.cache.clean())
+        self.ask(|system| system.cache.clean())
     }
 }
 
@@ -140,7 +170,12 @@ impl Cuprobe {
 impl Cuprobe {
     /// Builds and runs a real program, and reports on each step. Only a bad request is an `Err`.
     pub fn doctor(&self) -> Result<Report> {
-        self.ask(crate::tasks::doctor::examine)
+        let options = DoctorOptions {
+            targets: self.target_list(),
+            compile_only: self.compile_only,
+            strict: self.strict,
+        };
+        self.ask(|system| doctor::examine(system, &self.query(system)?, &options))
     }
 
     /// What a CUDA status number or name, or one of cuprobe's codes, means.
@@ -151,11 +186,13 @@ impl Cuprobe {
     /// Installs a CUDA release from NVIDIA's wheels, through pip, into cuprobe's own directory.
     /// With no release named, it takes the newest that the driver fully supports.
     pub fn install_toolkit(&self, release: Option<Version>) -> Result<Installed> {
-        self.clone().no_cache(true).ask(|system, request| {
-            let driver =
-                release.is_none().then(|| gpus::live::driver_version(system, request)).flatten();
+        self.clone().no_cache(true).ask(|system| {
+            let driver = match release {
+                Some(_) => None,
+                None => gpus::live::driver_version(system, &self.access),
+            };
             let deadline = self.timeout.unwrap_or(DOWNLOAD_DEADLINE);
-            tasks::install::install(system, &request.tools, (release, driver), deadline)
+            tasks::install::install(system, &self.access.tools, (release, driver), deadline)
         })
     }
 
@@ -167,6 +204,10 @@ impl Cuprobe {
     /// What the chosen GPU really delivers. `names` selects figures, or groups such as `tensor`;
     /// with none, all are taken.
     pub fn measure(&self, names: &[&str]) -> Result<Measurements> {
-        self.ask(|system, request| measure::measure(system, request, names))
+        if self.gpu.is_some() || self.snapshot.is_some() {
+            return Err(Error::new(Code::BadParam, "only a real GPU can be measured")
+                .with_fix("leave out --gpu and --snapshot"));
+        }
+        self.ask(|system| measure::measure(system, &self.access, &self.selector, names))
     }
 }

@@ -28,7 +28,7 @@ struct Inner {
 }
 
 impl Error {
-    /// An error with no fix yet, for fronts that report their own faults in cuprobe's voice.
+    /// An error with no fix yet, for front ends that report their own faults in cuprobe's voice.
     pub fn new(code: Code, message: impl Into<String>) -> Self {
         Self(Box::new(Inner {
             code,
@@ -53,6 +53,12 @@ impl Error {
         let parts = self.0.evidence.take().into_iter().chain([evidence.into()]);
         let all = crate::base::text::join(parts.filter(|part| !part.is_empty()), "\n");
         self.0.evidence = (!all.is_empty()).then_some(all);
+        self
+    }
+
+    /// Says which variable or file the message is about.
+    pub(crate) fn about(mut self, subject: &str) -> Self {
+        self.0.message = format!("{subject}: {}", self.0.message);
         self
     }
 

@@ -18,7 +18,7 @@ impl Cuda {
         &self,
         question: impl FnOnce(&System, Option<&Nvcc>) -> Result<T>,
     ) -> Result<T> {
-        let answer = self.probe.ask(|system, _| {
+        let answer = self.probe.ask(|system| {
             let nvcc =
                 (!self.config.targets.is_empty()).then(|| self.nvcc.as_ref().map_err(Error::clone));
             let answer = question(system, nvcc.transpose()?)?;

@@ -38,8 +38,7 @@ pub(super) fn rerun_on_change(probe: &Cuprobe, nvcc: Option<&Nvcc>) {
         let real = crate::toolkit::search::nvcc_in(&nvcc.bin());
         [nvcc.caller.candidate.path.clone(), real].into_iter().chain(nvcc.caller.ccbin.clone())
     });
-    let snapshot =
-        probe.request.snapshot.as_ref().map(absolute).or_else(|| env.path("CUPROBE_SNAPSHOT"));
+    let snapshot = probe.snapshot.as_ref().map(absolute).or_else(|| env.path("CUPROBE_SNAPSHOT"));
     // A path that is missing, or that changes by itself, would rerun the script on every build.
     let cache = Cache::new(env, false);
     let is_steady = |path: &PathBuf| {

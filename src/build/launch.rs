@@ -73,13 +73,8 @@ impl Cuda {
             let inspect = |block| {
                 let options =
                     KernelOptions { launch: Launch { block, ..options.launch }, ..options.clone() };
-                let found = in_unit(
-                    system,
-                    (&self.probe.request, nvcc),
-                    &unit,
-                    self.archs.clone(),
-                    &options,
-                )?;
+                let found =
+                    in_unit(system, &self.probe.access, nvcc, &unit, self.archs.clone(), &options)?;
                 found
                     .failures
                     .first()

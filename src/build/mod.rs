@@ -10,7 +10,7 @@
 //! [`configure`] writes `$OUT_DIR/cuprobe.rs` and `$OUT_DIR/cuprobe.h`, with constants such as
 //! `SM_COUNT: Option<u32>` and `CUPROBE_SM_COUNT`, and prints the directives that Cargo needs.
 //! The targets come from `CUPROBE_ARCH`, `CUPROBE_GPU`, `CUPROBE_SNAPSHOT`, other tools'
-//! variables, or the GPUs at hand. `docs/build-scripts.md` has the details.
+//! variables, or the local GPUs. `docs/build-scripts.md` has the details.
 
 mod ask;
 mod cargo;
@@ -20,7 +20,7 @@ mod launch;
 use crate::{
     Arch, ArchList, Code, Config, Cuprobe, Device, Error, Format,
     base::error::Result,
-    plan::config::{self, Fallback, Situation},
+    plan::config::{self, Fallback, PlanOptions},
     toolkit::nvcc::Nvcc,
 };
 use std::{fmt, path::PathBuf};
@@ -94,11 +94,18 @@ impl Builder {
                     Err(none.with_fix("skip compiling when there are no targets")),
                 ))
             }
-            None => probe.ask(|system, request| {
-                let situation =
-                    Situation { is_cross, fallback: self.fallback.as_ref(), needs_toolkit: false };
-                let plan = config::plan(system, request, situation)?;
-                Ok((plan.config(system), plan.archs_with_devices(), plan.nvcc))
+            None => probe.ask(|system| {
+                let options = PlanOptions {
+                    is_cross,
+                    fallback: self.fallback.clone(),
+                    ..probe.plan_options()
+                };
+                let query = probe.query(system)?;
+                let tools = &probe.access.tools;
+                let nvcc = tools.select(system);
+                let usable = config::optional_toolkit(system, tools, nvcc.clone())?;
+                let plan = config::plan(system, &query, &options, usable.as_ref())?;
+                Ok((plan.config(system, usable.as_ref()), plan.archs_with_devices(), nvcc))
             }),
         };
         let (config, archs, nvcc) = resolved.inspect_err(|error| cargo::warn(error.warnings()))?;

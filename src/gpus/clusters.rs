@@ -1,7 +1,7 @@
 //! Asks a GPU for its cluster capacity. Its SMs come in groups of uneven size, which a cluster cannot
 //! span and no attribute shows.
 
-use super::{Request, failure, live::Prober};
+use super::{Access, failure, live::Prober};
 use crate::{
     Code, Device, Error,
     base::error::Result,
@@ -13,7 +13,7 @@ use crate::{
 /// Asks the real GPUs among `devices` that have clusters. A failure costs a warning.
 pub(crate) fn add_capacities(
     system: &System,
-    request: &Request,
+    access: &Access,
     devices: &mut [Device],
 ) -> Result<()> {
     let is_wanted = |device: &&mut Device| {
@@ -30,10 +30,10 @@ pub(crate) fn add_capacities(
         )
     };
     let names: Vec<_> = devices.iter().map(|gpu| name(gpu.uuid.as_deref(), gpu.ordinal)).collect();
-    let asked = Prober::for_driver(system, request, "clusters").and_then(|prober| {
+    let asked = Prober::for_driver(system, access, "clusters").and_then(|prober| {
         match devices.iter().any(|gpu| gpu.is_shared()) {
             true => run(system, &prober.program, &names),
-            false => prober.ask(system, &names, request.refresh, |_| true),
+            false => prober.ask(system, &names, access.refresh, |_| true),
         }
     });
     system.cancel.check()?;

@@ -1,9 +1,9 @@
 //! Everything that can be known about the machine's GPUs.
 
 use super::{
-    Request, Via, catalog, failure,
+    Access, Query, Via, catalog, failure,
     live::{self, Listing, Prober},
-    recorded, select,
+    select::{self, Selector},
     views::{Sighting, join, nvml, os},
 };
 use crate::{
@@ -39,7 +39,7 @@ fn nvml_faults(system: &System, reply: &Reply) -> Vec<Error> {
 }
 
 /// Gathers every view into one reply. They run apart so that NVML cannot take CUDA's down with it.
-fn gather(system: &System, request: &Request, prober: &Prober) -> Result<Reply> {
+fn gather(system: &System, access: &Access, prober: &Prober) -> Result<Reply> {
     let ask = |views: &[&str]| run(system, &prober.program, &words(views));
     if system.launcher.is_some() {
         // Two jobs could land on two nodes.
@@ -52,7 +52,7 @@ fn gather(system: &System, request: &Request, prober: &Prober) -> Result<Reply> 
         }
     };
     // Without NVML to correct it, a cached compute mode could be stale.
-    let refresh = request.refresh || nvml::sightings(&reply).is_empty();
+    let refresh = access.refresh || nvml::sightings(&reply).is_empty();
     reply.records.extend(prober.ask_cuda(system, &words(&["cuda"]), refresh)?.records);
     Ok(reply)
 }
@@ -106,7 +106,7 @@ fn without_cuda(system: &System, reply: &Reply, via: Via) -> Result<(Vec<Device>
 /// Reads free memory from a context on each of `devices`.
 fn add_context_memory(
     system: &System,
-    request: &Request,
+    access: &Access,
     prober: &Prober,
     devices: Vec<&mut Device>,
 ) -> Result<()> {
@@ -116,9 +116,8 @@ fn add_context_memory(
     let names = devices.iter().map(|device| name(device.uuid.as_deref(), device.ordinal));
     let args: Vec<_> = std::iter::once("memory".to_owned()).chain(names).collect();
     let through_driver;
-    let prober = if request.via == Via::Runtime {
-        through_driver =
-            Prober::for_inventory(system, &Request { via: Via::Auto, ..request.clone() })?;
+    let prober = if access.via == Via::Runtime {
+        through_driver = Prober::for_inventory(system, &access.through(Via::Auto))?;
         &through_driver
     } else {
         prober
@@ -179,20 +178,21 @@ fn describe_software(reply: &Reply, prober: &Prober, inventory: &mut Inventory) 
 /// The machine's own GPUs, and the toolkit that built the probe, if one did.
 pub(crate) fn take(
     system: &System,
-    request: &Request,
+    access: &Access,
+    selector: &Selector,
     memory: Memory,
 ) -> Result<(Inventory, Option<Nvcc>)> {
-    let prober = Prober::for_inventory(system, request)?;
-    let uses_cuda = !matches!(request.via, Via::Nvml | Via::Os);
+    let prober = Prober::for_inventory(system, access)?;
+    let uses_cuda = access.via.uses_cuda();
     let (reply, (all, hidden));
     if uses_cuda {
-        reply = gather(system, request, &prober)?;
+        reply = gather(system, access, &prober)?;
         (all, hidden) = through_cuda(system, &reply, prober.source)?;
     } else {
         reply = run(system, &prober.program, &[prober.source.to_string()])?;
-        (all, hidden) = without_cuda(system, &reply, request.via)?;
+        (all, hidden) = without_cuda(system, &reply, access.via)?;
     }
-    let devices = select::matching(system, request, &all)?.into_iter().cloned().collect();
+    let devices = select::matching(system, selector, &all)?.into_iter().cloned().collect();
     let mut inventory = Inventory { devices, hidden, ..Inventory::default() };
     describe_software(&reply, &prober, &mut inventory);
 
@@ -209,17 +209,17 @@ pub(crate) fn take(
         .filter(|d| d.free_memory_bytes.is_none() && d.arch.is_some())
         .collect();
     if !lacking.is_empty() {
-        add_context_memory(system, request, &prober, lacking)?;
+        add_context_memory(system, access, &prober, lacking)?;
     }
     Ok((inventory, prober.nvcc))
 }
 
-/// The GPUs of the record that is named, or else the machine's own.
-pub(crate) fn devices(system: &System, request: &Request) -> Result<Inventory> {
-    let Some(record) = recorded::Record::named(system, request)? else {
-        return Ok(take(system, request, Memory::OfAll)?.0);
+/// The GPUs of the recording that is named, or else the machine's own.
+pub(crate) fn devices(system: &System, query: &Query<'_>) -> Result<Inventory> {
+    let Some(recording) = &query.recording else {
+        return Ok(take(system, query.access, &query.selector, Memory::OfAll)?.0);
     };
-    let inventory = record.inventory(system, request)?;
+    let inventory = recording.inventory(system, &query.selector)?;
     for device in inventory.devices.iter().filter(|device| device.source == Source::Catalog) {
         let caveat = device.total_memory_bytes.map(|_| catalog::memory_caveat(device));
         system.warn_all(catalog::doubt(device).into_iter().chain(caveat));
@@ -228,11 +228,15 @@ pub(crate) fn devices(system: &System, request: &Request) -> Result<Inventory> {
 }
 
 /// The chosen GPUs with CUDA's static facts alone, which are usually cached.
-pub(crate) fn static_devices(system: &System, request: &Request) -> Result<Vec<Device>> {
-    if matches!(request.via, Via::Nvml | Via::Os) {
-        return Ok(take(system, request, Memory::Unwanted)?.0.devices);
+pub(crate) fn static_devices(
+    system: &System,
+    access: &Access,
+    selector: &Selector,
+) -> Result<Vec<Device>> {
+    if !access.via.uses_cuda() {
+        return Ok(take(system, access, selector, Memory::Unwanted)?.0.devices);
     }
     let (listing, _) =
-        live::ask_cuda(system, request, &live::inventory_probe(request.via), &words(&["cuda"]))?;
-    listing.readable(system, request)
+        live::ask_cuda(system, access, &live::inventory_probe(access.via), &words(&["cuda"]))?;
+    listing.readable(system, selector)
 }

@@ -1,6 +1,10 @@
-//! Asks the machine itself: picks a program for the request, and runs it.
+//! Asks the machine itself: picks a program for the access, and runs it.
 
-use super::{Request, Via, select, views::cuda};
+use super::{
+    Access, Via,
+    select::{self, Selector},
+    views::cuda,
+};
 use crate::{
     Code, Device, Error, Source, Version,
     base::error::Result,
@@ -40,8 +44,8 @@ impl Listing {
     }
 
     /// The devices that the request covers, or the fault of one whose arch could not be read.
-    pub(crate) fn readable(&self, system: &System, request: &Request) -> Result<Vec<Device>> {
-        let chosen = select::matching(system, request, &self.devices)?;
+    pub(crate) fn readable(&self, system: &System, selector: &Selector) -> Result<Vec<Device>> {
+        let chosen = select::matching(system, selector, &self.devices)?;
         let unread = chosen
             .iter()
             .filter(|device| device.arch.is_none())
@@ -54,22 +58,22 @@ impl Listing {
 /// and `auto` then goes on with the prebuilt program.
 fn route<T>(
     system: &System,
-    request: &Request,
+    access: &Access,
     probe: &Template,
     compiled: impl Fn(Nvcc, Source) -> Result<T>,
     prebuilt: impl Fn(Prober) -> T,
 ) -> Result<T> {
     check_gpu_allowed(system)?;
-    let compiled = |source| compiled(request.tools.select(system)?, source);
+    let compiled = |source| compiled(access.tools.select(system)?, source);
     let prebuilt = |source| -> Result<T> {
         Ok(prebuilt(Prober { program: Program::prebuilt(probe)?, source, nvcc: None }))
     };
     let is_final = |error: &Error| {
         matches!(error.code(), Code::ArchUnsupported | Code::Cancelled)
-            || request.tools.is_binding(system)
+            || access.tools.is_binding(system)
     };
     let either = |source| prebuilt(source).or_else(|absent| compiled(source).or(Err(absent)));
-    match request.via {
+    match access.via {
         Via::Nvcc => compiled(Source::Nvcc),
         Via::Runtime => compiled(Source::Runtime),
         Via::Driver => prebuilt(Source::Driver),
@@ -104,23 +108,19 @@ impl Prober {
         Ok(Self { program: compile(system, &nvcc, probe)?, source, nvcc: Some(nvcc) })
     }
 
-    pub(crate) fn for_inventory(system: &System, request: &Request) -> Result<Self> {
-        let probe = &inventory_probe(request.via);
+    pub(crate) fn for_inventory(system: &System, access: &Access) -> Result<Self> {
+        let probe = &inventory_probe(access.via);
         let compiled = |nvcc, source| Self::compiled(system, nvcc, probe, source);
-        route(system, request, probe, compiled, |prober| prober)
+        route(system, access, probe, compiled, |prober| prober)
     }
 
     /// A probe of the driver API that any arch can build: prebuilt, or else through nvcc.
-    pub(crate) fn for_driver(
-        system: &System,
-        request: &Request,
-        name: &'static str,
-    ) -> Result<Self> {
+    pub(crate) fn for_driver(system: &System, access: &Access, name: &'static str) -> Result<Self> {
         check_gpu_allowed(system)?;
         let probe = Template::new(name, Needs::HostOnly, None);
         match Program::prebuilt(&probe) {
             Ok(program) => Ok(Self { program, source: Source::Driver, nvcc: None }),
-            Err(_) => Self::compiled(system, request.tools.select(system)?, &probe, Source::Nvcc),
+            Err(_) => Self::compiled(system, access.tools.select(system)?, &probe, Source::Nvcc),
         }
     }
 
@@ -152,7 +152,7 @@ impl Prober {
 /// Like [`Prober::ask_cuda`], except that a remembered answer needs no program at all.
 pub(crate) fn ask_cuda(
     system: &System,
-    request: &Request,
+    access: &Access,
     probe: &Template,
     args: &[String],
 ) -> Result<(Listing, Reply)> {
@@ -161,24 +161,23 @@ pub(crate) fn ask_cuda(
         Program(Box<Prober>),
     }
     let ready = |prober| Ready::Program(Box::new(prober));
-    let compiled = |nvcc, source| match (!request.refresh)
+    let compiled = |nvcc, source| match (!access.refresh)
         .then(|| remembered(system, origin(system, &nvcc, probe), args))
         .flatten()
     {
         Some(reply) => Ok(Ready::Answer(reply, source)),
         None => Prober::compiled(system, nvcc, probe, source).map(ready),
     };
-    let (reply, source) = match route(system, request, probe, compiled, ready)? {
+    let (reply, source) = match route(system, access, probe, compiled, ready)? {
         Ready::Answer(reply, source) => (reply, source),
-        Ready::Program(prober) => (prober.ask_cuda(system, args, request.refresh)?, prober.source),
+        Ready::Program(prober) => (prober.ask_cuda(system, args, access.refresh)?, prober.source),
     };
     Ok((Listing::of(system, &reply, source)?, reply))
 }
 
 /// The newest CUDA version that the driver implements, if there is a driver to ask.
-pub(crate) fn driver_version(system: &System, request: &Request) -> Option<Version> {
-    let prober =
-        Prober::for_inventory(system, &Request { via: Via::Driver, ..request.clone() }).ok()?;
+pub(crate) fn driver_version(system: &System, access: &Access) -> Option<Version> {
+    let prober = Prober::for_inventory(system, &access.through(Via::Driver)).ok()?;
     let reply = prober.ask_cuda(system, &["cuda".into()], true).ok()?;
     Version::from_encoded(reply.driver()?.api_version?)
 }

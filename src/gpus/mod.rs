@@ -1,4 +1,4 @@
-//! The questions about GPUs. They return data and print nothing.
+//! Which GPUs there are: live, from the catalog or from a snapshot.
 
 pub(crate) mod catalog;
 pub(crate) mod clusters;
@@ -6,14 +6,21 @@ pub(crate) mod failure;
 pub(crate) mod inventory;
 pub(crate) mod live;
 pub(crate) mod place;
-pub(crate) mod recorded;
+pub(crate) mod recording;
 pub(crate) mod select;
 pub(crate) mod snapshot;
 pub(crate) mod value;
 pub(crate) mod views;
 
-use crate::{Arch, ArchList, Code, DeviceId, Error, base::text, toolkit::Choice};
-use std::{fmt::Debug, path::PathBuf, str::FromStr};
+use crate::{
+    Code, Device, Error,
+    base::{error::Result, text},
+    host::system::System,
+    toolkit::Choice,
+};
+use recording::Recording;
+use select::Selector;
+use std::{fmt::Debug, str::FromStr};
 
 /// How to reach the GPUs.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -52,6 +59,13 @@ fn one_of<T: Copy + Debug>(word: &str, all: &[T]) -> Result<T, Error> {
     })
 }
 
+impl Via {
+    /// Whether this view is CUDA's own, with its ordinals and attributes.
+    pub(crate) fn uses_cuda(self) -> bool {
+        !matches!(self, Self::Nvml | Self::Os)
+    }
+}
+
 impl FromStr for Via {
     type Err = Error;
 
@@ -68,22 +82,36 @@ impl FromStr for Pick {
     }
 }
 
-/// What the caller asked for.
+/// How to reach the real GPUs.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Request {
-    pub device: Option<DeviceId>,
-    pub arch: Option<Arch>,
-    pub gpu: Option<String>,
-    pub snapshot: Option<PathBuf>,
-    pub pick: Option<Pick>,
-    pub targets: Option<ArchList>,
-    pub compile_only: bool,
-    pub strict: bool,
-    pub specific: bool,
-    pub all_devices: bool,
-    pub with_measurements: bool,
-    pub jobs: Option<usize>,
+pub(crate) struct Access {
     pub via: Via,
+    /// Whether cached results are ignored.
     pub refresh: bool,
+    /// The toolkit that compiles the probes.
     pub tools: Choice,
+}
+
+impl Access {
+    pub(crate) fn through(&self, via: Via) -> Self {
+        Self { via, ..self.clone() }
+    }
+}
+
+/// The GPUs that a question is about.
+pub(crate) struct Query<'a> {
+    /// The catalog name or snapshot that takes the place of the real GPUs.
+    pub recording: Option<Recording>,
+    pub selector: Selector,
+    pub access: &'a Access,
+}
+
+impl Query<'_> {
+    /// The GPUs that `selector` picks, recorded or real, with their static facts; never none.
+    pub(crate) fn devices(&self, system: &System, selector: &Selector) -> Result<Vec<Device>> {
+        match &self.recording {
+            Some(recording) => Ok(recording.inventory(system, selector)?.devices),
+            None => inventory::static_devices(system, self.access, selector),
+        }
+    }
 }

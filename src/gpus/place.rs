@@ -1,8 +1,11 @@
 //! Decides which GPU a probe is built for and runs on.
 
-use super::{Request, inventory, recorded::Record, select};
+use super::{
+    Access, Query, inventory,
+    select::{self, Selector, arch_of},
+};
 use crate::{
-    Arch, Code, Device, Error, base::error::Result, host::system::System,
+    Arch, ArchList, Code, Device, Error, base::error::Result, host::system::System,
     model::device::field::Field,
 };
 
@@ -16,13 +19,6 @@ pub(crate) struct Place {
     pub gpu: Result<Device>,
     /// Its `CUDA_VISIBLE_DEVICES`, unless a launcher's choice is left to stand.
     pub visible: Option<String>,
-}
-
-fn arch_of(device: &Device) -> Result<Arch> {
-    device.arch.ok_or_else(|| {
-        Error::new(Code::ValueUnknown, format!("the architecture of {} is unknown", device.label()))
-            .with_fix("name it with --arch")
-    })
 }
 
 /// What `CUDA_VISIBLE_DEVICES` calls the GPU. Ordinals in it count all GPUs, not the visible ones.
@@ -49,97 +45,115 @@ impl Place {
     }
 }
 
-fn wanted_arch(system: &System, request: &Request) -> Option<Arch> {
-    let by_variable = || {
-        let list = system.env.text("CUPROBE_ARCH").filter(|_| request.device.is_none())?;
-        // A list there is meant for builds.
-        list.parse().ok()
-    };
-    request
-        .arch
-        .or_else(by_variable)
-        .map(|arch| if request.specific { arch.specific() } else { arch })
+/// How a probe is placed, beyond which GPUs are in question.
+#[derive(Clone, Copy)]
+pub(crate) struct Placement {
+    /// Whether it is built for the `a` target.
+    pub specific: bool,
+    /// Whether it runs on every GPU, in place of the first.
+    pub all_devices: bool,
 }
 
-/// The places that the request names; never none.
-pub(crate) fn choose(system: &System, request: &Request) -> Result<Vec<Place>> {
-    let arch = wanted_arch(system, request);
-    let target = |device: &Device| {
-        let own = arch.map_or_else(|| arch_of(device), Ok)?;
-        Ok(if request.specific { own.specific() } else { own })
-    };
-    if let Some(record) = Record::named(system, request)? {
-        let devices = record.inventory(system, request)?.devices;
-        let facts = select::representative(
-            system,
-            &devices.iter().collect::<Vec<_>>(),
-            &Field::Named("arch"),
-        )?;
-        return like(system, request, target(&facts)?, facts).map(|place| vec![place]);
+impl Placement {
+    fn target(self, arch: Arch) -> Arch {
+        if self.specific { arch.specific() } else { arch }
     }
-    let devices =
-        match inventory::static_devices(system, &Request { arch: None, ..request.clone() }) {
-            Ok(devices) => devices,
-            Err(cause)
-                if cause.is_absence() && request.device.is_none() && !request.all_devices =>
-            {
-                let arch = arch.ok_or_else(|| {
-                    let fix = format!(
-                        "{}; --arch or --gpu is enough to render, or to run a host-only probe",
-                        cause.fix().unwrap_or_default()
-                    );
-                    cause.clone().with_fix(fix)
-                })?;
-                return Ok(vec![Place::nowhere(arch, None, cause)]);
-            }
-            Err(cause) => return Err(cause),
-        };
-    let chosen = match arch.filter(|_| request.device.is_none()) {
-        None => devices.iter().collect(),
-        Some(arch) => match able_to_run(system, request, arch, &devices) {
-            Err(cause) if !request.all_devices => {
-                return Ok(vec![Place::nowhere(arch, None, cause)]);
-            }
+}
+
+/// The target that `--arch` or `CUPROBE_ARCH` names. A list in the variable is meant for builds.
+fn named_arch(system: &System, selector: &Selector) -> Result<Option<Arch>> {
+    if selector.arch.is_some() {
+        return Ok(selector.arch);
+    }
+    let Some(text) = system.env.text("CUPROBE_ARCH") else { return Ok(None) };
+    text.parse::<ArchList>().map_err(|error| error.about("CUPROBE_ARCH"))?;
+    Ok(if selector.device.is_some() { None } else { text.parse().ok() })
+}
+
+/// Where to run when there is no GPU at all. A named arch is enough for a host-only probe.
+fn without_any_gpu(arch: Option<Arch>, cause: Error) -> Result<Place> {
+    if let Some(arch) = arch {
+        return Ok(Place::nowhere(arch, None, cause));
+    }
+    let fix = format!(
+        "{}; --arch or --gpu is enough to render, or to run a host-only probe",
+        cause.fix().unwrap_or_default()
+    );
+    Err(cause.with_fix(fix))
+}
+
+/// The places that `query` names; never none.
+pub(crate) fn choose(
+    system: &System,
+    query: &Query<'_>,
+    placement: Placement,
+) -> Result<Vec<Place>> {
+    let selector = &query.selector;
+    let arch = named_arch(system, selector)?.map(|arch| placement.target(arch));
+    let arch_for = |device: &Device| match arch {
+        Some(arch) => Ok(arch),
+        None => arch_of(device).map(|own| placement.target(own)),
+    };
+    if query.recording.is_some() {
+        let devices = query.devices(system, selector)?;
+        let candidates: Vec<_> = devices.iter().collect();
+        let facts = select::representative(system, &candidates, &Field::Named("arch"))?;
+        return Ok(vec![like(system, query.access, arch_for(&facts)?, facts)?]);
+    }
+
+    let may_go_without = selector.device.is_none() && !placement.all_devices;
+    let devices = match query.devices(system, &selector.with_arch(None)) {
+        Err(cause) if cause.is_absence() && may_go_without => {
+            return Ok(vec![without_any_gpu(arch, cause)?]);
+        }
+        found => found?,
+    };
+    let mut candidates: Vec<_> = devices.iter().collect();
+    if let (Some(arch), None) = (arch, &selector.device) {
+        candidates = match able_to_run(system, arch, &devices, placement) {
+            Err(cause) if may_go_without => return Ok(vec![Place::nowhere(arch, None, cause)]),
             able => able?,
-        },
+        };
+    }
+    let chosen = if placement.all_devices {
+        candidates.into_iter().cloned().collect()
+    } else {
+        vec![select::representative(system, &candidates, &Field::SM_COUNT)?]
     };
-    let chosen = match request.all_devices {
-        true => chosen.into_iter().cloned().collect(),
-        false => vec![select::representative(system, &chosen, &Field::SM_COUNT)?],
-    };
-    let place = |device: Device| {
+    let mut places = Vec::new();
+    for device in chosen {
         select::warn_if_cannot_run(system, arch, &device);
-        Ok(Place::on(system, target(&device)?, device))
-    };
-    chosen.into_iter().map(place).collect()
+        places.push(Place::on(system, arch_for(&device)?, device));
+    }
+    Ok(places)
 }
 
 /// The GPUs of exactly that kind if one is wanted and there is one, and else all that can run it.
 fn able_to_run<'a>(
     system: &System,
-    request: &Request,
     arch: Arch,
     devices: &'a [Device],
+    placement: Placement,
 ) -> Result<Vec<&'a Device>> {
     let runs = |device: &&Device| device.compute_capability.is_some_and(|own| arch.runs_on(own));
     let able: Vec<_> = devices.iter().filter(runs).collect();
-    let exact = select::matching(system, &Request { arch: Some(arch), ..request.clone() }, devices);
-    if able.is_empty() || (exact.is_ok() && !request.all_devices) { exact } else { Ok(able) }
+    let exact = select::matching(system, &Selector { device: None, arch: Some(arch) }, devices);
+    if able.is_empty() || (exact.is_ok() && !placement.all_devices) { exact } else { Ok(able) }
 }
 
 /// A probe built with a recorded GPU's facts may see only a real GPU for which they hold.
-fn like(system: &System, request: &Request, arch: Arch, facts: Device) -> Result<Place> {
-    let any = Request { arch: None, device: None, ..request.clone() };
+fn like(system: &System, access: &Access, arch: Arch, facts: Device) -> Result<Place> {
     let is_alike = |device: &Device| {
         device.arch == facts.arch
             && facts.sm_count.is_none_or(|count| device.sm_count == Some(count))
     };
-    let found = inventory::static_devices(system, &any).and_then(|devices| {
-        devices.into_iter().find(is_alike).ok_or_else(|| {
-            Error::new(Code::NoMatchingDevice, format!("no GPU here is like {}", facts.label()))
-                .with_fix("leave out --gpu and --snapshot, and unset their variables")
-        })
-    });
+    let found =
+        inventory::static_devices(system, access, &Selector::default()).and_then(|devices| {
+            devices.into_iter().find(is_alike).ok_or_else(|| {
+                Error::new(Code::NoMatchingDevice, format!("no GPU here is like {}", facts.label()))
+                    .with_fix("leave out --gpu and --snapshot, and unset their variables")
+            })
+        });
     system.cancel.check()?;
     Ok(match found {
         Ok(device) => Place::on(system, arch, device),

@@ -1,6 +1,5 @@
 //! Applies `--device` and `--arch` to a list of GPUs.
 
-use super::Request;
 use crate::{
     Arch, Code, Device, DeviceId, Error, Warning,
     base::{
@@ -10,6 +9,20 @@ use crate::{
     host::system::System,
     model::device::field::{self, Field},
 };
+
+/// `--device` and `--arch`. The default picks every GPU.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Selector {
+    pub device: Option<DeviceId>,
+    pub arch: Option<Arch>,
+}
+
+impl Selector {
+    /// The same device, if one is named, with another arch or none.
+    pub(crate) fn with_arch(&self, arch: Option<Arch>) -> Self {
+        Self { device: self.device.clone(), arch }
+    }
+}
 
 fn table(devices: &[&Device]) -> String {
     let line = |device: &&Device| {
@@ -73,14 +86,14 @@ pub(crate) fn warn_if_cannot_run(system: &System, arch: Option<Arch>, device: &D
     }
 }
 
-/// The devices that the request covers; never none.
+/// The devices that `selector` picks; never none.
 pub(crate) fn matching<'a>(
     system: &System,
-    request: &Request,
+    selector: &Selector,
     devices: &'a [Device],
 ) -> Result<Vec<&'a Device>> {
     let all: Vec<_> = devices.iter().collect();
-    match (&request.device, request.arch) {
+    match (&selector.device, selector.arch) {
         (Some(id), arch) => {
             let device = by_id(id, &all)?;
             warn_if_cannot_run(system, arch, device);
@@ -128,4 +141,11 @@ pub(crate) fn representative(
         system.warn(Warning::new(Code::DevicesDiffer, message, "choose with --device"));
     }
     Ok(first.clone())
+}
+
+pub(crate) fn arch_of(device: &Device) -> Result<Arch> {
+    device.arch.ok_or_else(|| {
+        Error::new(Code::ValueUnknown, format!("the architecture of {} is unknown", device.label()))
+            .with_fix("name it with --arch")
+    })
 }

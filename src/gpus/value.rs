@@ -1,13 +1,14 @@
 //! Questions whose answer is one value of one GPU.
 
 use super::{
-    Request, Via, catalog,
+    Pick, Query, Via, catalog,
     inventory::{self, Memory},
     live::{Listing, ask_cuda, inventory_probe},
-    recorded, select,
+    recording::{self, Recording},
+    select::{self, Selector},
 };
 use crate::{
-    Capability, Code, Device, DeviceId, Error, Inventory, Source, Warning,
+    Capability, Code, Device, DeviceId, Error, Source, Warning,
     base::error::Result,
     exec::records::Record,
     host::system::System,
@@ -63,15 +64,15 @@ fn unknown(device: &Device, field: &Field) -> Error {
 
 impl Listing {
     /// The device that answers for `field`, provided that it knows the value.
-    fn choose(&self, system: &System, request: &Request, field: &Field) -> Result<Device> {
-        let candidates = select::matching(system, request, &self.devices).map_err(|error| {
+    fn choose(&self, system: &System, selector: &Selector, field: &Field) -> Result<Device> {
+        let candidates = select::matching(system, selector, &self.devices).map_err(|error| {
             // The wanted device may be one that could not be read.
             let unread = self.devices.iter().find(|device| device.compute_capability.is_none());
-            let by_ordinal = matches!(request.device, Some(DeviceId::Ordinal(_)));
+            let by_ordinal = matches!(selector.device, Some(DeviceId::Ordinal(_)));
             unread.filter(|_| !by_ordinal).and_then(|device| self.fault_of(device)).unwrap_or(error)
         })?;
         let unread = self.devices.iter().filter(|device| {
-            device.arch.is_none() && request.arch.is_some() && request.device.is_none()
+            device.arch.is_none() && selector.arch.is_some() && selector.device.is_none()
         });
         let cost = "it may be of that arch too";
         system.warn_all(unread.filter_map(|device| Some(self.fault_of(device)?.to_warning(cost))));
@@ -92,27 +93,28 @@ fn among(system: &System, devices: &[Device], field: &Field) -> Result<Device> {
     Listing::default().answer(system, &devices.iter().collect::<Vec<_>>(), field)
 }
 
-fn from_inventory(system: &System, request: &Request, field: &Field) -> Result<Device> {
+fn from_inventory(system: &System, query: &Query<'_>, field: &Field) -> Result<Device> {
     let wanted = *field == Field::Named("free_memory_bytes");
     let memory = if wanted { Memory::OfFirst } else { Memory::Unwanted };
-    among(system, &inventory::take(system, request, memory)?.0.devices, field)
+    among(system, &inventory::take(system, query.access, &query.selector, memory)?.0.devices, field)
 }
 
 /// `cudaSetDevice`, then the attribute, from a program rendered for that device.
-fn count_as_cutlass_does(system: &System, request: &Request) -> Result<Device> {
+fn count_as_cutlass_does(system: &System, query: &Query<'_>) -> Result<Device> {
     let ask = |ordinal: u32| {
-        let probe = Template::new("sm_count_runtime", Needs::Cuda, request.arch);
+        let probe = Template::new("sm_count_runtime", Needs::Cuda, query.selector.arch);
         let probe = probe.define("CUPROBE_DEVICE", ordinal.min(i32::MAX as u32));
-        ask_cuda(system, request, &probe, &[])
+        ask_cuda(system, query.access, &probe, &[])
     };
     // The program lists all devices as well, so a first guess shows which ordinal is meant.
-    let guess = if let Some(DeviceId::Ordinal(ordinal)) = request.device { ordinal } else { 0 };
+    let guess =
+        if let Some(DeviceId::Ordinal(ordinal)) = query.selector.device { ordinal } else { 0 };
     let (mut listing, mut reply) = ask(guess)?;
-    let mut device = listing.choose(system, request, &Field::SM_COUNT)?;
+    let mut device = listing.choose(system, &query.selector, &Field::SM_COUNT)?;
     if let Some(ordinal) = device.ordinal.filter(|ordinal| *ordinal != guess) {
         (listing, reply) = ask(ordinal)?;
         // Through a launcher, the second job may have gone to another node.
-        device = listing.choose(system, request, &Field::SM_COUNT)?;
+        device = listing.choose(system, &query.selector, &Field::SM_COUNT)?;
         if device.ordinal != Some(ordinal) {
             return Err(Error::new(Code::NoMatchingDevice, "the GPUs changed between two probes")
                 .with_fix("give an ordinal"));
@@ -125,18 +127,18 @@ fn count_as_cutlass_does(system: &System, request: &Request) -> Result<Device> {
     listing.fault_of(&device).filter(|_| device.sm_count.is_none()).map_or(Ok(device), Err)
 }
 
-fn live_count(system: &System, request: &Request) -> Result<Device> {
+fn live_count(system: &System, query: &Query<'_>, pick: Option<Pick>) -> Result<Device> {
     let through_driver = |arch| {
         let (listing, _) =
-            ask_cuda(system, request, &Template::new("sm_count", Needs::HostOnly, arch), &[])?;
-        listing.choose(system, request, &Field::SM_COUNT)
+            ask_cuda(system, query.access, &Template::new("sm_count", Needs::HostOnly, arch), &[])?;
+        listing.choose(system, &query.selector, &Field::SM_COUNT)
     };
-    match request.via {
-        Via::Nvml | Via::Os => from_inventory(system, request, &Field::SM_COUNT),
-        Via::Runtime => count_as_cutlass_does(system, request),
-        Via::Auto | Via::Nvcc | Via::Driver => match through_driver(request.arch) {
+    match query.access.via {
+        Via::Nvml | Via::Os => from_inventory(system, query, &Field::SM_COUNT),
+        Via::Runtime => count_as_cutlass_does(system, query),
+        Via::Auto | Via::Nvcc | Via::Driver => match through_driver(query.selector.arch) {
             // Whoever asks for a pick wants a count, whatever this toolkit can build.
-            Err(error) if error.code() == Code::ArchUnsupported && request.pick.is_some() => {
+            Err(error) if error.code() == Code::ArchUnsupported && pick.is_some() => {
                 system.warn(error.to_warning("probing without that target"));
                 through_driver(None)
             }
@@ -145,33 +147,41 @@ fn live_count(system: &System, request: &Request) -> Result<Device> {
     }
 }
 
-pub(crate) fn sm_count(system: &System, request: &Request) -> Result<SmCount> {
-    let record = recorded::Record::named(system, request)?;
-    let is_name = matches!(record, Some(recorded::Record::Gpu(_)));
-    let open_arch = request.arch.filter(|_| request.device.is_none() && !is_name);
-    if request.pick.is_some() && open_arch.is_none() && !is_name {
+/// The GPU of a recording that answers. `pick` chooses among the models that a name fits.
+fn recorded_count(
+    system: &System,
+    recording: &Recording,
+    selector: &Selector,
+    pick: Option<Pick>,
+) -> Result<Device> {
+    let devices = recording.inventory(system, selector)?.devices;
+    if let (Recording::Gpu(_), Some(pick)) = (recording, pick)
+        && let Some(device) = recording::end(devices.clone(), pick)
+    {
+        if devices.len() > 1 {
+            let message = format!("the name fits {} GPUs; using {}", devices.len(), device.label());
+            system.warn(Warning::new(Code::CatalogAnswer, message, "name one of them"));
+        }
+        return Ok(device);
+    }
+    among(system, &devices, &Field::SM_COUNT)
+}
+
+pub(crate) fn sm_count(system: &System, query: &Query<'_>, pick: Option<Pick>) -> Result<SmCount> {
+    let is_name = matches!(query.recording, Some(Recording::Gpu(_)));
+    // An arch with no device and no name leaves the GPU open, so the catalog may step in.
+    let open_arch =
+        if is_name || query.selector.device.is_some() { None } else { query.selector.arch };
+    if pick.is_some() && open_arch.is_none() && !is_name {
         return Err(Error::new(Code::BadParam, "--pick has nothing to pick from")
             .with_fix("use it with --gpu, or with --arch and no --device"));
     }
-    let counted = match record {
-        None => live_count(system, request),
-        Some(record) => {
-            record.inventory(system, request).and_then(|Inventory { devices, .. }| {
-                let picked = request
-                    .pick
-                    .filter(|_| is_name)
-                    .and_then(|pick| recorded::end(devices.clone(), pick));
-                if let Some(device) = picked.as_ref().filter(|_| devices.len() > 1) {
-                    let message =
-                        format!("the name fits {} GPUs; using {}", devices.len(), device.label());
-                    system.warn(Warning::new(Code::CatalogAnswer, message, "name one of them"));
-                }
-                picked.map_or_else(|| among(system, &devices, &Field::SM_COUNT), Ok)
-            })
-        }
+    let counted = match &query.recording {
+        None => live_count(system, query, pick),
+        Some(recording) => recorded_count(system, recording, &query.selector, pick),
     };
     let device = match (counted, open_arch) {
-        (Err(cause), Some(arch)) => recorded::instead(system, arch, request.pick, cause)?,
+        (Err(cause), Some(arch)) => recording::instead(system, arch, pick, cause)?,
         (counted, _) => counted?,
     };
     system.warn_all(catalog::doubt(&device));
@@ -186,26 +196,28 @@ pub(crate) fn sm_count(system: &System, request: &Request) -> Result<SmCount> {
 }
 
 /// Answers from CUDA's static facts alone, which are usually cached, if they hold the value.
-fn from_static_facts(system: &System, request: &Request, field: &Field) -> Result<Option<Device>> {
-    if matches!(request.via, Via::Nvml | Via::Os)
-        || field.needs_other_views()
-        || system.launcher.is_some()
-    {
+fn from_static_facts(system: &System, query: &Query<'_>, field: &Field) -> Result<Option<Device>> {
+    if !query.access.via.uses_cuda() || field.needs_other_views() || system.launcher.is_some() {
         return Ok(None);
     }
-    let (listing, _) = ask_cuda(system, request, &inventory_probe(request.via), &["cuda".into()])?;
-    match listing.choose(system, request, field) {
+    let (listing, _) =
+        ask_cuda(system, query.access, &inventory_probe(query.access.via), &["cuda".into()])?;
+    match listing.choose(system, &query.selector, field) {
         Err(error) if error.code() == Code::ValueUnknown => Ok(None),
         chosen => chosen.map(Some),
     }
 }
 
-pub(crate) fn get(system: &System, request: &Request, name: &str) -> Result<Fact> {
+pub(crate) fn get(system: &System, query: &Query<'_>, name: &str) -> Result<Fact> {
     let field = Field::parse(name)?;
-    let device = match recorded::Record::named(system, request)? {
-        Some(record) => among(system, &record.inventory(system, request)?.devices, &field)?,
-        None => from_static_facts(system, request, &field)?
-            .map_or_else(|| from_inventory(system, request, &field), Ok)?,
+    let device = match &query.recording {
+        Some(recording) => {
+            among(system, &recording.inventory(system, &query.selector)?.devices, &field)?
+        }
+        None => match from_static_facts(system, query, &field)? {
+            Some(device) => device,
+            None => from_inventory(system, query, &field)?,
+        },
     };
     let is_approximate =
         device.source == Source::Catalog && field == Field::Named("total_memory_bytes");

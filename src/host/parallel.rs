@@ -1,6 +1,6 @@
 //! Runs independent steps side by side.
 
-use super::env::Env;
+use super::system::System;
 use crate::base::error::Result;
 use std::{
     panic::resume_unwind,
@@ -52,7 +52,8 @@ fn cargo_jobserver() -> Option<&'static jobserver::Client> {
 }
 
 impl Pool {
-    pub(crate) fn new(env: &Env, jobs: Option<usize>) -> Self {
+    pub(crate) fn new(system: &System) -> Self {
+        let System { env, jobs, .. } = system;
         const MOST: usize = 256;
         let cores = || thread::available_parallelism().map_or(1, usize::from);
         let under_cargo = env.is_set_quietly("CARGO_MAKEFLAGS") && env.is_set_quietly("OUT_DIR");

@@ -67,6 +67,8 @@ pub(crate) struct System {
     pub launcher: Option<String>,
     pub cancel: Cancel,
     pub listener: Option<Listener>,
+    /// How many files are compiled at once; by default, one for each core.
+    pub jobs: Option<usize>,
     pub run_deadline: Duration,
     pub compile_deadline: Duration,
     pub warnings: Arc<Mutex<Vec<Warning>>>,

@@ -4,10 +4,9 @@ pub(crate) mod grid;
 pub(crate) mod sm;
 
 use crate::{
-    Arch, ArchList, Code, Device, Error, Launch, Occupancy, Usage, Warning,
+    Arch, ArchList, Code, Device, Launch, Occupancy, Usage, Warning,
     base::error::Result,
-    gpus::clusters,
-    gpus::{Request, catalog, inventory, recorded::Record, select},
+    gpus::{Query, catalog, clusters, select},
     host::system::System,
     model::device::field::Field,
 };
@@ -21,17 +20,6 @@ pub struct Occupancies {
     pub results: Vec<Occupancy>,
     /// What the caller should know.
     pub warnings: Vec<Warning>,
-}
-
-/// One request for each name in `--gpu a,b`.
-pub(crate) fn for_each_gpu(request: &Request) -> Result<Vec<Request>> {
-    let Some(list) = &request.gpu else { return Ok(vec![request.clone()]) };
-    let one = |name: &str| match name.trim() {
-        "" => Err(Error::new(Code::BadParam, format!("--gpu {list:?} has an empty name"))
-            .with_fix("write it like a100,h100-sxm")),
-        name => Ok(Request { gpu: Some(name.into()), ..request.clone() }),
-    };
-    list.split(',').map(one).collect()
 }
 
 /// Warns of what makes a result less than sure.
@@ -48,21 +36,19 @@ pub(crate) fn add_caveats(system: &System, result: &Occupancy, device: Option<&D
     }
 }
 
+/// The one GPU that stands for those of `query` with this arch.
 fn chosen_device(
     system: &System,
-    request: &Request,
+    query: &Query<'_>,
+    arch: Option<Arch>,
     launch: &Launch,
-    record: Option<Record>,
 ) -> Result<Device> {
-    let devices = match record {
-        Some(record) => record.inventory(system, request)?.devices,
-        None => inventory::static_devices(system, request)?,
-    };
+    let devices = query.devices(system, &query.selector.with_arch(arch))?;
     let candidates: Vec<_> = devices.iter().collect();
     select::representative(system, &candidates, &Field::Named("arch"))?;
     let mut device = [select::representative(system, &candidates, &Field::SM_COUNT)?];
     if launch.cluster.is_some() {
-        clusters::add_capacities(system, request, &mut device)?;
+        clusters::add_capacities(system, query.access, &mut device)?;
     }
     let [device] = device;
     Ok(device)
@@ -70,7 +56,8 @@ fn chosen_device(
 
 pub(crate) fn occupancy(
     system: &System,
-    request: &Request,
+    queries: &[Query<'_>],
+    targets: Option<ArchList>,
     usage: &Usage,
     launch: &Launch,
 ) -> Result<Occupancies> {
@@ -83,25 +70,25 @@ pub(crate) fn occupancy(
             "ask for it at launch, with --dynamic-smem",
         ));
     }
-    let list = request.targets.clone().or(request.arch.map(ArchList::from));
-    let list = list.filter(|list| !list.needs_devices());
-    let mut archs: Vec<Arch> =
-        list.iter().flat_map(|list| list.expand(&[], &[])).map(|t| t.arch).collect();
+    let mut archs: Vec<Option<Arch>> = match targets {
+        Some(list) if !list.needs_devices() => {
+            list.expand(&[], &[]).iter().map(|target| Some(target.arch)).collect()
+        }
+        _ => vec![None],
+    };
     archs.dedup();
 
     let mut results = Vec::new();
-    for request in for_each_gpu(request)? {
-        let record = Record::named(system, &request)?;
-        let is_arch_alone = !archs.is_empty() && record.is_none() && request.device.is_none();
-        for arch in archs.iter().copied().map(Some).chain(archs.is_empty().then_some(None)) {
-            let request = Request { arch, ..request.clone() };
-            let device =
-                (!is_arch_alone).then(|| chosen_device(system, &request, launch, record.clone()));
-            let device = device.transpose()?;
-            let arch = device.as_ref().map_or(arch, |device| device.arch).ok_or_else(|| {
-                Error::new(Code::ValueUnknown, "the GPU's architecture is unknown")
-                    .with_fix("name it with --arch")
-            })?;
+    for query in queries {
+        let names_a_gpu = query.recording.is_some() || query.selector.device.is_some();
+        for &arch in &archs {
+            let (arch, device) = match arch {
+                Some(arch) if !names_a_gpu => (arch, None),
+                _ => {
+                    let device = chosen_device(system, query, arch, launch)?;
+                    (select::arch_of(&device)?, Some(device))
+                }
+            };
             let result = Occupancy::of(arch, device.as_ref(), usage, launch)?;
             add_caveats(system, &result, device.as_ref());
             results.push(result);

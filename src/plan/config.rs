@@ -4,9 +4,9 @@ use super::wanted::{self, Wanted};
 use crate::{
     Arch, ArchList, Capability, Code, Device, Error, Source, Target, Toolkit, Warning,
     base::{error::Result, text::join},
-    gpus::{Request, catalog, inventory, recorded::Record},
+    gpus::{Query, catalog, recording::Recording},
     host::system::System,
-    toolkit::{self, nvcc::Nvcc, search},
+    toolkit::{self, Choice, nvcc::Nvcc, search},
 };
 
 /// The targets of a build, and what is known of the GPUs that it is for.
@@ -38,41 +38,46 @@ pub(crate) enum Fallback {
     Targets(ArchList),
 }
 
-/// The options of a build that the request itself does not have.
-#[derive(Clone, Copy, Default)]
-pub(crate) struct Situation<'a> {
+/// What shapes a plan, beyond which GPUs are in question.
+#[derive(Clone, Default)]
+pub(crate) struct PlanOptions {
+    /// The targets that `--arch` names.
+    pub targets: Option<ArchList>,
+    /// Whether `a` targets take the place of plain ones.
+    pub specific: bool,
+    /// Whether the real GPUs are left alone, unless the targets depend on them.
+    pub compile_only: bool,
+    /// Whether the build is for another machine.
     pub is_cross: bool,
-    pub needs_toolkit: bool,
-    pub fallback: Option<&'a Fallback>,
+    pub fallback: Option<Fallback>,
 }
 
 /// A broken or missing toolkit matters only once something is compiled, unless it was named.
-fn optional_toolkit(system: &System, request: &Request) -> Result<Result<Nvcc>> {
-    let selected = request.tools.select(system);
-    match &selected {
-        Err(fault) if request.tools.is_binding(system) || fault.code() == Code::Cancelled => {
-            return Err(fault.clone());
+pub(crate) fn optional_toolkit(
+    system: &System,
+    tools: &Choice,
+    selected: Result<Nvcc>,
+) -> Result<Option<Nvcc>> {
+    match selected {
+        Ok(nvcc) => Ok(Some(nvcc)),
+        Err(fault) if tools.is_binding(system) || fault.code() == Code::Cancelled => Err(fault),
+        Err(fault) => {
+            if !search::found_none(&fault) {
+                system.warn(fault.to_warning("the targets are not checked"));
+            }
+            Ok(None)
         }
-        Err(fault) if !search::found_none(fault) => {
-            system.warn(fault.to_warning("the targets are not checked"))
-        }
-        _ => {}
     }
-    Ok(selected)
 }
 
-fn live_devices(
-    system: &System,
-    request: &Request,
-    situation: Situation<'_>,
-) -> Result<Vec<Device>> {
-    if situation.is_cross {
+fn live_devices(system: &System, query: &Query<'_>, options: &PlanOptions) -> Result<Vec<Device>> {
+    if options.is_cross {
         return Err(Error::new(
             Code::NoDevice,
             "this is a cross build, so the GPUs here say nothing of the target's",
         ));
     }
-    inventory::static_devices(system, request)
+    query.devices(system, &query.selector.with_arch(None))
 }
 
 fn no_target(cause: &Error) -> Error {
@@ -90,40 +95,43 @@ fn no_target(cause: &Error) -> Error {
 /// The GPUs in question. It changes `wanted` if the fallback has to be used.
 fn devices(
     system: &System,
-    request: &Request,
-    situation: Situation<'_>,
+    query: &Query<'_>,
+    options: &PlanOptions,
     wanted: &mut Wanted,
 ) -> Result<Vec<Device>> {
-    if let Some(record) = &wanted.record {
-        return Ok(record.inventory(system, request)?.devices);
+    let selector = query.selector.with_arch(None);
+    if query.recording.is_some() {
+        return query.devices(system, &selector);
     }
-    if request.compile_only && !wanted.needs_devices() && request.device.is_none() {
+    if options.compile_only && !wanted.needs_devices() && selector.device.is_none() {
         return Ok(Vec::new());
     }
-    let cause = match live_devices(system, request, situation) {
+    let cause = match live_devices(system, query, options) {
         Ok(devices) => return Ok(devices),
-        Err(cause) if request.device.is_some() || cause.code() == Code::Cancelled => {
+        Err(cause) if selector.device.is_some() || cause.code() == Code::Cancelled => {
             return Err(cause);
         }
         Err(cause) => cause,
     };
     if !wanted.needs_devices() {
-        system.warn_all(
-            (!cause.is_absence()).then(|| cause.to_warning("the GPU's facts are unknown")),
-        );
+        if !cause.is_absence() {
+            system.warn(cause.to_warning("the GPU's facts are unknown"));
+        }
         return Ok(Vec::new());
     }
-    let (used, devices) =
-        match situation.fallback.filter(|_| wanted.list.is_none() && cause.is_absence()) {
-            Some(Fallback::Gpu(name)) => {
-                (name.clone(), Record::Gpu(name.clone()).inventory(system, request)?.devices)
-            }
-            Some(Fallback::Targets(list)) if !list.needs_devices() => {
-                wanted.list = Some((list.clone(), "the fallback"));
-                (join(list.expand(&[], &[]), " "), Vec::new())
-            }
-            _ => return Err(no_target(&cause)),
-        };
+    if wanted.list.is_some() || !cause.is_absence() {
+        return Err(no_target(&cause));
+    }
+    let (used, devices) = match &options.fallback {
+        Some(Fallback::Gpu(name)) => {
+            (name.clone(), Recording::Gpu(name.clone()).inventory(system, &selector)?.devices)
+        }
+        Some(Fallback::Targets(list)) if !list.needs_devices() => {
+            wanted.list = Some((list.clone(), "the fallback"));
+            (join(list.expand(&[], &[]), " "), Vec::new())
+        }
+        _ => return Err(no_target(&cause)),
+    };
     let message = format!("building for the fallback, {used}, because {}", cause.message());
     system.warn(Warning::new(
         Code::FallbackTarget,
@@ -134,7 +142,7 @@ fn devices(
 }
 
 /// The GPUs whose facts the build may rely on: all that can run it. Containers set lists of
-/// targets for many GPUs, so those at hand count only if a target is for one of them exactly.
+/// targets for many GPUs, so the local ones count only if a target is for one of them exactly.
 fn covered(
     system: &System,
     devices: Vec<Device>,
@@ -166,9 +174,8 @@ fn covered(
     Ok(if is_meant { kept } else { Vec::new() })
 }
 
-/// What to compile for, and with what.
+/// What to compile for.
 pub(crate) struct Plan {
-    pub nvcc: Result<Nvcc>,
     pub targets: Vec<Target>,
     /// Every GPU in question.
     pub candidates: Vec<Device>,
@@ -206,63 +213,55 @@ impl Plan {
         self.archs().into_iter().map(with_device).collect()
     }
 
-    pub(crate) fn config(&self, system: &System) -> Config {
+    pub(crate) fn config(&self, system: &System, nvcc: Option<&Nvcc>) -> Config {
         let device = (!self.devices.is_empty()).then(|| Device::shared_by(&self.devices));
-        let toolkit = self
-            .nvcc
-            .as_ref()
-            .ok()
-            .map(|nvcc| Toolkit { selected: true, ..toolkit::describe(system, nvcc) });
+        let toolkit =
+            nvcc.map(|nvcc| Toolkit { selected: true, ..toolkit::describe(system, nvcc) });
         Config { targets: self.targets.clone(), device, toolkit, warnings: system.take_warnings() }
     }
 }
 
-pub(crate) fn plan(system: &System, request: &Request, situation: Situation<'_>) -> Result<Plan> {
-    let mut wanted = Wanted::of(system, request)?;
-    let request = &Request { arch: None, ..request.clone() };
-    let nvcc = if situation.needs_toolkit {
-        Ok(request.tools.select(system)?)
-    } else {
-        optional_toolkit(system, request)?
-    };
-    let offered: &[Arch] = nvcc.as_ref().map_or(&[], |nvcc| &nvcc.facts.targets);
+/// Warns of what is doubtful or unknown in the facts that `devices` share.
+fn warn_of_facts(system: &System, devices: &[Device]) {
+    let shared = Device::shared_by(devices);
+    system.warn_all(catalog::doubt(&shared));
+    if shared.sm_count.is_none() && devices.iter().any(|device| device.sm_count.is_some()) {
+        let labels = join(devices.iter().map(Device::label), ", ");
+        let message = format!("the SM count is unknown, since these differ: {labels}");
+        let fix = if shared.source == Source::Catalog {
+            "name one model"
+        } else {
+            "choose one GPU, as with CUDA_VISIBLE_DEVICES"
+        };
+        system.warn(Warning::new(Code::DevicesDiffer, message, fix));
+    }
+}
 
-    let devices = devices(system, request, situation, &mut wanted)?;
-    let mut targets = wanted.targets(system, offered, &devices)?;
-    if request.specific {
-        targets
-            .iter_mut()
-            .filter(|target| !target.ptx)
-            .for_each(|target| target.arch = target.arch.specific());
+/// Works out the targets, and checks them against `nvcc` if there is one.
+pub(crate) fn plan(
+    system: &System,
+    query: &Query<'_>,
+    options: &PlanOptions,
+    nvcc: Option<&Nvcc>,
+) -> Result<Plan> {
+    let mut wanted = Wanted::new(system, options.targets.clone(), query.recording.clone())?;
+    let offered: &[Arch] = nvcc.map_or(&[], |nvcc| &nvcc.facts.targets);
+    let candidates = devices(system, query, options, &mut wanted)?;
+
+    let mut targets = wanted.targets(system, offered, &candidates)?;
+    if options.specific {
+        for target in targets.iter_mut().filter(|target| !target.ptx) {
+            target.arch = target.arch.specific();
+        }
         targets.sort();
         targets.dedup();
     }
-    if let Ok(nvcc) = &nvcc {
+    if let Some(nvcc) = nvcc {
         targets = wanted::check(nvcc, &targets)?;
     }
-    let candidates = devices.clone();
-    let devices = covered(
-        system,
-        devices,
-        &targets,
-        &wanted,
-        wanted.record.is_some() || request.device.is_some(),
-    )?;
-    let device = (!devices.is_empty()).then(|| Device::shared_by(&devices));
-    if let Some(shared) = &device {
-        system.warn_all(catalog::doubt(shared));
-        if shared.sm_count.is_none() && devices.iter().any(|device| device.sm_count.is_some()) {
-            let message = format!(
-                "the SM count is unknown, since these differ: {}",
-                join(devices.iter().map(Device::label), ", ")
-            );
-            let how = if shared.source == Source::Catalog {
-                "name one model"
-            } else {
-                "choose one GPU, as with CUDA_VISIBLE_DEVICES"
-            };
-            system.warn(Warning::new(Code::DevicesDiffer, message, how));
-        }
-    }
-    Ok(Plan { nvcc, targets, candidates, devices })
+
+    let is_named = query.recording.is_some() || query.selector.device.is_some();
+    let devices = covered(system, candidates.clone(), &targets, &wanted, is_named)?;
+    warn_of_facts(system, &devices);
+    Ok(Plan { targets, candidates, devices })
 }

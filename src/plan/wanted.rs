@@ -1,42 +1,48 @@
 //! Decides what to compile for.
 
 use crate::{
-    Arch, ArchList, Code, Device, Error, Target, Variant, Warning,
-    base::error::Result,
-    gpus::{Request, recorded::Record},
-    host::system::System,
-    toolkit::nvcc::Nvcc,
+    Arch, ArchList, Code, Device, Error, Target, Variant, Warning, base::error::Result,
+    gpus::recording::Recording, host::system::System, toolkit::nvcc::Nvcc,
 };
 
 /// Other tools' variables, which give way to a named GPU.
 pub(crate) const FOREIGN_VARIABLES: [&str; 3] =
     ["CUDA_COMPUTE_CAP", "CUDAARCHS", "TORCH_CUDA_ARCH_LIST"];
 
-/// What the request and the environment say about targets.
+/// What the options and the environment say about targets.
 pub(crate) struct Wanted {
     /// A list, and the option or variable that gave it.
     pub list: Option<(ArchList, &'static str)>,
-    pub record: Option<Record>,
+    pub recording: Option<Recording>,
 }
 
-fn from_variable(system: &System, name: &'static str) -> Option<Result<(ArchList, &'static str)>> {
-    let list = ArchList::parse(&system.env.text(name)?, name == "CUDAARCHS").map_err(|error| {
-        Error::new(error.code(), format!("{name}: {}", error.message()))
-            .with_fix(error.fix().unwrap_or_default())
-    });
-    Some(list.map(|list| (list, name)))
+/// The list in the first variable that is set, with that variable's name.
+fn from_variables(
+    system: &System,
+    has_recording: bool,
+) -> Result<Option<(ArchList, &'static str)>> {
+    let foreign: &[&str] = if has_recording { &[] } else { &FOREIGN_VARIABLES };
+    for &name in ["CUPROBE_ARCH"].iter().chain(foreign) {
+        if let Some(text) = system.env.text(name) {
+            let list =
+                ArchList::parse(&text, name == "CUDAARCHS").map_err(|error| error.about(name))?;
+            return Ok(Some((list, name)));
+        }
+    }
+    Ok(None)
 }
 
 impl Wanted {
-    pub(crate) fn of(system: &System, request: &Request) -> Result<Self> {
-        let record = Record::named(system, request)?;
-        let by_option = request.targets.clone().or(request.arch.map(ArchList::from));
-        let foreign = FOREIGN_VARIABLES.into_iter().filter(|_| record.is_none());
-        let by_variable = || {
-            ["CUPROBE_ARCH"].into_iter().chain(foreign).find_map(|name| from_variable(system, name))
+    pub(crate) fn new(
+        system: &System,
+        by_option: Option<ArchList>,
+        recording: Option<Recording>,
+    ) -> Result<Self> {
+        let list = match by_option {
+            Some(list) => Some((list, "--arch")),
+            None => from_variables(system, recording.is_some())?,
         };
-        let list = by_option.map(|list| Ok((list, "--arch"))).or_else(by_variable).transpose()?;
-        Ok(Self { list, record })
+        Ok(Self { list, recording })
     }
 
     /// Whether the targets follow from GPUs, recorded or real.
@@ -45,10 +51,10 @@ impl Wanted {
     }
 
     pub(crate) fn origin(&self) -> &'static str {
-        match (&self.list, &self.record) {
+        match (&self.list, &self.recording) {
             (Some((_, origin)), _) => origin,
-            (None, Some(Record::Gpu(_))) => "the catalog",
-            (None, Some(Record::Snapshot(_))) => "the snapshot",
+            (None, Some(Recording::Gpu(_))) => "the catalog",
+            (None, Some(Recording::Snapshot(_))) => "the snapshot",
             (None, None) => "the GPUs",
         }
     }

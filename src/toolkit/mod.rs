@@ -71,7 +71,7 @@ impl Toolkits {
     }
 }
 
-/// The `--nvcc` and `--ccbin` of a request.
+/// The `--nvcc` and `--ccbin` of a question.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Choice {
     pub nvcc: Option<PathBuf>,

@@ -12,18 +12,17 @@ use crate::{
         template::Program,
         test_kernel::{self, KernelBuild},
     },
-    gpus::Request,
     host::{
         scratch::{Purpose, Scratch},
         system::System,
     },
     plan::wanted::{self, Wanted},
-    toolkit::{diagnose, facts, flags, nvcc::Nvcc},
+    toolkit::{Choice, diagnose, facts, flags, nvcc::Nvcc},
 };
 
 pub(super) struct Builder<'a> {
     pub system: &'a System,
-    pub request: &'a Request,
+    pub tools: &'a Choice,
     pub nvcc: &'a Nvcc,
 }
 
@@ -36,10 +35,10 @@ fn planned(system: &System, nvcc: &Nvcc, args: &[String]) -> Result<Option<Strin
 
 impl Builder<'_> {
     fn remedies<'a>(&'a self, targets: &'a [Target]) -> Remedies<'a> {
-        let Self { system, request, nvcc } = self;
+        let Self { system, tools, nvcc } = self;
         Remedies {
             system,
-            request,
+            tools,
             candidate: Some(&nvcc.caller.candidate),
             release: Some(nvcc.facts.version),
             targets,
@@ -98,7 +97,7 @@ impl Builder<'_> {
                     .is_some_and(|own| Target::chosen_for(targets, own).is_none())
             };
             if let Some(device) =
-                devices.iter().filter(|_| wanted.record.is_some()).find(is_left_out)
+                devices.iter().filter(|_| wanted.recording.is_some()).find(is_left_out)
             {
                 let message =
                     format!("{} runs none of {}", device.label(), join(targets.iter(), " "));

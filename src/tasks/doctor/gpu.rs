@@ -15,11 +15,12 @@ use crate::{
         run::run,
     },
     gpus::{
-        Request, Via, failure,
+        Access, Via, failure,
         live::{Listing, Prober},
+        select::Selector,
     },
     host::system::System,
-    toolkit::nvcc::Nvcc,
+    toolkit::{Choice, nvcc::Nvcc},
 };
 
 /// A driver that starts, and the devices to be checked.
@@ -30,8 +31,8 @@ pub(super) struct Machine {
 }
 
 /// Prefers the prebuilt probe, so that a broken toolkit does not hide the driver's state.
-fn ask_driver(system: &System, request: &Request) -> Result<Reply> {
-    let through = |via| Prober::for_inventory(system, &Request { via, ..request.clone() });
+fn ask_driver(system: &System, access: &Access) -> Result<Reply> {
+    let through = |via| Prober::for_inventory(system, &access.through(via));
     let prober = through(Via::Driver).or_else(|_| through(Via::Auto))?;
     run(system, &prober.program, &["cuda".into()])
 }
@@ -39,7 +40,7 @@ fn ask_driver(system: &System, request: &Request) -> Result<Reply> {
 /// Tries the change of variables that may cure `fault`.
 fn with_trial(
     system: &System,
-    request: &Request,
+    access: &Access,
     reply: &Reply,
     id: &'static str,
     fault: &Error,
@@ -56,7 +57,7 @@ fn with_trial(
     };
     let Some(change) = change.map(|change| Change(vec![change])) else { return check };
     let changed = change.applied_to(system);
-    match ask_driver(&changed, request)
+    match ask_driver(&changed, access)
         .and_then(|reply| Listing::of(&changed, &reply, Source::Driver))
     {
         Ok(listing) => {
@@ -75,14 +76,15 @@ fn count(devices: &[Device]) -> String {
 
 pub(super) fn examine_driver(
     system: &System,
-    request: &Request,
+    access: &Access,
+    selector: &Selector,
     checks: &mut Checks,
 ) -> Option<Machine> {
-    let reply = ask_driver(system, request)
+    let reply = ask_driver(system, access)
         .map_err(|fault| checks.add(Check::fail("driver", &fault)))
         .ok()?;
-    let devices = Listing::of(system, &reply, Source::Driver)
-        .and_then(|all| all.readable(system, &Request { arch: None, ..request.clone() }));
+    let devices =
+        Listing::of(system, &reply, Source::Driver).and_then(|all| all.readable(system, selector));
     let is_about_devices = |fault: &Error| {
         matches!(
             fault.code(),
@@ -90,20 +92,20 @@ pub(super) fn examine_driver(
         ) || reply.records.iter().any(|record| matches!(record, Record::CudaDevice(_)))
     };
     if let Some(fault) = devices.as_ref().err().filter(|fault| !is_about_devices(fault)) {
-        checks.add(with_trial(system, request, &reply, "driver", fault));
+        checks.add(with_trial(system, access, &reply, "driver", fault));
         return None;
     }
     let driver = reply.driver().cloned().unwrap_or_default();
     checks.add(Check::pass("driver", driver.library.unwrap_or_else(|| "the library loads".into())));
     checks.add(match &devices {
         Ok(devices) => Check::pass("devices", count(devices)),
-        Err(fault) => with_trial(system, request, &reply, "devices", fault),
+        Err(fault) => with_trial(system, access, &reply, "devices", fault),
     });
     let api_version = driver.api_version.and_then(Version::from_encoded);
     Some(Machine { reply, api_version, devices: devices.unwrap_or_default() })
 }
 
-pub(super) fn version(system: &System, request: &Request, nvcc: &Nvcc, machine: &Machine) -> Check {
+pub(super) fn version(system: &System, tools: &Choice, nvcc: &Nvcc, machine: &Machine) -> Check {
     let toolkit = nvcc.facts.version.release();
     let Some(driver) = machine.api_version else {
         let error =
@@ -120,7 +122,7 @@ pub(super) fn version(system: &System, request: &Request, nvcc: &Nvcc, machine: 
         Check::fail("driver-version", &failure::driver_too_old(Some(driver), Some(toolkit)));
     let remedies = Remedies {
         system,
-        request,
+        tools,
         candidate: Some(&nvcc.caller.candidate),
         release: None,
         targets: &[],

@@ -8,9 +8,9 @@ pub(crate) mod report;
 mod toolchain;
 
 use crate::{
-    Device, Target, Warning,
+    ArchList, Device, Target, Warning,
     base::error::Result,
-    gpus::Request,
+    gpus::{Query, select::Selector},
     host::{cache::Cache, parallel, system::System},
     plan::wanted::Wanted,
     toolkit,
@@ -34,6 +34,16 @@ const CHECKS: &[(&str, &[&str])] = &[
 ];
 const COMPILE_CHECKS: usize = 7;
 
+/// What is checked, beyond which GPUs are in question.
+pub(crate) struct DoctorOptions {
+    /// The targets that `--arch` names.
+    pub targets: Option<ArchList>,
+    /// Whether the checks that need a GPU are left out.
+    pub compile_only: bool,
+    /// Whether a warning counts as a failure.
+    pub strict: bool,
+}
+
 /// The checks that have been made so far.
 #[derive(Default)]
 struct Checks(Vec<Check>);
@@ -56,11 +66,11 @@ impl Checks {
     }
 
     /// Puts the checks in order, with a skip for each one that was not made.
-    fn complete(self, request: &Request) -> Vec<Check> {
-        let count = if request.compile_only { COMPILE_CHECKS } else { CHECKS.len() };
+    fn complete(self, options: &DoctorOptions) -> Vec<Check> {
+        let count = if options.compile_only { COMPILE_CHECKS } else { CHECKS.len() };
         let outcome =
             |(id, _): &(&'static str, _)| match self.0.iter().find(|check| check.id == *id) {
-                Some(check) if request.strict && check.status == Status::Warn => {
+                Some(check) if options.strict && check.status == Status::Warn => {
                     Check { status: Status::Fail, ..check.clone() }
                 }
                 Some(check) => check.clone(),
@@ -92,20 +102,37 @@ fn coverage(targets: &[Target], device: &Device) -> Option<Coverage> {
     Some(Coverage { ordinal: device.ordinal, name: device.name.clone(), arch, runs, target })
 }
 
-pub(crate) fn examine(system: &System, request: &Request) -> Result<Report> {
+pub(crate) fn examine(
+    system: &System,
+    query: &Query<'_>,
+    options: &DoctorOptions,
+) -> Result<Report> {
     let system = &System { cache: Cache::new(&system.env, false), ..system.clone() };
-    let wanted = Wanted::of(system, request)?;
-    let unnarrowed = Request { arch: None, device: None, ..request.clone() };
-    let recorded = wanted.record.as_ref().map(|record| record.inventory(system, &unnarrowed));
-    let recorded = recorded.transpose()?.map(|inventory| inventory.devices);
+    let tools = &query.access.tools;
+    let wanted = Wanted::new(system, options.targets.clone(), query.recording.clone())?;
+    let recorded = match &query.recording {
+        Some(recording) => Some(recording.inventory(system, &Selector::default())?.devices),
+        None => None,
+    };
 
     let (mut checks, mut gpu_checks) = (Checks::default(), Checks::default());
-    let has_room = checks.add(toolchain::temp_dir(system, request));
+    let has_room = checks.add(toolchain::temp_dir(system, options.compile_only));
     let names_native = wanted.list.is_some() && wanted.needs_devices() && recorded.is_none();
-    let wants_gpu = has_room && (!request.compile_only || names_native);
+    let wants_gpu = has_room && (!options.compile_only || names_native);
     let (machine, nvcc) = parallel::both(
-        || wants_gpu.then(|| gpu::examine_driver(system, request, &mut gpu_checks)).flatten(),
-        || has_room.then(|| toolchain::examine(system, request, &mut checks)).flatten(),
+        || {
+            wants_gpu
+                .then(|| {
+                    gpu::examine_driver(
+                        system,
+                        query.access,
+                        &query.selector.with_arch(None),
+                        &mut gpu_checks,
+                    )
+                })
+                .flatten()
+        },
+        || has_room.then(|| toolchain::examine(system, tools, &mut checks)).flatten(),
     );
     let gpu_fault = gpu_checks.0.iter().find(|check| check.status == Status::Fail).cloned();
     checks.0.append(&mut gpu_checks.0);
@@ -116,13 +143,13 @@ pub(crate) fn examine(system: &System, request: &Request) -> Result<Report> {
     if let Some(nvcc) = &nvcc {
         let is_current = machine
             .as_ref()
-            .is_some_and(|machine| checks.add(gpu::version(system, request, nvcc, machine)));
-        let launches = is_current && !live.is_empty() && !request.compile_only;
+            .is_some_and(|machine| checks.add(gpu::version(system, tools, nvcc, machine)));
+        let launches = is_current && !live.is_empty() && !options.compile_only;
         if let Some(fault) = gpu_fault.filter(|_| names_native) {
             // Where the GPU checks are left out, this is the one place to say why `native` fails.
-            checks.0.extend(request.compile_only.then_some(Check { id: "targets", ..fault }));
+            checks.0.extend(options.compile_only.then_some(Check { id: "targets", ..fault }));
         } else {
-            let builder = build::Builder { system, request, nvcc };
+            let builder = build::Builder { system, tools, nvcc };
             let may_build = checks.add(builder.targets(&wanted, known, &mut targets));
             let ptx = launches.then(|| gpu::ptx_target(nvcc)).flatten();
             if let Some(program) =
@@ -135,7 +162,7 @@ pub(crate) fn examine(system: &System, request: &Request) -> Result<Report> {
     }
     system.cancel.check()?;
 
-    let checks = checks.complete(request);
+    let checks = checks.complete(options);
     let as_warning = |check: &Check| {
         let code = check.code.filter(|_| check.status == Status::Warn)?;
         Some(Warning { code, message: check.message.clone(), fix: check.fix.clone() })

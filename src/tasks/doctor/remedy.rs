@@ -8,7 +8,6 @@ use crate::{
         text::{join, quote},
     },
     compile::test_kernel::{self, KernelBuild},
-    gpus::Request,
     host::{env::Env, system::System},
     model::arch::table,
     plan::wanted,
@@ -85,7 +84,7 @@ impl fmt::Display for Change {
 #[derive(Clone, Copy)]
 pub(super) struct Remedies<'a> {
     pub system: &'a System,
-    pub request: &'a Request,
+    pub tools: &'a Choice,
     /// The toolkit at fault, if one was found.
     pub candidate: Option<&'a Candidate>,
     pub release: Option<Version>,
@@ -121,8 +120,7 @@ impl Remedies<'_> {
             let changed = change.applied_to(self.system);
             let nvcc = Choice::default().inspect(&changed, candidate.clone()).ok()?;
             self.builds(&changed, &nvcc).ok()?;
-            let note =
-                if self.request.tools.ccbin.is_some() { "  # and leave out --ccbin" } else { "" };
+            let note = if self.tools.ccbin.is_some() { "  # and leave out --ccbin" } else { "" };
             Some(check.clone().proven(
                 format!("{change}{note}"),
                 format!("{} builds the test kernel", compiler.display()),
@@ -131,7 +129,7 @@ impl Remedies<'_> {
     }
 
     fn switch_to(&self, nvcc: &Path) -> String {
-        let note = if self.request.tools.nvcc.is_some() { "  # and leave out --nvcc" } else { "" };
+        let note = if self.tools.nvcc.is_some() { "  # and leave out --nvcc" } else { "" };
         search::switch_to(&self.system.env, nvcc) + note
     }
 
@@ -144,7 +142,7 @@ impl Remedies<'_> {
         let mut others = search::candidates(self.system)
             .filter(|other| !self.candidate.is_some_and(|c| c.is_same_as(other)));
         others.find_map(|other| {
-            let nvcc = self.request.tools.inspect(self.system, other).ok().filter(&suitable)?;
+            let nvcc = self.tools.inspect(self.system, other).ok().filter(&suitable)?;
             self.builds(self.system, &nvcc).ok()?;
             let tried = format!(
                 "CUDA {} in {} builds the test kernel",

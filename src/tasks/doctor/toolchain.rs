@@ -6,14 +6,13 @@ use super::{Checks, remedy::Remedies, report::Check};
 use crate::{
     Code, Error, Warning,
     base::{error::Result, text::quote},
-    gpus::Request,
     host::{
         parallel, platform,
         scratch::{self, Purpose, Scratch},
         system::System,
     },
     toolkit::{
-        host,
+        Choice, host,
         nvcc::{Caller, Nvcc},
         search::{self, Candidate},
     },
@@ -30,7 +29,7 @@ fn try_temp_dir(system: &System, dir: &Path) -> io::Result<()> {
     Scratch::under(system, dir).map(drop)
 }
 
-pub(super) fn temp_dir(system: &System, request: &Request) -> Check {
+pub(super) fn temp_dir(system: &System, compile_only: bool) -> Check {
     let mut dirs =
         platform::temp_dirs(&system.env).into_iter().chain(platform::home_dir(&system.env));
     let first = dirs.next().unwrap_or_default();
@@ -47,15 +46,14 @@ pub(super) fn temp_dir(system: &System, request: &Request) -> Check {
         check = check
             .proven(fix, format!("{} is writable, has room and allows programs", dir.display()));
     }
-    let needed =
-        [Purpose::Compile].into_iter().chain((!request.compile_only).then_some(Purpose::Run));
+    let needed = [Purpose::Compile].into_iter().chain((!compile_only).then_some(Purpose::Run));
     let gets_by = needed.into_iter().all(|purpose| Scratch::new(system, purpose).is_ok());
     if gets_by { check.softened() } else { check }
 }
 
 /// The toolkit that a build would meet first, whether or not it works.
-fn first_candidate(system: &System, request: &Request) -> Result<Candidate> {
-    let named = request.tools.explicit(system)?;
+fn first_candidate(system: &System, tools: &Choice) -> Result<Candidate> {
+    let named = tools.explicit(system)?;
     named
         .or_else(|| search::candidates(system).next())
         .ok_or_else(|| search::not_found(&system.env))
@@ -86,13 +84,12 @@ fn linked(system: &System, nvcc: &Nvcc) -> Option<Check> {
     })
 }
 
-fn agreement(system: &System, request: &Request, nvcc: &Nvcc) -> Check {
+fn agreement(system: &System, tools: &Choice, nvcc: &Nvcc) -> Check {
     let ours = &nvcc.caller.candidate;
     let named = search::by_root_variables(&system.env).chain(search::on_path(&system.env).next());
     // Whoever passes --nvcc asks about that toolkit alone.
-    let others = named.filter(|other| !other.is_same_as(ours) && request.tools.nvcc.is_none());
-    let mut inspected =
-        others.map(|other| (other.clone(), request.tools.inspect(system, other).ok()));
+    let others = named.filter(|other| !other.is_same_as(ours) && tools.nvcc.is_none());
+    let mut inspected = others.map(|other| (other.clone(), tools.inspect(system, other).ok()));
     if let Some((other, found)) =
         inspected.find(|(_, found)| found.as_ref().is_none_or(|f| f.root() != nvcc.root()))
     {
@@ -138,13 +135,13 @@ fn try_host_compiler(system: &System, nvcc: &Nvcc) -> Result<String> {
 }
 
 fn host_compiler(remedies: &Remedies<'_>, nvcc: &Nvcc) -> Check {
-    let Remedies { system, request, .. } = remedies;
+    let Remedies { system, tools, .. } = remedies;
     let found = match try_host_compiler(system, nvcc) {
         Ok(found) => found,
         Err(fault) => return remedies.for_toolchain("host-compiler", &fault),
     };
     // cuprobe passes on the compiler that a variable names; nvcc by itself may not read it.
-    if let Some(ccbin) = nvcc.caller.ccbin.as_ref().filter(|_| request.tools.ccbin.is_none())
+    if let Some(ccbin) = nvcc.caller.ccbin.as_ref().filter(|_| tools.ccbin.is_none())
         && let plain = (Caller { ccbin: None, ..nvcc.caller.clone() })
         && let Err(fault) =
             plain.inspect(system).and_then(|plain| try_host_compiler(system, &plain))
@@ -163,40 +160,34 @@ fn host_compiler(remedies: &Remedies<'_>, nvcc: &Nvcc) -> Check {
 }
 
 /// Gives the toolkit if it is fit to try a build with.
-pub(super) fn examine(system: &System, request: &Request, checks: &mut Checks) -> Option<Nvcc> {
-    let candidate = first_candidate(system, request);
-    let remedies = Remedies {
-        system,
-        request,
-        candidate: candidate.as_ref().ok(),
-        release: None,
-        targets: &[],
-    };
-    let nvcc =
-        match candidate.clone().and_then(|candidate| request.tools.inspect(system, candidate)) {
-            Ok(nvcc) => nvcc,
-            Err(fault) => {
-                let id = match fault.code() {
-                    Code::HostCompilerMissing => "host-compiler",
-                    Code::FlagsOverride => "targets",
-                    _ => "toolkit",
-                };
-                if let Some(found) = remedies.candidate.filter(|_| id != "toolkit") {
-                    checks.add(Check::pass(
-                        "toolkit",
-                        format!("{}, from {}", found.path.display(), found.found_via),
-                    ));
-                }
-                checks.add(remedies.for_toolchain(id, &fault));
-                return None;
+pub(super) fn examine(system: &System, tools: &Choice, checks: &mut Checks) -> Option<Nvcc> {
+    let candidate = first_candidate(system, tools);
+    let remedies =
+        Remedies { system, tools, candidate: candidate.as_ref().ok(), release: None, targets: &[] };
+    let nvcc = match candidate.clone().and_then(|candidate| tools.inspect(system, candidate)) {
+        Ok(nvcc) => nvcc,
+        Err(fault) => {
+            let id = match fault.code() {
+                Code::HostCompilerMissing => "host-compiler",
+                Code::FlagsOverride => "targets",
+                _ => "toolkit",
+            };
+            if let Some(found) = remedies.candidate.filter(|_| id != "toolkit") {
+                checks.add(Check::pass(
+                    "toolkit",
+                    format!("{}, from {}", found.path.display(), found.found_via),
+                ));
             }
-        };
+            checks.add(remedies.for_toolchain(id, &fault));
+            return None;
+        }
+    };
     let Candidate { path, found_via, .. } = &nvcc.caller.candidate;
     let found = format!("nvcc {} at {}, from {found_via}", nvcc.facts.version, path.display());
     checks.add(linked(system, &nvcc).unwrap_or_else(|| Check::pass("toolkit", found)));
     let remedies = Remedies { release: Some(nvcc.facts.version), ..remedies };
     let (agreement, host) =
-        parallel::both(|| agreement(system, request, &nvcc), || host_compiler(&remedies, &nvcc));
+        parallel::both(|| agreement(system, tools, &nvcc), || host_compiler(&remedies, &nvcc));
     checks.add(agreement);
     checks.add(host).then_some(nvcc)
 }

@@ -6,9 +6,9 @@ mod run;
 use crate::{
     Arch, Code, Error, Warning,
     base::{error::Result, text},
-    gpus::Request,
+    gpus::Query,
     host::{parallel::Pool, system::System},
-    plan::config::{self, Situation},
+    plan::config::{self, PlanOptions},
     probe::template::FEATURES,
     toolkit::{diagnose, nvcc::Nvcc},
 };
@@ -98,13 +98,8 @@ impl Test {
 type Built = (Test, Result<Vec<u8>, Lack>);
 
 /// For each arch, the control and then each of `tests`.
-fn build(
-    system: &System,
-    (nvcc, jobs): (&Nvcc, Option<usize>),
-    archs: &[Arch],
-    tests: &[Test],
-) -> Result<Vec<Vec<Built>>> {
-    let (assembler, pool) = (Assembler::new(system, nvcc)?, Pool::new(&system.env, jobs));
+fn build(system: &System, nvcc: &Nvcc, archs: &[Arch], tests: &[Test]) -> Result<Vec<Vec<Built>>> {
+    let (assembler, pool) = (Assembler::new(system, nvcc)?, Pool::new(system));
     let controls = pool.try_map(archs, |arch| assembler.assemble(Test::CONTROL, *arch))?;
     let pairs: Vec<_> =
         archs.iter().flat_map(|arch| tests.iter().map(|test| (*test, *arch))).collect();
@@ -133,16 +128,20 @@ pub(crate) fn compiles_for_all(
                 .with_fix(text::suggest(name, names(), &all))
         })?;
     let Some(nvcc) = nvcc else { return Ok(false) };
-    Ok(build(system, (nvcc, None), archs, &[test])?.iter().flatten().all(|(_, code)| code.is_ok()))
+    Ok(build(system, nvcc, archs, &[test])?.iter().flatten().all(|(_, code)| code.is_ok()))
 }
 
-pub(crate) fn features(system: &System, request: &Request) -> Result<Features> {
-    let plan =
-        config::plan(system, request, Situation { needs_toolkit: true, ..Situation::default() })?;
-    let (archs, nvcc) = (plan.archs(), plan.nvcc?);
+pub(crate) fn features(
+    system: &System,
+    query: &Query<'_>,
+    options: &PlanOptions,
+) -> Result<Features> {
+    let nvcc = query.access.tools.select(system)?;
+    let plan = config::plan(system, query, options, Some(&nvcc))?;
+    let archs = plan.archs();
     let mixed = diagnose::mixed(&nvcc, &diagnose::declared_parts(&nvcc));
     system.warn_all(mixed.map(|fault| fault.to_warning("these answers are its assembler's")));
-    let built = build(system, (&nvcc, request.jobs), &archs, &Test::all().collect::<Vec<_>>())?;
+    let built = build(system, &nvcc, &archs, &Test::all().collect::<Vec<_>>())?;
 
     let mut targets = Vec::new();
     for (arch, built) in archs.into_iter().zip(built) {
@@ -150,8 +149,8 @@ pub(crate) fn features(system: &System, request: &Request) -> Result<Features> {
             !device.source.is_recorded()
                 && device.compute_capability.is_some_and(|c| arch.runs_on(c))
         };
-        let device = plan.candidates.iter().find(can_run).filter(|_| !request.compile_only);
-        let ran = match device.map(|device| run::run(system, request, arch, device, &built)) {
+        let device = plan.candidates.iter().find(can_run).filter(|_| !options.compile_only);
+        let ran = match device.map(|device| run::run(system, query.access, arch, device, &built)) {
             Some(Ok(ran)) => ran,
             Some(Err(fault)) => {
                 system.cancel.check()?;

@@ -9,7 +9,7 @@ use crate::{
         records::Record,
         run::{Job, stdout_of_job},
     },
-    gpus::{Request, failure, live::Prober, place::Place},
+    gpus::{Access, failure, live::Prober, place::Place},
     host::system::System,
 };
 use std::collections::BTreeMap;
@@ -17,7 +17,7 @@ use std::collections::BTreeMap;
 /// Whether each feature that compiled gave the right result.
 pub(super) fn run(
     system: &System,
-    request: &Request,
+    access: &Access,
     arch: Arch,
     device: &Device,
     built: &[Built],
@@ -25,7 +25,7 @@ pub(super) fn run(
     let file = |(test, code): &Built| Some((test.name.to_owned(), code.clone().ok()?));
     let files: Vec<_> = built.iter().filter_map(file).collect();
     let args: Vec<_> = files.iter().map(|(name, _)| name.clone()).collect();
-    let program = Prober::for_driver(system, request, "run_features")?.program.bytes;
+    let program = Prober::for_driver(system, access, "run_features")?.program.bytes;
     let visible = Place::on(system, arch, device.clone()).visible;
     let job = Job { program: &program, args: &args, visible: visible.as_deref(), files: &files };
     let reply = Reply::parse(&stdout_of_job(system, &job)?)?;

@@ -7,13 +7,13 @@ use crate::{
     base::{error::Result, text},
     binary::{name, resources::Resources},
     compile::source::Compiler,
-    gpus::{Request, clusters},
+    gpus::{Access, Query, clusters},
     host::{
         parallel::Pool,
         system::{Progress, System},
     },
-    occupancy::{add_caveats, for_each_gpu, grid},
-    plan::config::{self, Situation},
+    occupancy::{add_caveats, grid},
+    plan::config::{self, PlanOptions},
     probe::{
         Unit,
         points::{self, Point},
@@ -137,7 +137,8 @@ fn describe(
 /// Every kernel of `unit` for each arch, with the GPU that will run that arch if one is known.
 pub(crate) fn in_unit(
     system: &System,
-    (request, nvcc): (&Request, &Nvcc),
+    access: &Access,
+    nvcc: &Nvcc,
     unit: &Unit,
     mut targets: Vec<(Arch, Option<Device>)>,
     options: &KernelOptions,
@@ -146,14 +147,14 @@ pub(crate) fn in_unit(
     let jobs: Vec<_> =
         (0..targets.len()).flat_map(|at| (0..count).map(move |point| (at, point))).collect();
     let progress = Progress::new(system, "compiled", jobs.len());
-    let found = Pool::new(&system.env, request.jobs).try_map(&jobs, |&(at, point)| {
+    let found = Pool::new(system).try_map(&jobs, |&(at, point)| {
         let (arch, device) = &targets[at];
         progress.after(inspect(&compiler, unit, &unit.points.get(point), (*arch, device.as_ref())))
     })?;
     let has_clusters = found.iter().flatten().flatten().any(|kernel| kernel.cluster.is_some());
     if has_clusters || options.launch.cluster.is_some() {
         for device in targets.iter_mut().filter_map(|(_, device)| device.as_mut()) {
-            clusters::add_capacities(system, request, std::slice::from_mut(device))?;
+            clusters::add_capacities(system, access, std::slice::from_mut(device))?;
         }
     }
 
@@ -216,23 +217,24 @@ fn no_kernel(unit: &Unit) -> Error {
     Error::new(Code::BadParam, format!("{} has {what}", unit.name)).with_fix(fix)
 }
 
+/// The kernels of `probe` on the GPUs of each of `queries`, of which there must be one.
 pub(crate) fn kernels(
     system: &System,
-    request: &Request,
+    queries: &[Query<'_>],
+    plan_options: &PlanOptions,
     probe: &Probe,
     options: &KernelOptions,
 ) -> Result<Kernels> {
     let KernelOptions { dynamic_smem_bytes, carveout_percent, .. } = *options;
     grid::check(&Usage { dynamic_smem_bytes, carveout_percent, ..Usage::new(1) }, &options.launch)?;
     let unit = Unit::load(probe)?;
-    let situation = Situation { needs_toolkit: true, ..Situation::default() };
-    let (mut targets, mut nvcc) = (Vec::new(), None);
-    for request in for_each_gpu(request)? {
-        let plan = config::plan(system, &request, situation)?;
-        targets.extend(plan.archs_with_devices());
-        nvcc = Some(plan.nvcc?);
+    let access = queries[0].access;
+    let nvcc = access.tools.select(system)?;
+    let mut targets = Vec::new();
+    for query in queries {
+        targets
+            .extend(config::plan(system, query, plan_options, Some(&nvcc))?.archs_with_devices());
     }
-    let nvcc = nvcc.map_or_else(|| request.tools.select(system), Ok)?;
-    let kernels = in_unit(system, (request, &nvcc), &unit, targets, options)?;
+    let kernels = in_unit(system, access, &nvcc, &unit, targets, options)?;
     Ok(Kernels { warnings: system.take_warnings(), ..kernels })
 }

@@ -4,7 +4,7 @@ use crate::{
     Code, Device, Measurement, Warning,
     base::{error::Result, text::join},
     exec::{records::Record, run::run},
-    gpus::{Request, live::Prober},
+    gpus::{Access, live::Prober},
     host::system::System,
 };
 
@@ -17,9 +17,9 @@ const SLOWDOWNS: [(u32, &str); 4] = [
 ];
 
 /// Asks NVML, at a moment when none of our probes is on the GPU.
-pub(super) fn check_others(system: &System, request: &Request, device: &Device) -> Result<()> {
+pub(super) fn check_others(system: &System, access: &Access, device: &Device) -> Result<()> {
     let uuid: Vec<_> = device.uuid.iter().cloned().collect();
-    let reply = Prober::for_driver(system, request, "activity")
+    let reply = Prober::for_driver(system, access, "activity")
         .and_then(|prober| run(system, &prober.program, &uuid));
     system.cancel.check()?;
     let activity =

@@ -8,7 +8,11 @@ mod plot;
 use crate::{
     Capability, Code, Device, Error, Event, Measurement, Probe, Warning,
     base::error::Result,
-    gpus::{Request, inventory, place::Place, select},
+    gpus::{
+        Access, inventory,
+        place::Place,
+        select::{self, Selector},
+    },
     host::{
         parallel::{self, Pool},
         system::System,
@@ -58,11 +62,11 @@ fn curve(values: &Map<String, Value>) -> impl Iterator<Item = LatencyPoint> {
 
 fn on_device(
     system: &System,
-    request: &Request,
+    access: &Access,
     device: &Device,
     figures: &[Figure],
 ) -> Result<Measurements> {
-    let nvcc = request.tools.select(system)?;
+    let nvcc = access.tools.select(system)?;
     let own = device.arch.ok_or_else(|| {
         Error::new(Code::ValueUnknown, format!("the architecture of {} is unknown", device.label()))
             .with_fix("run `cuprobe doctor`")
@@ -77,10 +81,10 @@ fn on_device(
     let runners: Vec<_> =
         units.iter().map(|unit| (Runner::new(system, &nvcc, unit), unit.points.get(0))).collect();
     system.tell(Event::Progress(&format!("preparing to measure {}", device.label())));
-    let pool = Pool::new(&system.env, request.jobs);
+    let pool = Pool::new(system);
     let (programs, others) = parallel::both(
         || pool.try_map(&runners, |(runner, point)| runner.build(point, &place)),
-        || activity::check_others(system, request, device),
+        || activity::check_others(system, access, device),
     );
     let programs = others.and(programs)?;
 
@@ -117,7 +121,7 @@ fn on_device(
     }
     let ok = faults.is_empty();
     system.warn_all(faults.into_iter().map(|(_, warning)| warning));
-    activity::check_others(system, request, device)?;
+    activity::check_others(system, access, device)?;
     activity::check_clocks(system, device, &measurements);
     latency_curve.sort_by_key(|point| point.bytes);
     Ok(Measurements {
@@ -129,28 +133,29 @@ fn on_device(
     })
 }
 
-pub(crate) fn measure(system: &System, request: &Request, names: &[&str]) -> Result<Measurements> {
+pub(crate) fn measure(
+    system: &System,
+    access: &Access,
+    selector: &Selector,
+    names: &[&str],
+) -> Result<Measurements> {
     let figures = figure::select(names)?;
-    if request.gpu.is_some() || request.snapshot.is_some() {
-        return Err(Error::new(Code::BadParam, "only a real GPU can be measured")
-            .with_fix("leave out --gpu and --snapshot"));
-    }
-    let devices = inventory::static_devices(system, request)?;
+    let devices = inventory::static_devices(system, access, selector)?;
     let device =
         select::representative(system, &devices.iter().collect::<Vec<_>>(), &Field::Named("name"))?;
-    let measured = on_device(system, request, &device, &figures)?;
+    let measured = on_device(system, access, &device, &figures)?;
     Ok(Measurements { warnings: system.take_warnings(), ..measured })
 }
 
 /// Measures each GPU in turn. One that fails gets a warning.
 pub(crate) fn add_measurements(
     system: &System,
-    request: &Request,
+    access: &Access,
     devices: &mut [Device],
 ) -> Result<()> {
-    request.tools.select(system)?;
+    access.tools.select(system)?;
     for device in devices {
-        match on_device(system, request, device, &figure::select(&[])?) {
+        match on_device(system, access, device, &figure::select(&[])?) {
             Ok(measured) => device.measurements = Some(measured.measurements),
             Err(fault) => {
                 system.warn(fault.to_warning(&format!("{} was not measured", device.label())))

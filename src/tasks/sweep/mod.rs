@@ -16,8 +16,8 @@ use crate::{
         protocol::Reply,
         run::{self, Job},
     },
-    gpus::place::{self, Place},
-    gpus::{Request, failure, live::Listing},
+    gpus::place::{self, Place, Placement},
+    gpus::{Query, failure, live::Listing},
     host::{
         parallel::{self, Pool},
         process::{Ending, Output},
@@ -48,16 +48,21 @@ fn source_for(unit: &Unit, point: &Point, place: &Place, arch: Arch) -> String {
     }
 }
 
-pub(crate) fn render(system: &System, request: &Request, probe: &Probe) -> Result<Rendered> {
+pub(crate) fn render(
+    system: &System,
+    query: &Query<'_>,
+    placement: Placement,
+    probe: &Probe,
+) -> Result<Rendered> {
     let unit = Unit::load(probe)?;
-    let places = place::choose(system, request)?;
+    let places = place::choose(system, query, placement)?;
     if unit.points.count() > 1 || places.len() > 1 {
         return Err(Error::new(Code::BadParam, "only one point can be rendered at a time")
             .with_fix("give each parameter one value, and name one device"));
     }
     let (point, place) = (unit.points.get(0), &places[0]);
     // A toolkit may know the arch by another name.
-    let named = request.tools.select(system).and_then(|nvcc| nvcc.resolve(place.arch));
+    let named = query.access.tools.select(system).and_then(|nvcc| nvcc.resolve(place.arch));
     let source = source_for(&unit, &point, place, named.unwrap_or(place.arch));
     Ok(Rendered { source, params: points::as_map(&point), warnings: system.take_warnings() })
 }
@@ -183,14 +188,19 @@ fn device_values(system: &System, output: &Output) -> Result<Map<String, serde_j
     Ok(fields.filter(|(name, value)| !value.is_null() && name != "ordinal").collect())
 }
 
-pub(crate) fn run(system: &System, request: &Request, probe: &Probe) -> Result<Sweep> {
+pub(crate) fn run(
+    system: &System,
+    query: &Query<'_>,
+    placement: Placement,
+    probe: &Probe,
+) -> Result<Sweep> {
     let unit = Unit::load(probe)?;
-    let nvcc = request.tools.select(system)?;
-    let places = place::choose(system, request)?;
+    let nvcc = query.access.tools.select(system)?;
+    let places = place::choose(system, query, placement)?;
     if unit.mentions_cuda() {
         place::check_without_gpu(system, &places)?;
     }
-    let (runner, pool) = (Runner::new(system, &nvcc, &unit), Pool::new(&system.env, request.jobs));
+    let (runner, pool) = (Runner::new(system, &nvcc, &unit), Pool::new(system));
     let count = unit.points.count();
     let [compiled, ran] =
         ["compiled", "ran"].map(|verb| Progress::new(system, verb, count * places.len()));

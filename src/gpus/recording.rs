@@ -1,49 +1,58 @@
 //! Answers from the catalog or a snapshot, in place of the machine's own GPUs.
 
-use super::{Pick, Request, Via, catalog, select};
+use super::{
+    Pick, Via, catalog,
+    select::{self, Selector},
+};
 use crate::{
     Arch, Code, Device, DeviceId, Error, Gpu, Inventory, Snapshot, Warning,
     base::{error::Result, text::join},
-    host::system::System,
+    host::{env::Env, system::System},
 };
 use std::path::PathBuf;
 
+/// GPUs that need not be here.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) enum Record {
+pub(crate) enum Recording {
+    /// A name from the catalog.
     Gpu(String),
     Snapshot(PathBuf),
 }
 
-fn one_of(gpu: Option<String>, snapshot: Option<PathBuf>, names: &str) -> Result<Option<Record>> {
+fn one_of(
+    gpu: Option<String>,
+    snapshot: Option<PathBuf>,
+    names: &str,
+) -> Result<Option<Recording>> {
     if gpu.is_some() && snapshot.is_some() {
         return Err(Error::new(Code::BadParam, format!("{names} are both given"))
             .with_fix("keep one of them"));
     }
-    Ok(gpu.map(Record::Gpu).or(snapshot.map(Record::Snapshot)))
+    Ok(gpu.map(Recording::Gpu).or(snapshot.map(Recording::Snapshot)))
 }
 
-impl Record {
-    /// The record that the request or the environment names. `--via` asks for the real GPUs.
-    pub(crate) fn named(system: &System, request: &Request) -> Result<Option<Self>> {
-        let by_option =
-            one_of(request.gpu.clone(), request.snapshot.clone(), "--gpu and --snapshot")?;
-        match (by_option, request.via) {
-            (None, Via::Auto) => {
-                let (gpu, snapshot) =
-                    (system.env.text("CUPROBE_GPU"), system.env.path("CUPROBE_SNAPSHOT"));
-                one_of(gpu, snapshot, "CUPROBE_GPU and CUPROBE_SNAPSHOT")
-            }
-            (by_option, Via::Auto) | (by_option @ None, _) => Ok(by_option),
-            _ => Err(Error::new(
-                Code::BadParam,
-                "--via reaches real GPUs, and --gpu or --snapshot replaces them",
-            )
-            .with_fix("leave out --via")),
+impl Recording {
+    /// The one that the options or else the variables name. `--via` asks for the real GPUs.
+    pub(crate) fn named(
+        env: &Env,
+        gpu: Option<String>,
+        snapshot: Option<PathBuf>,
+        via: Via,
+    ) -> Result<Option<Self>> {
+        let by_option = one_of(gpu, snapshot, "--gpu and --snapshot")?;
+        if via != Via::Auto && by_option.is_some() {
+            let message = "--via reaches real GPUs, and --gpu or --snapshot replaces them";
+            return Err(Error::new(Code::BadParam, message).with_fix("leave out --via"));
         }
+        if via != Via::Auto || by_option.is_some() {
+            return Ok(by_option);
+        }
+        let (gpu, snapshot) = (env.text("CUPROBE_GPU"), env.path("CUPROBE_SNAPSHOT"));
+        one_of(gpu, snapshot, "CUPROBE_GPU and CUPROBE_SNAPSHOT")
     }
 
-    /// The devices that the request covers. For a name, they are the models that it may mean.
-    pub(crate) fn inventory(&self, system: &System, request: &Request) -> Result<Inventory> {
+    /// The devices that `selector` picks. For a name, they are the models that it may mean.
+    pub(crate) fn inventory(&self, system: &System, selector: &Selector) -> Result<Inventory> {
         let mut inventory = match self {
             Self::Snapshot(path) => Snapshot::read(path)?.replay(),
             Self::Gpu(name) => {
@@ -52,10 +61,10 @@ impl Record {
             }
         };
         // Whichever model a name means, it stands for device 0.
-        if matches!(self, Self::Gpu(_)) && request.device == Some(DeviceId::Ordinal(0)) {
-            select::warn_if_cannot_run(system, request.arch, &inventory.devices[0]);
+        if matches!(self, Self::Gpu(_)) && selector.device == Some(DeviceId::Ordinal(0)) {
+            select::warn_if_cannot_run(system, selector.arch, &inventory.devices[0]);
         } else {
-            let chosen = select::matching(system, request, &inventory.devices)?;
+            let chosen = select::matching(system, selector, &inventory.devices)?;
             inventory.devices = chosen.into_iter().cloned().collect();
         }
         Ok(inventory)
