@@ -76,10 +76,7 @@ pub use gpus::{
     snapshot::{Snapshot, SnapshotToolkit},
     value::{Fact, SmCount},
 };
-pub use host::{
-    cache::CacheUsage,
-    system::{Cancel, Event},
-};
+pub use host::{cache::CacheUsage, cancel::Cancel, reporter::Event};
 pub use model::{
     arch::{Arch, Capability, Variant, list::ArchList},
     device::{
@@ -103,7 +100,8 @@ pub use occupancy::{
 pub use plan::{config::Config, emit::Format};
 pub use probe::{
     BuiltIn, Probe,
-    param::{Declaration, Param, ParamType},
+    declaration::Declaration,
+    param::{Param, ParamType},
 };
 pub use tasks::{
     features::{Feature, Features, Lack, TargetFeatures},

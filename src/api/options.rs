@@ -7,7 +7,8 @@ use crate::{
     host::{
         cache::Cache,
         env::Env,
-        system::{Listener, System},
+        reporter::{Listener, Reporter},
+        system::{System, Trouble},
     },
     plan::config::PlanOptions,
 };
@@ -300,17 +301,22 @@ impl Cuprobe {
     /// Runs one question, and keeps its warnings with the error if it fails.
     pub(crate) fn ask<T>(&self, question: impl FnOnce(&System) -> Result<T>) -> Result<T> {
         self.validate()?;
+        let reporter = Reporter::new(self.listener.clone());
+        let compile_deadline = self.timeout.unwrap_or(COMPILE_DEADLINE);
+        let cache = Cache::new(&self.env, reporter.clone(), self.cancel.clone(), compile_deadline)?;
         let system = System {
             env: self.env.clone(),
-            cache: Cache::new(&self.env, !self.no_cache),
-            launcher: self.launcher.clone().or_else(|| self.env.text("CUPROBE_LAUNCHER")),
+            cache: if self.no_cache { cache.disabled() } else { cache },
+            reporter,
             cancel: self.cancel.clone(),
-            listener: self.listener.clone(),
+            trouble: Trouble::default(),
+            launcher: self.launcher.clone().or_else(|| self.env.text("CUPROBE_LAUNCHER")),
             jobs: self.jobs,
             run_deadline: self.timeout.unwrap_or(RUN_DEADLINE),
-            compile_deadline: self.timeout.unwrap_or(COMPILE_DEADLINE),
-            warnings: Arc::default(),
+            compile_deadline,
         };
-        question(&system).map_err(|error| error.with_warnings(system.take_warnings()))
+        let answer = question(&system);
+        system.trouble.check()?;
+        answer.map_err(|error| error.with_warnings(system.take_warnings()))
     }
 }

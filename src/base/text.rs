@@ -24,7 +24,22 @@ pub(crate) fn c_string(text: &str) -> String {
     format!("\"{}\"", text.bytes().map(escape).collect::<String>())
 }
 
-/// PowerShell's `>` writes UTF-16. Our inputs start with ASCII, so that shows even without a mark.
+/// Reads `4096`, `48KiB` or `0.5GiB` as bytes. `KB` could mean 1000 or 1024, so it is refused.
+pub(crate) fn parse_size(text: &str) -> Option<u64> {
+    let lower = text.trim().to_lowercase();
+    let (number, unit) = lower.split_at(lower.find(char::is_alphabetic).unwrap_or(lower.len()));
+    let scale: u64 = match unit {
+        "" | "b" => 1,
+        "k" | "kib" => 1 << 10,
+        "m" | "mib" => 1 << 20,
+        "g" | "gib" => 1 << 30,
+        "t" | "tib" => 1 << 40,
+        _ => return None,
+    };
+    let bytes = number.trim().parse::<f64>().ok()? * scale as f64;
+    (bytes >= 0.0).then_some(bytes as u64)
+}
+
 pub(crate) fn utf16_units(bytes: &[u8]) -> Option<Vec<u16>> {
     let unit: fn([u8; 2]) -> u16 = match bytes {
         [0xff, 0xfe, ..] | [1..=127, 0, ..] => u16::from_le_bytes,

@@ -2,15 +2,14 @@
 
 use super::{Cuda, cargo};
 use crate::{
-    Arch, Code, Error, Probe,
+    Arch, Error, Probe,
     base::error::Result,
-    compile::source::Compiler,
+    compile::{Compiler, Outcome, Product, probe},
     host::system::System,
     probe::{Unit, param::check_name},
     tasks::features,
     toolkit::nvcc::Nvcc,
 };
-use std::ffi::OsString;
 
 impl Cuda {
     /// Asks with the toolkit that was configured, or with `None` on docs.rs.
@@ -19,9 +18,12 @@ impl Cuda {
         question: impl FnOnce(&System, Option<&Nvcc>) -> Result<T>,
     ) -> Result<T> {
         let answer = self.probe.ask(|system| {
-            let nvcc =
-                (!self.config.targets.is_empty()).then(|| self.nvcc.as_ref().map_err(Error::clone));
-            let answer = question(system, nvcc.transpose()?)?;
+            let nvcc = if self.config.targets.is_empty() {
+                None
+            } else {
+                Some(self.nvcc.as_ref().map_err(Error::clone)?)
+            };
+            let answer = question(system, nvcc)?;
             cargo::warn(&system.take_warnings());
             Ok(answer)
         });
@@ -48,20 +50,18 @@ impl Cuda {
     pub fn compiles(&self, snippet: &str) -> Result<bool> {
         self.ask(|system, nvcc| {
             let Some(nvcc) = nvcc else { return Ok(false) };
-            let args =
-                ["-o", "probe.o", "-c"].map(String::from).into_iter().chain(self.config.gencode());
-            let args: Vec<OsString> = args.map(Into::into).collect();
-            let compile =
-                |text: &str| {
-                    let unit = Unit::load(&Probe::text(text))?;
-                    Compiler::new(system, nvcc, &unit)
-                        .compile(&unit.text, &args, &|_, _| Ok(Vec::new()))
-                };
+            let compiler = Compiler::new(system, nvcc);
+            let compile = |text: &str| {
+                let unit = Unit::load(&Probe::text(text))?;
+                let source = unit.text.clone().into_bytes();
+                compiler.compile(&probe::job(&unit, source, Product::Object, &self.config.targets))
+            };
             // The control comes first.
-            compile("__global__ void control() {}\n")??;
+            compile("__global__ void control() {}\n")?.required()?;
             match compile(snippet)? {
-                Err(error) if error.code() != Code::CompileFailed => Err(error),
-                outcome => Ok(outcome.is_ok()),
+                Outcome::Built(_) => Ok(true),
+                Outcome::Rejected(_) => Ok(false),
+                Outcome::Unfinished(error) => Err(error),
             }
         })
     }

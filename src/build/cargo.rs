@@ -2,7 +2,7 @@
 
 use crate::{
     Arch, Cuprobe, Target, Warning,
-    host::{cache::Cache, env::absolute, files},
+    host::{cache, env::absolute, files},
     model::arch::table::ARCHS,
     toolkit::{flags, nvcc::Nvcc},
 };
@@ -40,11 +40,11 @@ pub(super) fn rerun_on_change(probe: &Cuprobe, nvcc: Option<&Nvcc>) {
     });
     let snapshot = probe.snapshot.as_ref().map(absolute).or_else(|| env.path("CUPROBE_SNAPSHOT"));
     // A path that is missing, or that changes by itself, would rerun the script on every build.
-    let cache = Cache::new(env, false);
+    let cache = cache::location(env);
     let is_steady = |path: &PathBuf| {
         path.is_file()
             && !files::is_virtual(path)
-            && !cache.dir().is_ok_and(|dir| path.starts_with(dir))
+            && !cache.as_ref().is_some_and(|dir| path.starts_with(dir))
     };
     for path in tools.chain(snapshot).filter(is_steady).collect::<BTreeSet<_>>() {
         directive("rerun-if-changed", path);

@@ -1,8 +1,21 @@
-//! The only way to compile with nvcc and ptxas.
+//! The only way to compile: a [`Job`] goes to a [`Compiler`], which gives an [`Outcome`].
+//!
+//! A `Workspace` lays the job out in a temporary directory. To use the cache, the compiler reads
+//! nvcc's plan (`dryrun`), and asks the preprocessor and the linker what they would read now
+//! (`inputs`). After a failure, `diagnose` finds out whether the toolkit is at fault.
+//! `built_in`, `probe` and `test_kernel` make the jobs.
 
-pub(crate) mod depfile;
-pub(crate) mod includes;
-pub(crate) mod source;
-pub(crate) mod template;
+pub(crate) mod built_in;
+mod compiler;
+pub(crate) mod diagnose;
+pub(crate) mod dryrun;
+mod entry;
+mod inputs;
+mod job;
+pub(crate) mod probe;
 #[cfg(feature = "full")]
 pub(crate) mod test_kernel;
+mod workspace;
+
+pub(crate) use compiler::Compiler;
+pub(crate) use job::{Author, Built, InputFile, Job, Outcome, Product, Rejection};

@@ -1,11 +1,10 @@
 //! Runs a probe on another machine, through a command such as `srun`.
 
-use super::{protocol, run::Job};
+use super::{protocol, run::Invocation};
 use crate::{
     Code, Error,
     base::{error::Result, text::quote},
     host::{
-        env::absolute,
         process::{Command, Output},
         scratch::Scratch,
         system::System,
@@ -27,7 +26,7 @@ impl Launcher<'_> {
     }
 
     /// Runs the program from the cache directory, which the node is expected to share.
-    pub(super) fn run(&self, system: &System, job: &Job<'_>) -> Result<Output> {
+    pub(super) fn run(&self, system: &System, invocation: &Invocation<'_>) -> Result<Output> {
         let words = self.words()?;
         let launcher = system.env.which(&words[0]).ok_or_else(|| {
             Error::new(
@@ -46,12 +45,13 @@ impl Launcher<'_> {
                 )
                 .with_fix(share)
             })?;
-        let path = job.write(&scratch)?;
+        let path = invocation.write(&scratch)?;
         // A scheduler sets this variable itself, so it is narrowed inside the job.
-        let narrow = job.visible.map(|list| ["env".into(), format!("CUDA_VISIBLE_DEVICES={list}")]);
+        let narrow =
+            invocation.visible.map(|list| ["env".into(), format!("CUDA_VISIBLE_DEVICES={list}")]);
         let command = Command::new(launcher, system.run_deadline).args(&words[1..]);
-        let command = job.complete(command.args(narrow.into_iter().flatten()).args([&path]));
-        let output = command.launching_from(absolute(".")).run(system, &scratch)?;
+        let command = invocation.complete(command.args(narrow.into_iter().flatten()).args([&path]));
+        let output = command.launching().run(system, &scratch)?;
         scratch.sweep_stale_siblings();
 
         // Whatever the language, a launcher that cannot start the file names it.

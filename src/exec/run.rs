@@ -4,7 +4,7 @@ use super::{launcher, machine, protocol::Reply};
 use crate::{
     Code, Error, Event,
     base::error::Result,
-    compile::template::Program,
+    compile::built_in::Program,
     host::{
         cache::Key,
         process::{Command, Output},
@@ -27,7 +27,7 @@ pub(crate) fn check_gpu_allowed(system: &System) -> Result<()> {
 }
 
 /// A program, and what it is given.
-pub(crate) struct Job<'a> {
+pub(crate) struct Invocation<'a> {
     pub program: &'a [u8],
     pub args: &'a [String],
     /// Its `CUDA_VISIBLE_DEVICES`, in place of the caller's.
@@ -36,7 +36,7 @@ pub(crate) struct Job<'a> {
     pub files: &'a [(String, Vec<u8>)],
 }
 
-impl Job<'_> {
+impl Invocation<'_> {
     pub(super) fn write(&self, scratch: &Scratch) -> Result<PathBuf> {
         for (name, contents) in self.files {
             scratch.write(name, contents)?;
@@ -51,21 +51,26 @@ impl Job<'_> {
 }
 
 /// Runs a program here or through the launcher. However it ends, that is not an `Err`.
-pub(crate) fn execute(system: &System, job: &Job<'_>) -> Result<Output> {
-    machine::VIEW_VARIABLES.iter().for_each(|name| system.env.note_read(name));
+pub(crate) fn execute(system: &System, invocation: &Invocation<'_>) -> Result<Output> {
+    for name in machine::VIEW_VARIABLES {
+        system.env.note_read(name);
+    }
     if let Some(launcher) = &system.launcher {
-        return launcher::Launcher(launcher).run(system, job);
+        return launcher::Launcher(launcher).run(system, invocation);
     }
     let scratch = Scratch::new(system, Purpose::Run)?;
-    let command = job.complete(Command::new(job.write(&scratch)?, system.run_deadline));
-    let narrow = |command: Command, list| command.var("CUDA_VISIBLE_DEVICES", list);
-    job.visible.into_iter().fold(command, narrow).run(system, &scratch)
+    let mut command =
+        invocation.complete(Command::new(invocation.write(&scratch)?, system.run_deadline));
+    if let Some(list) = invocation.visible {
+        command = command.var("CUDA_VISIBLE_DEVICES", list);
+    }
+    command.run(system, &scratch)
 }
 
 /// The output of a built-in probe, which always prints records and exits with 0.
-pub(crate) fn stdout_of_job(system: &System, job: &Job<'_>) -> Result<String> {
+pub(crate) fn stdout_of_built_in(system: &System, invocation: &Invocation<'_>) -> Result<String> {
     check_gpu_allowed(system)?;
-    let output = execute(system, job)?;
+    let output = execute(system, invocation)?;
     if system.launcher.is_some() {
         launcher::check_reply(&output)?;
     }
@@ -76,7 +81,10 @@ pub(crate) fn stdout_of_job(system: &System, job: &Job<'_>) -> Result<String> {
 }
 
 fn stdout_of(system: &System, program: &Program, args: &[String]) -> Result<String> {
-    stdout_of_job(system, &Job { program: &program.bytes, args, visible: None, files: &[] })
+    stdout_of_built_in(
+        system,
+        &Invocation { program: &program.bytes, args, visible: None, files: &[] },
+    )
 }
 
 pub(crate) fn run(system: &System, program: &Program, args: &[String]) -> Result<Reply> {
@@ -85,7 +93,10 @@ pub(crate) fn run(system: &System, program: &Program, args: &[String]) -> Result
 
 fn result_key(system: &System, program: Key, args: &[String]) -> Option<Key> {
     // A launcher may pick another node each time.
-    let machine = system.launcher.is_none().then(|| machine::identity(&system.env))??;
+    if system.launcher.is_some() {
+        return None;
+    }
+    let machine = machine::identity(&system.env)?;
     Some(Key::new("result").key(program).texts(args).key(machine))
 }
 
@@ -111,7 +122,7 @@ pub(crate) fn run_and_remember(
     let stdout = stdout_of(system, program, args)?;
     let reply = Reply::parse(&stdout)?;
     if reply.failures().next().is_none() && is_stable(&reply) && key_now() == Some(key) {
-        system.cache.put(system, key, stdout.as_bytes());
+        system.cache.put(key, stdout.as_bytes());
     }
     Ok(reply)
 }

@@ -13,12 +13,18 @@ pub(crate) struct Printed {
     pub unreadable: Option<Error>,
 }
 
+/// The key and what follows its `=`, if `text` starts with one.
+fn split_key(text: &str) -> Option<(&str, &str)> {
+    let text = text.trim_start();
+    let is_in_key = |c: char| c.is_alphanumeric() || "_.-/".contains(c);
+    let (key, rest) = text.split_at(text.find(|c| !is_in_key(c))?);
+    let value = rest.trim_start().strip_prefix('=')?;
+    key.starts_with(|c: char| c.is_alphabetic() || c == '_').then_some((key, value))
+}
+
 fn pair(text: &str) -> Option<(String, Value)> {
-    let (key, value) = text.split_once('=')?;
-    let key = key.trim();
-    let is_key = key.starts_with(|c: char| c.is_alphabetic() || c == '_')
-        && key.chars().all(|c| c.is_alphanumeric() || "_.-/".contains(c));
-    is_key.then(|| (key.to_owned(), infer(value.trim())))
+    let (key, value) = split_key(text)?;
+    Some((key.to_owned(), infer(value.trim())))
 }
 
 /// Only after a number or a bool can another pair begin: text may hold anything.
@@ -28,9 +34,9 @@ fn in_line(line: &str) -> Map<String, Value> {
     }
     let (mut values, mut rest) = (Map::new(), line.trim());
     while let Some((first, others)) = rest.split_once([' ', '\t'])
-        && let Some((key, value)) =
-            pair(first.trim_end_matches([',', ';'])).filter(|(_, value)| !value.is_string())
-        && pair(others).is_some()
+        && let Some((key, value)) = pair(first.trim_end_matches([',', ';']))
+        && !value.is_string()
+        && split_key(others).is_some()
     {
         values.insert(key, value);
         rest = others.trim_start();

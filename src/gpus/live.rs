@@ -6,9 +6,9 @@ use super::{
     views::cuda,
 };
 use crate::{
-    Code, Device, Error, Source, Version,
+    Code, Device, Error, Source,
     base::error::Result,
-    compile::template::{Program, compile, origin},
+    compile::built_in::Program,
     exec::{
         protocol::Reply,
         run::{check_gpu_allowed, remembered, run_and_remember},
@@ -43,53 +43,75 @@ impl Listing {
         own.map(|(_, fault)| fault.clone())
     }
 
-    /// The devices that the request covers, or the fault of one whose arch could not be read.
+    /// The devices that `selector` picks, or the fault of one whose arch could not be read.
     pub(crate) fn readable(&self, system: &System, selector: &Selector) -> Result<Vec<Device>> {
         let chosen = select::matching(system, selector, &self.devices)?;
-        let unread = chosen
-            .iter()
-            .filter(|device| device.arch.is_none())
-            .find_map(|device| self.fault_of(device));
-        unread.map_or_else(|| Ok(chosen.into_iter().cloned().collect()), Err)
+        let mut unread = chosen.iter().filter(|device| device.arch.is_none());
+        if let Some(fault) = unread.find_map(|device| self.fault_of(device)) {
+            return Err(fault);
+        }
+        Ok(chosen.into_iter().cloned().collect())
     }
 }
 
-/// Takes the route that the request names. `compiled` may fail in the ways that a toolkit can,
-/// and `auto` then goes on with the prebuilt program.
-fn route<T>(
-    system: &System,
-    access: &Access,
-    probe: &Template,
-    compiled: impl Fn(Nvcc, Source) -> Result<T>,
-    prebuilt: impl Fn(Prober) -> T,
-) -> Result<T> {
-    check_gpu_allowed(system)?;
-    let compiled = |source| compiled(access.tools.select(system)?, source);
-    let prebuilt = |source| -> Result<T> {
-        Ok(prebuilt(Prober { program: Program::prebuilt(probe)?, source, nvcc: None }))
-    };
-    let is_final = |error: &Error| {
-        matches!(error.code(), Code::ArchUnsupported | Code::Cancelled)
-            || access.tools.is_binding(system)
-    };
-    let either = |source| prebuilt(source).or_else(|absent| compiled(source).or(Err(absent)));
-    match access.via {
-        Via::Nvcc => compiled(Source::Nvcc),
-        Via::Runtime => compiled(Source::Runtime),
-        Via::Driver => prebuilt(Source::Driver),
-        Via::Nvml => either(Source::Nvml),
-        Via::Os => either(Source::Os),
-        Via::Auto => compiled(Source::Nvcc).or_else(|error| {
-            if is_final(&error) {
-                return Err(error);
-            }
-            let ready =
-                prebuilt(Source::Driver).map_err(|absent| absent.with_evidence(error.message()))?;
-            if !search::found_none(&error) {
-                system.warn(error.to_warning("using the prebuilt probe"));
-            }
-            Ok(ready)
-        }),
+/// Where a probe's program is to come from.
+enum Supplier {
+    Toolkit(Box<Nvcc>),
+    Prebuilt(Program),
+}
+
+/// With `auto`, a toolkit that fails gives way to the prebuilt program, unless it was named.
+fn fall_back(system: &System, access: &Access, probe: &Template, cause: Error) -> Result<Program> {
+    let is_final = matches!(cause.code(), Code::ArchUnsupported | Code::Cancelled);
+    if access.via != Via::Auto || is_final || access.tools.is_binding(system) {
+        return Err(cause);
+    }
+    let program =
+        Program::prebuilt(probe).map_err(|absent| absent.with_evidence(cause.message()))?;
+    if !search::found_none(&cause) {
+        system.warn(cause.to_warning("using the prebuilt probe"));
+    }
+    // It needs fewer resources too, and the warning has named any that ran out.
+    system.trouble.forget();
+    Ok(program)
+}
+
+impl Supplier {
+    /// The supplier that `--via` asks for.
+    fn choose(system: &System, access: &Access, probe: &Template) -> Result<Self> {
+        check_gpu_allowed(system)?;
+        let toolkit = || access.tools.select(system).map(|nvcc| Self::Toolkit(Box::new(nvcc)));
+        let prebuilt = || Program::prebuilt(probe).map(Self::Prebuilt);
+        match access.via {
+            Via::Driver => prebuilt(),
+            Via::Nvml | Via::Os => prebuilt().or_else(|absent| toolkit().or(Err(absent))),
+            Via::Auto | Via::Nvcc | Via::Runtime => match toolkit() {
+                Err(cause) => fall_back(system, access, probe, cause).map(Self::Prebuilt),
+                chosen => chosen,
+            },
+        }
+    }
+
+    /// Compiles the probe, if it has to be.
+    fn into_prober(self, system: &System, access: &Access, probe: &Template) -> Result<Prober> {
+        let (program, nvcc) = match self {
+            Self::Prebuilt(program) => (program, None),
+            Self::Toolkit(nvcc) => match Program::compile(system, &nvcc, probe) {
+                Ok(program) => (program, Some(*nvcc)),
+                Err(cause) => (fall_back(system, access, probe, cause)?, None),
+            },
+        };
+        Ok(Prober { program, source: source_of(access.via, nvcc.is_some()), nvcc })
+    }
+}
+
+fn source_of(via: Via, is_compiled: bool) -> Source {
+    match via {
+        Via::Runtime => Source::Runtime,
+        Via::Nvml => Source::Nvml,
+        Via::Os => Source::Os,
+        Via::Auto | Via::Nvcc | Via::Driver if is_compiled => Source::Nvcc,
+        Via::Auto | Via::Nvcc | Via::Driver => Source::Driver,
     }
 }
 
@@ -104,24 +126,21 @@ pub(crate) fn inventory_probe(via: Via) -> Template {
 }
 
 impl Prober {
-    fn compiled(system: &System, nvcc: Nvcc, probe: &Template, source: Source) -> Result<Self> {
-        Ok(Self { program: compile(system, &nvcc, probe)?, source, nvcc: Some(nvcc) })
-    }
-
     pub(crate) fn for_inventory(system: &System, access: &Access) -> Result<Self> {
-        let probe = &inventory_probe(access.via);
-        let compiled = |nvcc, source| Self::compiled(system, nvcc, probe, source);
-        route(system, access, probe, compiled, |prober| prober)
+        let probe = inventory_probe(access.via);
+        Supplier::choose(system, access, &probe)?.into_prober(system, access, &probe)
     }
 
     /// A probe of the driver API that any arch can build: prebuilt, or else through nvcc.
     pub(crate) fn for_driver(system: &System, access: &Access, name: &'static str) -> Result<Self> {
         check_gpu_allowed(system)?;
         let probe = Template::new(name, Needs::HostOnly, None);
-        match Program::prebuilt(&probe) {
-            Ok(program) => Ok(Self { program, source: Source::Driver, nvcc: None }),
-            Err(_) => Self::compiled(system, access.tools.select(system)?, &probe, Source::Nvcc),
+        if let Ok(program) = Program::prebuilt(&probe) {
+            return Ok(Self { program, source: Source::Driver, nvcc: None });
         }
+        let nvcc = access.tools.select(system)?;
+        let program = Program::compile(system, &nvcc, &probe)?;
+        Ok(Self { program, source: Source::Nvcc, nvcc: Some(nvcc) })
     }
 
     /// Runs a program that reports static facts, or remembers them.
@@ -132,10 +151,10 @@ impl Prober {
         refresh: bool,
         is_stable: fn(&Reply) -> bool,
     ) -> Result<Reply> {
-        match (!refresh).then(|| remembered(system, self.program.key, args)).flatten() {
-            Some(reply) => Ok(reply),
-            None => run_and_remember(system, &self.program, args, is_stable),
+        if !refresh && let Some(reply) = remembered(system, self.program.key, args) {
+            return Ok(reply);
         }
+        run_and_remember(system, &self.program, args, is_stable)
     }
 
     /// Like [`ask`](Self::ask), for a program that lists CUDA's devices.
@@ -156,28 +175,23 @@ pub(crate) fn ask_cuda(
     probe: &Template,
     args: &[String],
 ) -> Result<(Listing, Reply)> {
-    enum Ready {
-        Answer(Reply, Source),
-        Program(Box<Prober>),
-    }
-    let ready = |prober| Ready::Program(Box::new(prober));
-    let compiled = |nvcc, source| match (!access.refresh)
-        .then(|| remembered(system, origin(system, &nvcc, probe), args))
-        .flatten()
+    let supplier = Supplier::choose(system, access, probe)?;
+    if !access.refresh
+        && let Supplier::Toolkit(nvcc) = &supplier
+        && let Some(key) = Program::key_in_advance(system, nvcc, probe)
+        && let Some(reply) = remembered(system, key, args)
     {
-        Some(reply) => Ok(Ready::Answer(reply, source)),
-        None => Prober::compiled(system, nvcc, probe, source).map(ready),
-    };
-    let (reply, source) = match route(system, access, probe, compiled, ready)? {
-        Ready::Answer(reply, source) => (reply, source),
-        Ready::Program(prober) => (prober.ask_cuda(system, args, access.refresh)?, prober.source),
-    };
-    Ok((Listing::of(system, &reply, source)?, reply))
+        return Ok((Listing::of(system, &reply, source_of(access.via, true))?, reply));
+    }
+    let prober = supplier.into_prober(system, access, probe)?;
+    let reply = prober.ask_cuda(system, args, access.refresh)?;
+    Ok((Listing::of(system, &reply, prober.source)?, reply))
 }
 
 /// The newest CUDA version that the driver implements, if there is a driver to ask.
-pub(crate) fn driver_version(system: &System, access: &Access) -> Option<Version> {
+#[cfg(feature = "full")]
+pub(crate) fn driver_version(system: &System, access: &Access) -> Option<crate::Version> {
     let prober = Prober::for_inventory(system, &access.through(Via::Driver)).ok()?;
     let reply = prober.ask_cuda(system, &["cuda".into()], true).ok()?;
-    Version::from_encoded(reply.driver()?.api_version?)
+    crate::Version::from_encoded(reply.driver()?.api_version?)
 }

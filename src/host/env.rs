@@ -110,8 +110,16 @@ impl Env {
         which_in(program, self.raw("PATH"))
     }
 
-    /// Children run in a directory of their own, so relative search paths are anchored first.
-    pub(crate) fn for_child(&self) -> BTreeMap<OsString, OsString> {
+    /// Every variable, for a child to inherit. The search paths count as read.
+    pub(crate) fn all(&self) -> impl Iterator<Item = (&OsString, &OsString)> {
+        for name in SEARCH_PATHS.iter().chain(&["LD_PRELOAD"]) {
+            self.note_read(name);
+        }
+        self.vars.iter()
+    }
+
+    /// These variables with their relative paths made absolute, for a child that runs elsewhere.
+    pub(crate) fn anchored(&self) -> Self {
         let mut child = self.clone();
         for name in SEARCH_PATHS.iter().filter(|name| self.get(name).is_some()) {
             if let Ok(anchored) = std::env::join_paths(self.paths(name)) {
@@ -119,9 +127,12 @@ impl Env {
             }
         }
         if let Some(list) = self.text("LD_PRELOAD") {
-            let anchor = |entry: &str| match entry.contains('/') {
-                true => absolute(entry).display().to_string(),
-                false => entry.to_owned(),
+            let anchor = |entry: &str| {
+                if entry.contains('/') {
+                    absolute(entry).display().to_string()
+                } else {
+                    entry.to_owned()
+                }
             };
             child.set(
                 "LD_PRELOAD",
@@ -131,13 +142,15 @@ impl Env {
         if let Some(root) = self.path("CUPROBE_FS_ROOT") {
             child.set("CUPROBE_FS_ROOT", root);
         }
-        Arc::unwrap_or_clone(child.vars)
+        child
     }
 
     /// A fixed system path, moved under `CUPROBE_FS_ROOT` if that is set.
     pub(crate) fn system_path(&self, path: &str) -> PathBuf {
-        let root = self.path("CUPROBE_FS_ROOT");
-        root.map_or_else(|| path.into(), |root| root.join(path.trim_start_matches('/')))
+        match self.path("CUPROBE_FS_ROOT") {
+            Some(root) => root.join(path.trim_start_matches('/')),
+            None => path.into(),
+        }
     }
 }
 

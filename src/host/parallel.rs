@@ -1,44 +1,58 @@
 //! Runs independent steps side by side.
 
 use super::system::System;
-use crate::base::error::Result;
+use crate::{Code, base::error::Result};
 use std::{
     panic::resume_unwind,
     sync::{
         Mutex, OnceLock, PoisonError,
         atomic::{AtomicUsize, Ordering::Relaxed},
     },
-    thread,
+    thread::{self, ScopedJoinHandle},
     time::Duration,
 };
 
+fn join<T>(thread: ScopedJoinHandle<'_, T>) -> T {
+    thread.join().unwrap_or_else(|panic| resume_unwind(panic))
+}
+
+/// With no thread to spare, the two steps run one after the other.
 pub(crate) fn both<A: Send, B>(
     first: impl FnOnce() -> A + Send,
     second: impl FnOnce() -> B,
 ) -> (A, B) {
-    thread::scope(|scope| {
-        let first = scope.spawn(first);
-        let second = second();
-        (first.join().unwrap_or_else(|panic| resume_unwind(panic)), second)
+    // A thread that fails to start drops its closure, so the step is only lent to it.
+    let first = Mutex::new(Some(first));
+    let run_first = || {
+        let step = first.lock().unwrap_or_else(PoisonError::into_inner).take();
+        step.expect("the step runs once")()
+    };
+    thread::scope(|scope| match thread::Builder::new().spawn_scoped(scope, run_first) {
+        Ok(thread) => {
+            let second = second();
+            (join(thread), second)
+        }
+        Err(_) => (run_first(), second()),
     })
 }
 
-/// Gives each item a thread, and keeps their order. It is for a handful of items.
-pub(crate) fn map<T: Send, U: Send>(
-    items: impl IntoIterator<Item = T>,
-    step: impl Fn(T) -> U + Sync,
-) -> Vec<U> {
+/// Gives each item a thread if there is one to spare, and keeps their order. It is for a handful.
+pub(crate) fn map<T: Sync, U: Send>(items: &[T], step: impl Fn(&T) -> U + Sync) -> Vec<U> {
     thread::scope(|scope| {
         let step = &step;
-        let threads: Vec<_> =
-            items.into_iter().map(|item| scope.spawn(move || step(item))).collect();
-        let results = threads.into_iter().map(|thread| thread.join());
-        results.map(|result| result.unwrap_or_else(|panic| resume_unwind(panic))).collect()
+        let start = |item| thread::Builder::new().spawn_scoped(scope, move || step(item));
+        let threads: Vec<_> = items.iter().map(start).collect();
+        let finish = |(thread, item)| match thread {
+            Ok(thread) => join(thread),
+            Err(_) => step(item),
+        };
+        threads.into_iter().zip(items).map(finish).collect()
     })
 }
 
 /// A bounded number of threads, which inside a build script also heed Cargo's jobserver.
-pub(crate) struct Pool {
+pub(crate) struct Pool<'a> {
+    system: &'a System,
     pub size: usize,
     jobserver: Option<&'static jobserver::Client>,
 }
@@ -51,35 +65,60 @@ fn cargo_jobserver() -> Option<&'static jobserver::Client> {
     CLIENT.get_or_init(|| unsafe { jobserver::Client::from_env_ext(true) }.client.ok()).as_ref()
 }
 
-impl Pool {
-    pub(crate) fn new(system: &System) -> Self {
-        let System { env, jobs, .. } = system;
+impl<'a> Pool<'a> {
+    pub(crate) fn new(system: &'a System) -> Self {
         const MOST: usize = 256;
         let cores = || thread::available_parallelism().map_or(1, usize::from);
+        let env = &system.env;
         let under_cargo = env.is_set_quietly("CARGO_MAKEFLAGS") && env.is_set_quietly("OUT_DIR");
         Self {
-            size: jobs.unwrap_or_else(cores).clamp(1, MOST),
-            jobserver: under_cargo.then(cargo_jobserver).flatten(),
+            system,
+            size: system.jobs.unwrap_or_else(cores).clamp(1, MOST),
+            jobserver: if under_cargo { cargo_jobserver() } else { None },
         }
     }
 
-    /// Keeps the items' order. The first error stops the items that have not begun.
+    /// Keeps the items' order. The first error stops the items that have not begun, except that
+    /// when the machine runs out of something, what is left is tried with half as many threads.
     pub(crate) fn try_map<T: Sync, U: Send>(
         &self,
         items: &[T],
         step: impl Fn(&T) -> Result<U> + Sync,
     ) -> Result<Vec<U>> {
-        let results = Mutex::new(items.iter().map(|_| None).collect::<Vec<_>>());
-        self.each(items.len(), &|index| {
-            let result = step(&items[index]);
-            let goes_on = result.is_ok();
-            results.lock().unwrap_or_else(PoisonError::into_inner)[index] = Some(result);
-            goes_on
-        });
-        results.into_inner().unwrap_or_else(PoisonError::into_inner).into_iter().flatten().collect()
+        self.system.trouble.check()?;
+        let mut results: Vec<Option<U>> = items.iter().map(|_| None).collect();
+        let mut threads = self.size.min(items.len());
+        loop {
+            let left: Vec<usize> = (0..items.len()).filter(|at| results[*at].is_none()).collect();
+            let finished = Mutex::new(Vec::new());
+            self.each(threads, left.len(), &|next| {
+                let result = step(&items[left[next]]);
+                let goes_on = result.is_ok();
+                finished.lock().unwrap_or_else(PoisonError::into_inner).push((left[next], result));
+                goes_on
+            });
+
+            let mut errors = Vec::new();
+            for (at, result) in finished.into_inner().unwrap_or_else(PoisonError::into_inner) {
+                match result {
+                    Ok(value) => results[at] = Some(value),
+                    Err(error) => errors.push((at, error)),
+                }
+            }
+            let Some((_, first)) = errors.into_iter().min_by_key(|(at, _)| *at) else {
+                return Ok(results.into_iter().flatten().collect());
+            };
+            if threads == 1 || !matches!(first.code(), Code::OutOfResources | Code::TempDirUnusable)
+            {
+                return Err(first);
+            }
+            self.system.trouble.forget();
+            threads /= 2;
+        }
     }
 
-    fn each(&self, count: usize, step: &(dyn Fn(usize) -> bool + Sync)) {
+    /// Calls `step` with each index below `count`, until it gives `false`.
+    fn each(&self, threads: usize, count: usize, step: &(dyn Fn(usize) -> bool + Sync)) {
         let next = AtomicUsize::new(0);
         let work = |jobserver: Option<&jobserver::Client>| {
             while next.load(Relaxed) < count {
@@ -99,7 +138,7 @@ impl Pool {
             }
         };
         thread::scope(|scope| {
-            for _ in 1..self.size.min(count) {
+            for _ in 1..threads.min(count) {
                 // With fewer threads the work only takes longer.
                 let _ = thread::Builder::new().spawn_scoped(scope, || work(self.jobserver));
             }

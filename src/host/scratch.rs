@@ -3,7 +3,8 @@
 use super::{
     files,
     platform::{self, Janitor},
-    system::System,
+    resource::Resource,
+    system::{System, Trouble},
 };
 use crate::{Code, Error, Warning, base::error::Result};
 use std::{
@@ -24,6 +25,7 @@ pub(crate) enum Purpose {
 pub(crate) struct Scratch {
     path: PathBuf,
     janitor: Janitor,
+    trouble: Trouble,
 }
 
 /// nvcc puts paths in double quotes and hands them to a shell, where these keep their meaning.
@@ -34,18 +36,29 @@ pub(crate) fn shell_hazard(path: &Path) -> Option<char> {
 
 /// Says why `base` cannot serve `purpose`, short of trying to write there.
 pub(crate) fn check_base(base: &Path, purpose: Purpose) -> io::Result<()> {
+    let refuse = |fault: &str| Err(io::Error::other(fault));
     let real = base.canonicalize()?;
     let volume = platform::volume(&real)?;
-    let needed_mib = if purpose == Purpose::Compile { 16 } else { 2 };
-    let fault = match (purpose, shell_hazard(&real)) {
-        _ if volume.free_bytes.is_some_and(|free| free < needed_mib << 20) => {
-            format!("it has less than {needed_mib} MiB free")
+    let (needed_mib, needed_inodes) = if purpose == Purpose::Compile { (16, 64) } else { (2, 4) };
+    if volume.free_bytes.is_some_and(|free| free < needed_mib << 20) {
+        return refuse(&format!("it has less than {needed_mib} MiB free"));
+    }
+    if volume.free_inodes.is_some_and(|free| free < needed_inodes) {
+        return refuse(&format!("it has fewer than {needed_inodes} inodes free"));
+    }
+    if purpose == Purpose::Run {
+        return if volume.noexec { refuse("it is mounted noexec") } else { Ok(()) };
+    }
+    if let Some(hazard) = shell_hazard(&real) {
+        return refuse(&format!("nvcc cannot take the {hazard:?} in its name"));
+    }
+    match real.to_str() {
+        None => refuse("its name is not UTF-8"),
+        Some(name) if name.contains(',') => {
+            refuse("nvcc splits its temporary paths at the comma in its name")
         }
-        (Purpose::Run, _) if volume.noexec => "it is mounted noexec".to_owned(),
-        (Purpose::Compile, Some(c)) => format!("nvcc cannot take the {c:?} in its name"),
-        _ => return Ok(()),
-    };
-    Err(io::Error::other(fault))
+        Some(_) => Ok(()),
+    }
 }
 
 impl Scratch {
@@ -55,7 +68,9 @@ impl Scratch {
         let bases = platform::temp_dirs(&system.env).into_iter();
         let mut faults = Vec::new();
         for base in bases.chain(std::iter::once_with(|| system.cache.usable_dir()).flatten()) {
-            match check_base(&base, purpose).and_then(|()| Self::under(system, &base)) {
+            match check_base(&base, purpose)
+                .and_then(|()| Self::under(system, &platform::plain_path(&base)))
+            {
                 Ok(scratch) => {
                     if let Some(fault) = faults.first() {
                         let message = format!("cannot use {fault}; using {}", base.display());
@@ -76,7 +91,7 @@ impl Scratch {
             // The janitor comes first, so that there is no moment when a kill leaves the directory.
             let janitor = Janitor::start(&system.env, path);
             platform::create_private_dir(path)?;
-            Ok(Self { path: path.to_owned(), janitor })
+            Ok(Self { path: path.to_owned(), janitor, trouble: system.trouble.clone() })
         };
         let mut names = tempfile::Builder::new();
         names.prefix(PREFIX).rand_bytes(12).disable_cleanup(true);
@@ -104,6 +119,10 @@ impl Scratch {
     }
 
     pub(crate) fn unusable(&self, cause: &io::Error) -> Error {
+        if let Some(resource) = Resource::lacked_by(cause) {
+            let seen = format!("{}: {cause}", self.path.display());
+            return self.trouble.note(resource.error().with_evidence(seen));
+        }
         let base = self.path.parent().unwrap_or(&self.path).display();
         Error::new(Code::TempDirUnusable, format!("cannot use {base}: {cause}"))
             .with_fix("make room there, or set TMPDIR to another directory")
@@ -127,6 +146,9 @@ impl Drop for Scratch {
             match fs::remove_dir_all(&self.path) {
                 Err(error) if error.kind() == io::ErrorKind::DirectoryNotEmpty => {
                     std::thread::sleep(Duration::from_millis(20));
+                }
+                Err(error) if platform::is_out_of_descriptors(&error) => {
+                    return self.janitor.clean_up_now();
                 }
                 _ => return,
             }

@@ -1,7 +1,7 @@
 //! The embedded probes that can be run by name.
 
 use super::{
-    param::Declaration,
+    declaration::Declaration,
     template::{self, Needs, Template},
 };
 use crate::{
@@ -9,12 +9,31 @@ use crate::{
     base::{error::Result, text},
 };
 
-/// The probes that report devices, and the argument that each needs for that.
-const QUERIES: [(&str, Needs, Option<&str>); 3] = [
-    ("inventory", Needs::HostOnly, Some("cuda")),
-    ("sm_count", Needs::HostOnly, None),
-    ("sm_count_runtime", Needs::Cuda, None),
+/// A built-in probe that reports devices, in place of values.
+pub(crate) struct DeviceProbe {
+    name: &'static str,
+    needs: Needs,
+    /// What it is run with.
+    pub args: &'static [&'static str],
+}
+
+const DEVICE_PROBES: [DeviceProbe; 3] = [
+    DeviceProbe { name: "inventory", needs: Needs::HostOnly, args: &["cuda"] },
+    DeviceProbe { name: "sm_count", needs: Needs::HostOnly, args: &[] },
+    DeviceProbe { name: "sm_count_runtime", needs: Needs::Cuda, args: &[] },
 ];
+
+impl DeviceProbe {
+    /// It will see one GPU, as device 0.
+    pub(super) fn template(&self, arch: Arch) -> Template {
+        let template = Template::new(self.name, self.needs, Some(arch));
+        if self.needs == Needs::Cuda { template.define("CUPROBE_DEVICE", 0) } else { template }
+    }
+}
+
+pub(super) fn device_probe(file: &str) -> Option<&'static DeviceProbe> {
+    DEVICE_PROBES.iter().find(|probe| file.strip_suffix(".cu") == Some(probe.name))
+}
 
 /// A probe that comes with cuprobe.
 #[derive(Clone, Debug, PartialEq)]
@@ -33,8 +52,7 @@ pub struct BuiltIn {
 fn sources() -> impl Iterator<Item = (&'static str, &'static str, &'static str)> {
     template::SOURCES.iter().filter_map(|&(file, text)| {
         let name = file.strip_suffix(".cu")?;
-        let is_query = QUERIES.iter().any(|query| query.0 == name);
-        (is_query || text.contains(super::HEADER)).then_some((name, file, text))
+        (device_probe(file).is_some() || text.contains(super::HEADER)).then_some((name, file, text))
     })
 }
 
@@ -55,14 +73,4 @@ pub(super) fn find(name: &str) -> Result<(&'static str, &'static str)> {
         Error::new(Code::BadParam, format!("there is no file or built-in probe {name:?}"))
             .with_fix(text::suggest(name, names, "`cuprobe probes` lists the built-in ones"))
     })
-}
-
-/// If `file` is a probe that reports devices: how it is built for the one GPU that it will see,
-/// and its argument.
-pub(crate) fn query_template(file: &str, arch: Arch) -> Option<(Template, Option<&'static str>)> {
-    let &(name, needs, argument) =
-        QUERIES.iter().find(|query| file.strip_suffix(".cu") == Some(query.0))?;
-    let template = Template::new(name, needs, Some(arch));
-    let is_per_device = needs == Needs::Cuda;
-    Some((if is_per_device { template.define("CUPROBE_DEVICE", 0) } else { template }, argument))
 }

@@ -1,120 +1,53 @@
-//! An author's extra flags for nvcc, made to hold in the private directory where it runs.
+//! An author's extra flags for nvcc. They reach it unchanged.
 
-use crate::{
-    Code, Error, base::error::Result, host::env::absolute, toolkit::flags::TARGET_OPTIONS,
-};
-use std::{
-    ffi::OsString,
-    path::{Path, PathBuf},
-};
+use crate::{Code, Error, base::error::Result, toolkit::flags::TARGET_OPTIONS};
+use std::{ffi::OsString, path::PathBuf};
 
-const PATH_OPTIONS: &[&str] = &[
-    "-I",
-    "--include-path",
-    "-isystem",
-    "--system-include",
-    "-L",
-    "--library-path",
-    "-include",
-    "--pre-include",
-    "-optf",
-    "--options-file",
-];
-/// Their value may look like an option or a file, and is neither.
-const OPAQUE_OPTIONS: &[&str] =
-    &["-D", "-U", "-l", "--library", "-ccbin", "--compiler-bindir", "-std", "-x"];
+const INCLUDE_OPTIONS: &[&str] = &["-I", "--include-path", "-isystem", "--system-include"];
 const OUTPUT_OPTIONS: &[&str] =
     &["-o", "--output-file", "-odir", "--output-directory", "-MF", "-run", "--run"];
 
-#[derive(Default)]
-pub(crate) struct Flags {
-    pub args: Vec<OsString>,
-    /// The files that are named, and that no list of includes shows.
-    pub inputs: Vec<PathBuf>,
-    /// Whether other sources are compiled too. nvcc lists the includes of only one.
-    pub has_sources: bool,
-    pub include_dirs: Vec<PathBuf>,
-    library_dirs: Vec<PathBuf>,
-    libraries: Vec<String>,
+/// Whether the word after `option` is for one of nvcc's stages, and so may look like an option.
+fn passes_on_its_value(option: &str) -> bool {
+    option.starts_with("-X") || (option.starts_with("--") && option.ends_with("-options"))
 }
 
-/// A flag's option and, if it is attached, its value.
-fn split(flag: &str) -> (&str, Option<&str>) {
-    let short = ["-I", "-L", "-D", "-U", "-l"].into_iter().find(|short| flag.starts_with(short));
-    match (short, flag.split_once('=')) {
-        (Some(short), _) if flag.len() > 2 => (short, Some(flag[2..].trim_start_matches('='))),
-        (None, Some((option, value))) => (option, Some(value)),
-        _ => (flag, None),
-    }
-}
-
-/// nvcc splits an unquoted value at commas.
-pub(crate) fn protected(path: &Path) -> OsString {
-    let quote = if path.to_string_lossy().contains(',') { "\"" } else { "" };
-    [quote.as_ref(), path.as_os_str(), quote.as_ref()].into_iter().collect()
-}
-
-impl Flags {
-    pub(crate) fn new(given: &[OsString]) -> Result<Self> {
-        let (mut flags, mut words) = (Self::default(), given.iter());
-
-        while let Some(word) = words.next() {
-            let text = word.to_string_lossy();
-            let (option, attached) = split(&text);
-            if TARGET_OPTIONS.contains(&option) || OUTPUT_OPTIONS.contains(&option) {
-                return Err(Error::new(Code::BadParam, format!("{option} is for cuprobe to set"))
-                    .with_fix("leave it out; --arch names the target"));
-            }
-            let is_for_a_stage = option.starts_with("-X")
-                || (option.ends_with("-options") && option.starts_with("--"));
-            let takes_value = is_for_a_stage
-                || PATH_OPTIONS.contains(&option)
-                || OPAQUE_OPTIONS.contains(&option);
-            let next = (takes_value && attached.is_none()).then(|| words.next()).flatten();
-            let value = attached.map(OsString::from).or(next.cloned()).unwrap_or_default();
-            if PATH_OPTIONS.contains(&option) {
-                let list = value.to_string_lossy();
-                let paths = match Path::new(&value).exists() {
-                    true => vec![absolute(&value)],
-                    false => list.split(',').map(|one| anchored(one.trim_matches('"'))).collect(),
-                };
-                for path in paths {
-                    flags.args.extend([option.into(), protected(&path)]);
-                    flags.inputs.extend(path.is_file().then(|| path.clone()));
-                    let is_for_libraries = ["-L", "--library-path"].contains(&option);
-                    let dirs = if is_for_libraries {
-                        &mut flags.library_dirs
-                    } else {
-                        &mut flags.include_dirs
-                    };
-                    dirs.extend(path.is_dir().then_some(path));
-                }
-            } else if !text.starts_with('-') && Path::new(word).is_file() {
-                let is_binary = [".a", ".o", ".lib", ".obj"].iter().any(|end| text.ends_with(end));
-                flags.has_sources |= !is_binary && !text.contains(".so");
-                flags.inputs.push(absolute(word));
-                flags.args.push(absolute(word).into());
-            } else {
-                if option == "-l" || option == "--library" {
-                    flags.libraries.extend(value.to_string_lossy().split(',').map(str::to_owned));
-                }
-                flags.args.extend([word].into_iter().chain(next).cloned());
-            }
+/// Each option, with its value if that is attached or is known to follow it.
+fn options(flags: &[OsString]) -> Vec<(String, String)> {
+    let mut words = flags.iter().map(|flag| flag.to_string_lossy().into_owned());
+    let mut options = Vec::new();
+    while let Some(word) = words.next() {
+        if INCLUDE_OPTIONS.contains(&&*word) || (passes_on_its_value(&word) && !word.contains('='))
+        {
+            options.push((word, words.next().unwrap_or_default()));
+        } else if let Some(dirs) = word.strip_prefix("-I") {
+            options.push(("-I".into(), dirs.trim_start_matches('=').into()));
+        } else {
+            let (option, value) = word.split_once('=').unwrap_or((&word, ""));
+            options.push((option.into(), value.into()));
         }
-        Ok(flags)
     }
-
-    /// Each file that a `-l` may mean, whether or not it exists.
-    pub(crate) fn library_files(&self, more_dirs: &[PathBuf]) -> Vec<PathBuf> {
-        let dirs = self.library_dirs.iter().chain(more_dirs);
-        let names = || {
-            self.libraries.iter().flat_map(|name| ["a", "so"].map(|end| format!("lib{name}.{end}")))
-        };
-        dirs.flat_map(|dir| names().map(|name| dir.join(name))).collect()
-    }
+    options
 }
 
-/// A name that is not in the working directory is left for the compiler's own search.
-fn anchored(path: &str) -> PathBuf {
-    if Path::new(path).exists() { absolute(path) } else { path.into() }
+/// Refuses the flags that would change what nvcc makes, or where it puts it.
+pub(super) fn check(flags: &[OsString]) -> Result<()> {
+    for (option, _) in options(flags) {
+        if TARGET_OPTIONS.contains(&&*option) || OUTPUT_OPTIONS.contains(&&*option) {
+            return Err(Error::new(Code::BadParam, format!("{option} is for cuprobe to set"))
+                .with_fix("leave it out; --arch names the target"));
+        }
+    }
+    Ok(())
+}
+
+/// The directories of includes that the flags plainly name.
+pub(super) fn include_dirs(flags: &[OsString]) -> Vec<PathBuf> {
+    let mut dirs = Vec::new();
+    for (option, list) in options(flags) {
+        if INCLUDE_OPTIONS.contains(&&*option) {
+            dirs.extend(list.split(',').map(|dir| PathBuf::from(dir.trim_matches('"'))));
+        }
+    }
+    dirs
 }

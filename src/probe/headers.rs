@@ -1,21 +1,16 @@
 //! The author's own headers, found by reading the text. This comes before any compile, and takes
-//! no account of conditions.
+//! no account of conditions, so the cache does not rely on it.
 
 use crate::host::files;
-use std::{
-    collections::BTreeSet,
-    path::{Path, PathBuf},
-};
+use std::{collections::BTreeSet, path::PathBuf};
 
 const MOST_FILES: usize = 500;
 
 /// What the source and the headers that it reaches in `dirs` say.
 #[derive(Default)]
-pub(crate) struct Reading {
+pub(super) struct Reading {
     pub includes_our_header: bool,
     pub mentions_cuda: bool,
-    /// Each place where one of those headers is, or where a new file would take its place.
-    pub places: BTreeSet<PathBuf>,
 }
 
 fn included_names(text: &str) -> impl Iterator<Item = &str> {
@@ -36,25 +31,19 @@ fn mentions_cuda(text: &str) -> bool {
 }
 
 impl Reading {
-    pub(crate) fn of(source: &str, dirs: &[&Path]) -> Self {
+    pub(super) fn of(source: &str, dirs: &[PathBuf]) -> Self {
         let (mut reading, mut read) = (Self::default(), BTreeSet::new());
         let mut unread: Vec<(Option<PathBuf>, String)> = vec![(None, source.into())];
         while let Some((own_dir, text)) = unread.pop() {
             reading.mentions_cuda |= mentions_cuda(&text);
             for name in included_names(&text) {
                 reading.includes_our_header |= name == super::HEADER;
-                for path in own_dir
-                    .as_deref()
-                    .into_iter()
-                    .chain(dirs.iter().copied())
-                    .map(|dir| dir.join(name))
-                {
+                for path in own_dir.iter().chain(dirs).map(|dir| dir.join(name)) {
                     if path.is_file() && read.len() < MOST_FILES && read.insert(files::real(&path))
                     {
-                        let text = files::head(&path, super::SIZE_LIMIT).unwrap_or_default();
+                        let text = files::head(&path, super::unit::SIZE_LIMIT).unwrap_or_default();
                         unread.push((path.parent().map(Into::into), text));
                     }
-                    reading.places.insert(path);
                 }
             }
         }

@@ -1,4 +1,4 @@
-//! A probe's parameters: their values, their declarations, and the macros that they become.
+//! A probe's parameters: their values, and the macros that they become.
 
 use crate::{
     Code, Error,
@@ -6,8 +6,6 @@ use crate::{
 };
 use serde_json::Value;
 use std::fmt;
-
-const DECLARATION: &str = "cuprobe-param";
 
 /// The value of a parameter: a number, a `bool`, a string, or text whose type is to be inferred.
 #[derive(Clone, Debug, PartialEq)]
@@ -26,7 +24,7 @@ impl Param {
         Self(Given::Text(text.into()))
     }
 
-    /// Like [`infer`](Self::infer) for `a,b,c`. The commas in `pair<int,int>` part nothing, and
+    /// Like [`infer`](Self::infer) for `a,b,c`. The commas in `pair<int,int>` separate nothing, and
     /// `\,` is a comma.
     pub fn infer_list(list: &str) -> Vec<Self> {
         let (mut items, mut item, mut depth) = (Vec::new(), String::new(), 0u32);
@@ -93,10 +91,15 @@ fn is_word(c: char) -> bool {
 fn whole_number(text: &str) -> Option<Value> {
     let unsigned = text.strip_prefix(['-', '+']).unwrap_or(text);
     let (digits, radix) = unsigned.strip_prefix("0x").map_or((unsigned, 10), |hex| (hex, 16));
-    let size = u64::from_str_radix(digits, radix).ok().filter(|_| !digits.starts_with('+'))?;
-    match text.starts_with('-') {
-        true => i64::try_from(-i128::from(size)).ok().map(Value::from),
-        false => Some(size.into()),
+    // `from_str_radix` would take a second sign.
+    if digits.starts_with('+') {
+        return None;
+    }
+    let size = u64::from_str_radix(digits, radix).ok()?;
+    if text.starts_with('-') {
+        i64::try_from(-i128::from(size)).ok().map(Value::from)
+    } else {
+        Some(size.into())
     }
 }
 
@@ -111,7 +114,7 @@ fn is_type_name(text: &str) -> bool {
 }
 
 impl ParamType {
-    fn read(self, text: &str) -> Option<Value> {
+    pub(super) fn read(self, text: &str) -> Option<Value> {
         let word = text.trim();
         match self {
             Self::Int => whole_number(word),
@@ -123,7 +126,7 @@ impl ParamType {
         }
     }
 
-    fn accept(self, value: &Value) -> Option<Value> {
+    pub(super) fn accept(self, value: &Value) -> Option<Value> {
         match (self, value) {
             (Self::String | Self::Type, Value::String(text)) => self.read(text),
             (Self::Float, _) => value.as_f64().map(Value::from),
@@ -143,25 +146,10 @@ impl ParamType {
 
 /// The value that `text` looks like. A whole number too long for 64 bits keeps its digits as text.
 pub(crate) fn infer(text: &str) -> Value {
-    let has_point = text.contains(['.', 'e', 'E']);
-    (ParamType::Int.read(text))
-        .or_else(|| ParamType::Float.read(text).filter(|_| has_point))
-        .or_else(|| ParamType::Bool.read(text))
-        .unwrap_or_else(|| text.into())
-}
-
-/// A parameter that a probe declares, as in `// cuprobe-param BLOCK: int = 256`.
-#[derive(Clone, Debug, PartialEq)]
-#[cfg_attr(feature = "full", derive(serde::Serialize))]
-#[non_exhaustive]
-pub struct Declaration {
-    /// The macro's name.
-    pub name: String,
-    /// Its type.
-    #[cfg_attr(feature = "full", serde(rename = "type"))]
-    pub kind: ParamType,
-    /// Its value if none is given; without one, it must be given.
-    pub default: Option<Value>,
+    let as_real =
+        || if text.contains(['.', 'e', 'E']) { ParamType::Float.read(text) } else { None };
+    let typed = ParamType::Int.read(text).or_else(as_real).or_else(|| ParamType::Bool.read(text));
+    typed.unwrap_or_else(|| text.into())
 }
 
 pub(crate) fn check_name(name: &str) -> Result<()> {
@@ -173,47 +161,6 @@ pub(crate) fn check_name(name: &str) -> Result<()> {
             .with_fix("use a C identifier that starts with neither CUPROBE_ nor two underscores"));
     }
     Ok(())
-}
-
-impl Declaration {
-    fn parse(text: &str) -> Option<Self> {
-        let after_default = text
-            .rfind('"')
-            .filter(|_| text.split("//").next().is_some_and(|code| code.contains('"')))
-            .unwrap_or(0);
-        let text =
-            &text[..text[after_default..].find("//").map_or(text.len(), |at| after_default + at)];
-        let (name, rest) = text.split_once(':')?;
-        let (kind, default) =
-            rest.split_once('=').map_or((rest, None), |(k, d)| (k, Some(d.trim())));
-        let kind: ParamType = serde_json::from_value(kind.trim().into()).ok()?;
-        let default = match default {
-            Some(quoted) if quoted.starts_with('"') => {
-                Some(kind.accept(&serde_json::from_str(quoted).ok()?)?)
-            }
-            Some(bare) => Some(kind.read(bare)?),
-            None => None,
-        };
-        check_name(name.trim()).ok().map(|()| Self { name: name.trim().into(), kind, default })
-    }
-
-    pub(crate) fn all_in(source: &str, file: &str) -> Result<Vec<Self>> {
-        let mut all: Vec<Self> = Vec::new();
-        for (line, number) in source.lines().zip(1..) {
-            let comment = line.trim_start().strip_prefix("//").map(str::trim_start);
-            let Some(text) = comment.and_then(|comment| comment.strip_prefix(DECLARATION)) else {
-                continue;
-            };
-            let new = Self::parse(text).filter(|new| all.iter().all(|old| old.name != new.name));
-            all.push(new.ok_or_else(|| {
-                let message = format!("{file}:{number}: this declaration is malformed or repeated");
-                Error::new(Code::BadParam, message).with_evidence(text::excerpt(line)).with_fix(
-                    "write `// cuprobe-param BLOCK: int = 256`, with int, float, bool, string or type",
-                )
-            })?);
-        }
-        Ok(all)
-    }
 }
 
 /// A parameter with a value that has been checked.
@@ -303,7 +250,7 @@ mod tests {
     }
 
     #[test]
-    fn lists_are_parted_at_their_own_commas_only() {
+    fn lists_are_split_at_their_own_commas_only() {
         let parts = |texts: &[&str]| texts.iter().copied().map(Param::infer).collect::<Vec<_>>();
         assert_eq!(Param::infer_list("p<a,q<b,c>>,int"), parts(&["p<a,q<b,c>>", "int"]));
         assert_eq!(Param::infer_list("<,>,a<b,x\\,y,"), parts(&["<", ">", "a<b", "x,y", ""]));

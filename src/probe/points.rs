@@ -1,11 +1,12 @@
 //! The combinations of a probe's parameters.
 
-use super::param::{Binding, Declaration, check_name};
+use super::param::{Binding, check_name};
 use crate::{
-    Code, Error, Param, ParamType,
+    Code, Declaration, Error, Param, ParamType,
     base::{error::Result, text},
 };
 use serde_json::{Map, Value};
+use std::collections::{HashMap, HashSet};
 
 pub(crate) const LIMIT: usize = 100_000;
 
@@ -30,17 +31,19 @@ impl Points {
             return Err(Error::new(Code::LimitExceeded, "the sweep has more than 100,000 points")
                 .with_fix("sweep fewer values at a time"));
         }
+        let kinds: HashMap<_, _> = declared.iter().map(|one| (&one.name, one.kind)).collect();
+        let mut given_names = HashSet::new();
         let mut axes: Vec<Vec<Binding>> = Vec::new();
         for (name, values) in given {
             check_name(name)?;
-            let kind = declared.iter().find(|one| one.name == *name).map(|one| one.kind);
+            let kind = kinds.get(name).copied();
             if kind.is_none() && !declared.is_empty() {
                 let names = || declared.iter().map(|one| one.name.as_str());
                 let fix =
                     text::suggest(name, names(), &format!("it has {}", text::join(names(), ", ")));
                 return Err(bad(format!("the probe declares no parameter {name}"), fix));
             }
-            if axes.iter().any(|axis| axis[0].name == *name) {
+            if !given_names.insert(name) {
                 return Err(bad(format!("{name} is given twice"), "give it once"));
             }
             if values.is_empty() {
@@ -50,7 +53,7 @@ impl Points {
             axes.push(bound.collect::<Result<_>>()?);
         }
         for Declaration { name, kind, default } in declared {
-            if given.iter().all(|(other, _)| other != name) {
+            if !given_names.contains(name) {
                 let value = default.clone().ok_or_else(|| {
                     bad(
                         format!("the probe needs {name}, of type {kind}"),

@@ -18,16 +18,17 @@ pub(crate) struct Template {
     pub name: &'static str,
     pub needs: Needs,
     pub arch: Option<Arch>,
-    macros: Vec<(&'static str, String)>,
+    /// Lines of `#define`.
+    pub(super) macros: String,
 }
 
 impl Template {
     pub(crate) fn new(name: &'static str, needs: Needs, arch: Option<Arch>) -> Self {
-        Self { name, needs, arch, macros: Vec::new() }
+        Self { name, needs, arch, macros: String::new() }
     }
 
     pub(crate) fn define(mut self, name: &'static str, value: impl Display) -> Self {
-        self.macros.push((name, value.to_string()));
+        self.macros += &format!("#define {name} {value}\n");
         self
     }
 
@@ -43,8 +44,7 @@ impl Template {
     /// A preamble of macros, then the file unchanged, so that errors point at its own lines.
     pub(crate) fn render(&self) -> String {
         let arch = self.arch.map(Self::arch_macros).unwrap_or_default();
-        let preamble: String =
-            self.macros.iter().map(|(name, value)| format!("#define {name} {value}\n")).collect();
+        let preamble = &self.macros;
         let file = format!("{}.cu", self.name);
         let source = SOURCES.iter().find(|(name, _)| *name == file).map_or("", |(_, text)| text);
         format!("{arch}{preamble}#line 1 \"{file}\"\n{source}")

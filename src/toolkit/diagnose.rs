@@ -1,17 +1,16 @@
-//! Finds out why nvcc failed by experiment. Compilers' wording changes with version and locale,
-//! so their output is searched only for identifiers and file names.
+//! Finds out why a toolkit cannot plan a build, and what is wrong with its parts.
 
 use super::{
     flags, host,
-    nvcc::{Caller, Nvcc, STAGES},
+    nvcc::{Caller, Nvcc},
 };
 use crate::{
     Arch, Code, Error, Version,
     base::{error::Result, text::join},
     host::{
         files,
-        process::{Command, Output},
-        scratch::{self, Purpose, Scratch},
+        process::Output,
+        scratch::{self, Scratch},
         system::System,
     },
     model::arch::table,
@@ -37,16 +36,21 @@ pub(super) fn failed_inspection(
         return Ok(Error::new(Code::NvccNotFound, format!("{nvcc} does not answer as nvcc does"))
             .with_fix(format!("point {} at a CUDA toolkit's nvcc", caller.candidate.found_via)));
     }
-    let clear = |command: Command| flags::VARIABLES.iter().fold(command, |c, name| c.var(name, ""));
-    let succeeds = |args: &[&str]| clear(caller.command(system)).args(args).run(system, scratch);
-    if !succeeds(&["--version"])?.succeeded() {
+    let succeeds_without_flags = |args: &[&str]| -> Result<bool> {
+        let mut command = caller.command(system, scratch).args(args);
+        for name in flags::VARIABLES {
+            command = command.var(name, "");
+        }
+        Ok(command.run_tool(system, scratch)?.succeeded())
+    };
+    if !succeeds_without_flags(&["--version"])? {
         return Ok(broken);
     }
     if let Some(fault) = host::fault(system, scratch, &host::expected(system, caller))? {
         return Ok(fault);
     }
     let injected = injected_flags(system);
-    if !injected.is_empty() && succeeds(&["--dryrun", "probe.cu"])?.succeeded() {
+    if !injected.is_empty() && succeeds_without_flags(&["--dryrun", "probe.cu"])? {
         let message = format!("nvcc refuses the flags in {}", injected.join(" or "));
         return Ok(Error::new(Code::FlagsOverride, message)
             .with_evidence(plan.evidence())
@@ -59,38 +63,6 @@ fn injected_flags(system: &System) -> Vec<&'static str> {
     flags::VARIABLES.into_iter().filter(|name| system.env.get(name).is_some()).collect()
 }
 
-/// Explains a failed build. `uses_cuda` says whether it involved the toolkit's headers at all.
-pub(crate) fn failed_build(
-    system: &System,
-    nvcc: &Nvcc,
-    scratch: &Scratch,
-    build: &Output,
-    uses_cuda: bool,
-) -> Result<Error> {
-    let unexplained = build.failure(Code::CompileFailed, "nvcc");
-    if build.was_stopped() {
-        return Ok(unexplained.with_fix("raise --timeout, or name another nvcc or host compiler"));
-    }
-    if let Err(cause) = scratch::check_base(scratch.path(), Purpose::Compile) {
-        return Ok(scratch.unusable(&cause));
-    }
-    if let Some(fault) = host::fault_of(system, scratch, nvcc)? {
-        return Ok(fault);
-    }
-    let mut fault = hazardous_root(nvcc);
-    if uses_cuda && fault.is_none() {
-        fault = missing_part(system, nvcc);
-        if fault.is_none() {
-            fault = host::refusal(system, scratch, nvcc)?;
-        }
-        fault = fault.or_else(|| glibc_conflict(nvcc, build));
-        if fault.is_none() {
-            fault = mixed_parts(system, nvcc, scratch, build)?;
-        }
-    }
-    Ok(fault.map_or(unexplained, |fault| fault.with_evidence(build.evidence())))
-}
-
 pub(crate) fn hazardous_root(nvcc: &Nvcc) -> Option<Error> {
     let hazard = scratch::shell_hazard(&nvcc.facts.bin)?;
     let message = format!(
@@ -98,31 +70,6 @@ pub(crate) fn hazardous_root(nvcc: &Nvcc) -> Option<Error> {
         nvcc.root().display()
     );
     Some(Error::new(Code::ToolkitLayout, message).with_fix("move the toolkit to a plainer path"))
-}
-
-fn missing_part(system: &System, nvcc: &Nvcc) -> Option<Error> {
-    let headers = ["cuda_runtime.h", "crt/host_config.h"];
-    let header = headers.into_iter().find(|name| nvcc.header(name).is_none());
-    let stage = || STAGES.iter().copied().find(|name| nvcc.locate(system, name).is_none());
-    let library = || nvcc.library_dir().is_none().then_some(crate::host::platform::STATIC_RUNTIME);
-    let part = header.or_else(stage).or_else(library)?;
-    let message =
-        format!("the toolkit in {} has no {part} where nvcc looks", nvcc.root().display());
-    Some(Error::new(Code::ToolkitLayout, message).with_fix(REINSTALL))
-}
-
-/// glibc 2.41 declares functions that older toolkits declare too, with another exception rule.
-fn glibc_conflict(nvcc: &Nvcc, build: &Output) -> Option<Error> {
-    let said = format!("{}{}", build.stdout, build.stderr);
-    let function = ["cospi", "sinpi", "rsqrt"].into_iter().find(|name| said.contains(name))?;
-    said.contains("math_functions.h").then(|| {
-        let message = format!(
-            "CUDA {} and this system's C library both declare {function}, in different ways",
-            nvcc.facts.version.release()
-        );
-        Error::new(Code::GlibcConflict, message)
-            .with_fix("use a newer toolkit: `cuprobe toolkits install`")
-    })
 }
 
 /// The parts whose release can be read without compiling.
@@ -148,32 +95,6 @@ pub(crate) fn mixed(nvcc: &Nvcc, parts: &[(&str, Version)]) -> Option<Error> {
     let odd = join(odd.map(|(part, version)| format!("{part} is {}", version.release())), ", ");
     let message = format!("nvcc is {release}, but {odd}");
     (!odd.is_empty()).then(|| Error::new(Code::ToolkitMixed, message).with_fix(REINSTALL))
-}
-
-fn mixed_parts(
-    system: &System,
-    nvcc: &Nvcc,
-    scratch: &Scratch,
-    build: &Output,
-) -> Result<Option<Error>> {
-    let mut parts = declared_parts(nvcc);
-    if let Some(ptxas) = nvcc.locate(system, "ptxas") {
-        let banner =
-            Command::new(ptxas, system.run_deadline).args(["--version"]).run(system, scratch)?;
-        parts.extend(Version::from_banner(&banner.stdout).map(|version| ("ptxas", version)));
-    }
-    if mixed(nvcc, &parts).is_none() {
-        // nvvm has no version flag, but signs the PTX that it writes.
-        scratch.write("nvvm.cu", "__global__ void kernel() {}\n")?;
-        nvcc.command(system).args(["-ptx", "nvvm.cu"]).run(system, scratch)?;
-        let ptx = files::head(&scratch.path().join("nvvm.ptx"), 1024).unwrap_or_default();
-        parts.extend(Version::from_banner(&ptx).map(|version| ("nvvm", version)));
-    }
-    let foreign_crt = build.stderr.contains("__cudaLaunch").then(|| {
-        let message = "the toolkit's crt headers do not fit the code that its nvcc generates";
-        Error::new(Code::ToolkitMixed, message).with_fix(REINSTALL)
-    });
-    Ok(mixed(nvcc, &parts).or(foreign_crt))
 }
 
 pub(super) fn unsupported_arch(nvcc: &Nvcc, arch: Arch) -> Error {

@@ -4,7 +4,6 @@ use crate::{Arch, Version};
 use std::path::PathBuf;
 
 #[derive(Clone, Debug, PartialEq)]
-
 pub(crate) struct Facts {
     pub version: Version,
     /// The directory of the real nvcc, behind any wrapper.
@@ -62,9 +61,10 @@ impl Facts {
         // nvcc wraps each directory in double quotes and escapes nothing.
         let dirs = |name: &str, flag: &str| -> Vec<PathBuf> {
             let list = setting(name).unwrap_or_default();
-            let words: Vec<_> = match list.contains('"') {
-                true => list.split('"').collect(),
-                false => list.split_whitespace().collect(),
+            let words: Vec<_> = if list.contains('"') {
+                list.split('"').collect()
+            } else {
+                list.split_whitespace().collect()
             };
             words.iter().filter_map(|word| Some(word.strip_prefix(flag)?.into())).collect()
         };

@@ -44,6 +44,7 @@ pub(crate) fn chosen(env: &Env, option: Option<&Path>) -> Result<Option<PathBuf>
 }
 
 /// The C++ compilers on this machine that could stand in, the newest of each kind first.
+#[cfg(feature = "full")]
 pub(crate) fn installed(env: &Env, nvcc: &Path) -> Vec<PathBuf> {
     let is_compiler = |path: &PathBuf| {
         let name = files::name(path);
@@ -60,9 +61,10 @@ pub(crate) fn installed(env: &Env, nvcc: &Path) -> Vec<PathBuf> {
 
 /// The compiler that an nvcc which cannot get as far as saying so will have tried.
 pub(super) fn expected(system: &System, caller: &Caller) -> PathBuf {
-    let [prepended, appended] = flags::VARIABLES.map(|name| {
+    let last_in = |name: &str| {
         flags::extract(&system.env.text(name)?, flags::COMPILER_OPTIONS).0.pop().map(PathBuf::from)
-    });
+    };
+    let [prepended, appended] = flags::VARIABLES.map(last_in);
     match appended.or_else(|| caller.ccbin.clone()).or(prepended) {
         Some(dir) if dir.is_dir() => dir.join("gcc"),
         named => named.unwrap_or_else(|| platform::HOST_COMPILER.into()),
@@ -82,20 +84,29 @@ pub(super) fn fault(system: &System, scratch: &Scratch, compiler: &Path) -> Resu
         ))));
     };
     scratch.write("host.cpp", "#include <cstdio>\nint main() {}\n")?;
-    let command = Command::new(&program, system.compile_deadline).var(platform::TEMP_VARIABLE, ".");
-    let output = command.args(["-c", "host.cpp"]).run(system, scratch)?;
+    let command = Command::tool(&program, system, scratch).args(["-c", "host.cpp"]);
+    let output = command.run_tool(system, scratch)?;
+    if output.succeeded() {
+        return Ok(None);
+    }
     let message = format!("{} cannot compile C++", quote(program));
-    Ok((!output.succeeded()).then(|| missing(message).with_evidence(output.evidence())))
+    Ok(Some(missing(message).with_evidence(output.evidence())))
 }
 
 /// Like [`fault`], for the compiler and the linker that `nvcc` says it will use.
 pub(crate) fn fault_of(system: &System, scratch: &Scratch, nvcc: &Nvcc) -> Result<Option<Error>> {
     let find = |name: &str| nvcc.locate(system, name).unwrap_or_else(|| name.into());
+    if let Some(fault) = fault(system, scratch, &find(&nvcc.facts.host_compiler))? {
+        return Ok(Some(fault));
+    }
     let linker = &nvcc.facts.host_linker;
-    let no_linker =
-        || missing(format!("nvcc links with {}, which is not installed", quote(linker)));
-    let fault = fault(system, scratch, &find(&nvcc.facts.host_compiler))?;
-    Ok(fault.or_else(|| nvcc.locate(system, linker).is_none().then(no_linker)))
+    if nvcc.locate(system, linker).is_none() {
+        return Ok(Some(missing(format!(
+            "nvcc links with {}, which is not installed",
+            quote(linker)
+        ))));
+    }
+    Ok(None)
 }
 
 /// `gcc 12.2` or `clang 17.0`, from the compiler's own macros.
@@ -105,8 +116,8 @@ pub(crate) fn describe(
     compiler: &OsStr,
 ) -> Result<Option<String>> {
     scratch.write("empty.cpp", "")?;
-    let command = Command::new(compiler, system.run_deadline).args(["-E", "-dM", "empty.cpp"]);
-    let macros = command.run(system, scratch)?.stdout;
+    let command = Command::tool(compiler, system, scratch).args(["-E", "-dM", "empty.cpp"]);
+    let macros = command.run_tool(system, scratch)?.stdout;
     let value = |name: &str| {
         macros
             .lines()
@@ -117,43 +128,4 @@ pub(crate) fn describe(
     Ok(kinds.iter().find_map(|(name, major, minor)| {
         Some(format!("{name} {}.{}", value(major)?, value(minor)?))
     }))
-}
-
-/// The newest major version of `kind` that the toolkit's own header lets through.
-fn newest_accepted(nvcc: &Nvcc, kind: &str) -> Option<u32> {
-    let header = std::fs::read_to_string(nvcc.header("crt/host_config.h")?).ok()?;
-    let number =
-        |after: &str| header.rsplit_once(after)?.1.split([')', '\n', ' ']).next()?.parse().ok();
-    match kind {
-        "gcc" => number("#if __GNUC__ > "),
-        _ => number("(__clang_major__ >= ").and_then(|refused: u32| refused.checked_sub(1)),
-    }
-}
-
-/// The toolkit's refusal of this compiler: its headers pass only with the version check off.
-pub(crate) fn refusal(system: &System, scratch: &Scratch, nvcc: &Nvcc) -> Result<Option<Error>> {
-    scratch.write("accepts.cpp", "#define __CUDACC__\n#include <crt/host_config.h>\n")?;
-    let passes = |extra: &[&str]| -> Result<bool> {
-        let command = nvcc.command(system).args(["-E", "accepts.cpp", "-o", "accepts.ii"]);
-        Ok(command.args(extra).run(system, scratch)?.succeeded())
-    };
-    if passes(&[])? || !passes(&["-D__NV_NO_HOST_COMPILER_CHECK"])? {
-        return Ok(None);
-    }
-    let name = &nvcc.facts.host_compiler;
-    let program = nvcc.locate(system, name).unwrap_or_else(|| name.into());
-    let found = describe(system, scratch, program.as_os_str())?.unwrap_or_else(|| "unknown".into());
-    let kind = found.split(' ').next().unwrap_or_default();
-    let release = nvcc.facts.version.release();
-    let (message, fix) = match newest_accepted(nvcc, kind) {
-        Some(newest) => (
-            format!("CUDA {release} accepts {kind} up to {newest}, but {name} is {found}"),
-            format!("install {kind} {newest} and name it with -ccbin, or use a newer toolkit"),
-        ),
-        None => (
-            format!("CUDA {release} does not accept {name}, which is {found}"),
-            "name a supported compiler with -ccbin".to_owned(),
-        ),
-    };
-    Ok(Some(Error::new(Code::HostCompilerUnsupported, message).with_fix(fix)))
 }

@@ -7,6 +7,7 @@ pub(crate) mod host;
 pub(crate) mod nvcc;
 pub(crate) mod python;
 pub(crate) mod search;
+pub(crate) mod variables;
 
 use crate::{
     Arch, Code, Error, Version, Warning,
@@ -114,10 +115,10 @@ impl Choice {
             }
             system.cancel.check()?;
         }
-        Err(faults
-            .into_iter()
-            .next()
-            .map_or_else(|| search::not_found(&system.env), |first| first.1))
+        match faults.into_iter().next() {
+            Some((_, first)) => Err(first),
+            None => Err(search::not_found(&system.env)),
+        }
     }
 
     pub(crate) fn list(&self, system: &System) -> Result<Vec<Toolkit>> {
@@ -127,12 +128,12 @@ impl Choice {
         }
         let others = search::candidates(system)
             .filter(|found| !explicit.as_ref().is_some_and(|named| named.is_same_as(found)));
-        let mut toolkits = parallel::map(explicit.clone().into_iter().chain(others), |candidate| {
-            match self.inspect(system, candidate.clone()) {
+        let candidates: Vec<_> = explicit.clone().into_iter().chain(others).collect();
+        let mut toolkits =
+            parallel::map(&candidates, |candidate| match self.inspect(system, candidate.clone()) {
                 Ok(nvcc) => describe(system, &nvcc),
-                Err(problem) => describe_broken(system, candidate, problem),
-            }
-        });
+                Err(problem) => describe_broken(system, candidate.clone(), problem),
+            });
         system.cancel.check()?;
         let eligible = if explicit.is_some() { 1 } else { toolkits.len() };
         match toolkits.iter_mut().take(eligible).find(|toolkit| toolkit.problem.is_none()) {
@@ -182,18 +183,25 @@ pub(crate) fn describe(system: &System, nvcc: &Nvcc) -> Toolkit {
 
 pub(crate) fn describe_broken(system: &System, candidate: Candidate, problem: Error) -> Toolkit {
     let caller = Caller { candidate, ccbin: None };
-    let scratch =
-        Scratch::new(system, Purpose::Compile).ok().filter(|_| problem.code() != Code::Timeout);
+    let (mut version, mut targets) = (None, Vec::new());
+    if problem.code() != Code::Timeout
+        && let Ok(scratch) = Scratch::new(system, Purpose::Compile)
+    {
+        version = caller.version(system, &scratch).unwrap_or_default();
+        targets = caller.targets(system, &scratch).unwrap_or_default();
+    }
     let program = &caller.candidate.program;
     Toolkit {
         nvcc: program.clone(),
-        root: program.ancestors().nth(2).filter(|_| !caller.candidate.is_wrapper).map(Into::into),
-        version: scratch.as_ref().and_then(|scratch| caller.version(system, scratch).ok()?),
+        root: if caller.candidate.is_wrapper {
+            None
+        } else {
+            program.ancestors().nth(2).map(Into::into)
+        },
+        version,
         found_via: caller.candidate.found_via.to_owned(),
         selected: false,
-        targets: scratch
-            .and_then(|scratch| caller.targets(system, &scratch).ok())
-            .unwrap_or_default(),
+        targets,
         host_compiler: None,
         include_dirs: Vec::new(),
         library_dir: None,

@@ -4,14 +4,15 @@ use super::{
     diagnose,
     facts::{self, Facts},
     search::Candidate,
+    variables,
 };
 use crate::{
-    Arch, Version,
+    Arch, Code, Error, Version,
     base::error::Result,
     host::{
-        cache::Key,
+        cache::{Key, Made},
         env::{SEARCH_PATHS, which_in},
-        files, platform,
+        files, parallel, platform,
         process::Command,
         scratch::{Purpose, Scratch},
         system::System,
@@ -39,14 +40,14 @@ pub(crate) struct Nvcc {
 }
 
 impl Caller {
-    /// A command to run inside a scratch directory, on files with plain relative names.
-    pub(crate) fn command(&self, system: &System) -> Command {
+    /// A command whose own files go to `scratch`.
+    pub(crate) fn command(&self, system: &System, scratch: &Scratch) -> Command {
         let ccbin = self.ccbin.iter().flat_map(|path| ["-ccbin".as_ref(), path.as_os_str()]);
-        Command::new(&self.candidate.program, system.compile_deadline)
-            // nvcc splits its temp paths at commas.
-            .var(platform::TEMP_VARIABLE, ".")
+        Command::tool(&self.candidate.program, system, scratch)
+            .in_working_dir(variables::add_flags(&system.env))
             .args(&self.candidate.leading)
             .args(ccbin)
+            .args(["--keep-dir".as_ref(), scratch.path()])
     }
 
     fn key(&self, system: &System, kind: &str) -> Key {
@@ -57,51 +58,55 @@ impl Caller {
             .texts(&self.candidate.leading)
             .files(&self.ccbin)
             .vars(&system.env, SEARCH_PATHS)
+            .vars(&system.env, &variables::others())
             .vars_with_prefix(&system.env, "NVCC_")
     }
 
     /// Asks the toolkit about itself, or remembers what it said.
     pub(crate) fn inspect(self, system: &System) -> Result<Nvcc> {
-        let facts = if self.candidate.is_wrapper {
-            self.ask(system)?
-        } else {
-            let decode = |bytes: Vec<u8>| {
-                let facts = serde_json::from_slice(&bytes).ok();
-                facts.filter(|facts: &Facts| locate(system, facts, &facts.host_compiler).is_some())
-            };
-            let key = (self.key(system, "toolkit"), "inspecting the toolkit");
-            system.cache.get_or_make(system, key, decode, || {
-                let facts = self.ask(system)?;
-                let encoded = Some(facts.to_json());
-                Ok((facts, encoded))
-            })?
+        // Either can change what nvcc does, with no change to anything in the key.
+        if self.candidate.is_wrapper || variables::name_options_file(&system.env) {
+            return Ok(Nvcc { facts: self.ask(system)?, caller: self });
+        }
+        let decode = |bytes: Vec<u8>| {
+            let facts: Facts = serde_json::from_slice(&bytes).ok()?;
+            locate(system, &facts, &facts.host_compiler).is_some().then_some(facts)
         };
+        let make = || {
+            let facts = self.ask(system)?;
+            let entry = if facts.targets.is_empty() { None } else { Some(facts.to_json()) };
+            Ok(Made { value: facts, entry })
+        };
+        let key = self.key(system, "toolkit");
+        let facts = system.cache.get_or_make(key, "inspecting the toolkit", decode, make)?;
         Ok(Nvcc { caller: self, facts })
     }
 
     fn ask(&self, system: &System) -> Result<Facts> {
         let scratch = Scratch::new(system, Purpose::Compile)?;
-        let plan = self.command(system).args(["--dryrun", "probe.cu"]);
-        let (plan, targets) = crate::host::parallel::both(
-            || plan.run(system, &scratch),
-            || self.targets(system, &scratch),
-        );
+        let dryrun = self.command(system, &scratch).args(["--dryrun", "probe.cu"]);
+        let (plan, targets) =
+            parallel::both(|| dryrun.run_tool(system, &scratch), || self.targets(system, &scratch));
         let plan = plan?;
-        let facts = Facts::from_dryrun(&format!("{}\n{}", plan.stderr, plan.stdout));
-        match facts.filter(|_| plan.succeeded()) {
-            Some(facts) => Ok(Facts { targets: targets?, ..facts }),
-            None => Err(diagnose::failed_inspection(system, self, &scratch, &plan)?),
+        match Facts::from_dryrun(&format!("{}\n{}", plan.stderr, plan.stdout)) {
+            Some(facts) if plan.succeeded() => Ok(Facts { targets: targets?, ..facts }),
+            _ => Err(diagnose::failed_inspection(system, self, &scratch, &plan)?),
         }
     }
 
     pub(super) fn targets(&self, system: &System, scratch: &Scratch) -> Result<Vec<Arch>> {
-        let help = self.command(system).args(["--help"]).run(system, scratch)?;
+        let help = self.command(system, scratch).args(["--help"]).run_tool(system, scratch)?;
+        if !help.succeeded() {
+            return Err(help
+                .failure(Code::ToolkitBroken, "nvcc --help")
+                .with_fix(diagnose::REINSTALL));
+        }
         Ok(facts::targets_from_help(&help.stdout))
     }
 
     /// The version, which even an nvcc that cannot compile will tell.
     pub(super) fn version(&self, system: &System, scratch: &Scratch) -> Result<Option<Version>> {
-        let banner = self.command(system).args(["--version"]).run(system, scratch)?;
+        let banner = self.command(system, scratch).args(["--version"]).run_tool(system, scratch)?;
         Ok(Version::from_banner(&banner.stdout))
     }
 }
@@ -111,8 +116,15 @@ fn locate(system: &System, facts: &Facts, program: &str) -> Option<PathBuf> {
 }
 
 impl Nvcc {
-    pub(crate) fn command(&self, system: &System) -> Command {
-        self.caller.command(system)
+    pub(crate) fn command(&self, system: &System, scratch: &Scratch) -> Command {
+        self.caller.command(system, scratch)
+    }
+
+    pub(crate) fn ptxas(&self, system: &System) -> Result<PathBuf> {
+        self.locate(system, "ptxas").ok_or_else(|| {
+            let message = format!("the toolkit in {} has no ptxas", self.root().display());
+            Error::new(Code::ToolkitLayout, message).with_fix(diagnose::REINSTALL)
+        })
     }
 
     pub(crate) fn bin(&self) -> PathBuf {
@@ -171,9 +183,9 @@ impl Nvcc {
             .text(self.facts.version.to_string())
     }
 
-    /// A key that changes whenever this toolchain might build something else from one source.
+    /// A key for that, and for the programs and the runtime library that it builds with.
     pub(crate) fn identity(&self, system: &System) -> Key {
-        let host = [self.facts.host_compiler.as_str(), &self.facts.host_linker];
+        let host = [self.facts.host_compiler.as_str(), &self.facts.host_linker, "as", "ld"];
         let programs = STAGES.iter().chain(&host).filter_map(|name| self.locate(system, name));
         self.own_identity(system)
             .files(programs)

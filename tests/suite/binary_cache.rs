@@ -140,7 +140,7 @@ fn sixty_four_cold_threads_share_one_compile() {
     let (machine, count) = (Machine::new(MIXED), Arc::new(AtomicUsize::new(0)));
     let counter = count.clone();
     let probe = machine.library().on_event(move |event| {
-        if matches!(event, Event::Command(line) if line.contains("-o probe")) {
+        if matches!(event, Event::Command(line) if is_compile(line)) {
             counter.fetch_add(1, Ordering::Relaxed);
         }
     });

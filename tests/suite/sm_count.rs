@@ -6,7 +6,10 @@ use serde_json::json;
 fn nvcc_compiles_a_probe_that_answers() {
     let machine = Machine::new(H100);
     let run = machine.run("sm-count --device 0 --arch 90a -v").prints("132");
-    assert!(run.stderr.contains("-gencode=arch=compute_90a,code=sm_90a probe.cu"), "{run:?}");
+    assert!(
+        run.stderr.lines().any(|line| is_compile(line) && line.contains("code=sm_90a ")),
+        "{run:?}"
+    );
     let answer = machine.json("sm-count");
     assert_eq!(
         [&answer["sm_count"], &answer["source"], &answer["warnings"]],

@@ -4,6 +4,11 @@ use crate::host::{env::Env, platform};
 use std::{ffi::OsStr, fmt, path::Path};
 use xxhash_rust::xxh3::xxh3_128;
 
+/// The length of a key as text.
+pub(super) const DIGITS: usize = 32;
+/// Raised when entries are made or read in a new way, so that older ones are passed over.
+const ENTRY_FORMAT: &str = "2";
+
 /// A hash of everything that an entry depends on, built one ingredient at a time.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Key(u128);
@@ -14,7 +19,7 @@ impl Key {
     }
 
     fn for_release(release: &str, kind: &str) -> Self {
-        Self(0).text(release).text(kind)
+        Self(0).text(ENTRY_FORMAT).text(release).text(kind)
     }
 
     /// Chaining the hashes keeps "ab", "c" apart from "a", "bc".

@@ -2,24 +2,28 @@
 //!
 //! Programs are copied out of it to run, so eviction, cleaning and `noexec` cannot break a run.
 
+mod eviction;
 mod key;
+mod lock;
 
 pub(crate) use key::Key;
 
-use super::{env::Env, files, platform, system::System};
-use crate::{Code, Error, Warning, base::error::Result};
+use super::{env::Env, files, platform, reporter::Reporter};
+use crate::{
+    Cancel, Code, Error, Event, Warning,
+    base::{error::Result, text},
+};
+use lock::Lock;
 use std::{
-    fs::{self, File, Metadata, TryLockError},
+    fs::{self, File},
     io::{self, Read, Write},
     path::{Path, PathBuf},
-    time::{Duration, Instant, SystemTime},
+    time::{Duration, SystemTime},
 };
 
-const SIZE_LIMIT: u64 = 512 << 20;
-/// Charging small entries this much bounds their number too.
-const LEAST_CHARGE: u64 = 64 << 10;
-const HOUR: Duration = Duration::from_secs(60 * 60);
-const CHECKSUM_DIGITS: usize = 32;
+const DEFAULT_LIMIT_BYTES: u64 = 512 << 20;
+/// A use of an entry is recorded at most this often, which spares most hits a write.
+const USE_RECORDED_EVERY: Duration = Duration::from_secs(60);
 
 /// What the cache holds, or what cleaning removed.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -38,22 +42,61 @@ pub struct CacheUsage {
 #[derive(Clone)]
 pub(crate) struct Cache {
     dir: Option<PathBuf>,
-    enabled: bool,
+    is_enabled: bool,
+    limit_bytes: u64,
+    reporter: Reporter,
+    cancel: Cancel,
+    /// How long to wait for another caller who is making the same entry.
+    patience: Duration,
 }
 
-/// Lets one caller make an entry while the others wait. The system frees it if the holder dies.
-pub(crate) struct Lock(File, PathBuf);
+/// A value that was just made, and the entry for it if it may be kept.
+pub(crate) struct Made<T> {
+    pub value: T,
+    pub entry: Option<Vec<u8>>,
+}
 
-impl Drop for Lock {
-    fn drop(&mut self) {
-        let _ = fs::remove_file(&self.1);
-        let _ = self.0.unlock();
+pub(crate) fn location(env: &Env) -> Option<PathBuf> {
+    env.path("CUPROBE_CACHE_DIR").or_else(|| platform::cache_dir(env))
+}
+
+fn limit_bytes(env: &Env) -> Result<u64> {
+    let Some(size) = env.text("CUPROBE_CACHE_SIZE") else { return Ok(DEFAULT_LIMIT_BYTES) };
+    text::parse_size(&size).ok_or_else(|| {
+        Error::new(Code::BadParam, format!("CUPROBE_CACHE_SIZE is {size:?}, which is no size"))
+            .with_fix("write bytes, or a size such as 512MiB or 4GiB")
+    })
+}
+
+/// Makes the directory if need be, and checks that nobody else can write there.
+fn prepare_dir(dir: &Path) -> io::Result<()> {
+    let meta = match dir.metadata() {
+        Ok(meta) if meta.is_dir() => meta,
+        _ => {
+            platform::create_private_dirs(dir)?;
+            dir.metadata()?
+        }
+    };
+    if !platform::is_private(&meta) {
+        return Err(io::Error::other("another user can write to it"));
     }
+    Ok(())
 }
 
 impl Cache {
-    pub(crate) fn new(env: &Env, enabled: bool) -> Self {
-        Self { dir: env.path("CUPROBE_CACHE_DIR").or_else(|| platform::cache_dir(env)), enabled }
+    pub(crate) fn new(
+        env: &Env,
+        reporter: Reporter,
+        cancel: Cancel,
+        patience: Duration,
+    ) -> Result<Self> {
+        let limit_bytes = limit_bytes(env)?;
+        Ok(Self { dir: location(env), is_enabled: true, limit_bytes, reporter, cancel, patience })
+    }
+
+    /// The same directory, with nothing read from it or stored in it.
+    pub(crate) fn disabled(&self) -> Self {
+        Self { is_enabled: false, ..self.clone() }
     }
 
     pub(crate) fn dir(&self) -> Result<&Path> {
@@ -63,65 +106,74 @@ impl Cache {
         })
     }
 
-    /// The directory of entries, made if need be, once it is known that nobody else can write there.
+    /// The directory of entries, once it is known to exist and to be private.
     pub(crate) fn prepare(&self) -> io::Result<PathBuf> {
         let dir = self.dir().map_err(|error| io::Error::other(error.message()))?;
         let entries = dir.join("entries");
-        for path in [dir, &entries] {
-            let make = || platform::create_private_dirs(path).and_then(|()| path.metadata());
-            if !platform::is_private(
-                &path.metadata().ok().filter(Metadata::is_dir).map_or_else(make, Ok)?,
-            ) {
-                return Err(io::Error::other("another user can write to it"));
-            }
-        }
+        prepare_dir(dir)?;
+        prepare_dir(&entries)?;
         Ok(entries)
     }
 
     pub(crate) fn usable_dir(&self) -> Option<PathBuf> {
-        self.enabled.then(|| self.prepare().ok())?
+        if self.is_enabled { self.prepare().ok() } else { None }
     }
 
-    /// Runs `action` on the path for `key`, turning a failure into a warning.
-    fn at<T>(
-        &self,
-        system: &System,
-        key: Key,
-        action: impl FnOnce(PathBuf) -> io::Result<T>,
-    ) -> Option<T> {
-        let outcome = self.enabled.then(|| action(self.prepare()?.join(key.to_string())))?;
-        let warn = |cause: &io::Error| {
-            let place = self.dir.as_ref().map(|dir| format!(" in {}", dir.display()));
-            let message = format!("cannot cache{}: {}", place.unwrap_or_default(), plain(cause));
-            let fix = "set CUPROBE_CACHE_DIR to a directory of your own, or pass --no-cache";
-            system.warn(Warning::new(Code::CacheUnusable, message, fix));
+    /// Runs `action` on the directory of entries, turning a failure into a warning.
+    fn write_with<T>(&self, action: impl FnOnce(&Path) -> io::Result<T>) -> Option<T> {
+        if !self.is_enabled {
+            return None;
+        }
+        let cause = match self.prepare().and_then(|entries| action(&entries)) {
+            Ok(value) => return Some(value),
+            Err(cause) => cause,
         };
-        outcome.inspect_err(warn).ok()
+        // That passes, and is no fault of the directory.
+        if platform::is_out_of_descriptors(&cause) {
+            return None;
+        }
+        let place = self.dir.as_ref().map(|dir| format!(" in {}", dir.display()));
+        let message = format!("cannot cache{}: {}", place.unwrap_or_default(), plain(&cause));
+        let fix = "set CUPROBE_CACHE_DIR to a directory of your own, or pass --no-cache";
+        self.reporter.warn(Warning::new(Code::CacheUnusable, message, fix));
+        None
+    }
+
+    /// Whether anything can be stored. If the directory is at fault, it warns.
+    pub(crate) fn is_usable(&self) -> bool {
+        self.limit_bytes > 0 && self.write_with(|_| Ok(())).is_some()
     }
 
     /// The entry's contents, unless it is absent, damaged or somebody else's.
     pub(crate) fn get(&self, key: Key) -> Option<Vec<u8>> {
         let path = self.usable_dir()?.join(key.to_string());
-        path.is_file().then_some(())?;
-        let file = File::open(path).ok()?;
-        let meta = file.metadata().ok().filter(platform::is_private)?;
-        let mut checksum = Vec::with_capacity(meta.len().min(SIZE_LIMIT) as usize + 1);
-        (&file).take(SIZE_LIMIT).read_to_end(&mut checksum).ok()?;
-        let contents = checksum.split_off(CHECKSUM_DIGITS.min(checksum.len()));
-        if files::age(&meta) > HOUR {
+        // Opening a pipe of that name would block.
+        if !path.is_file() {
+            return None;
+        }
+        let mut file = File::open(path).ok()?;
+        let meta = file.metadata().ok()?;
+        if !platform::is_private(&meta) || meta.len() > self.limit_bytes {
+            return None;
+        }
+        let (mut checksum, mut contents) = ([0; key::DIGITS], Vec::new());
+        file.read_exact(&mut checksum).ok()?;
+        file.read_to_end(&mut contents).ok()?;
+        if files::age(&meta) > USE_RECORDED_EVERY {
             let _ = file.set_modified(SystemTime::now());
         }
         (checksum == key.bytes(&contents).to_string().as_bytes()).then_some(contents)
     }
 
-    pub(crate) fn put(&self, system: &System, key: Key, contents: &[u8]) {
-        self.at(system, key, |path| {
-            let entries = path.parent().unwrap_or(&path);
-            let mut file = tempfile::NamedTempFile::with_prefix_in(format!("{key}."), entries)?;
-            file.write_all(key.bytes(contents).to_string().as_bytes())?;
-            file.write_all(contents)?;
-            file.persist(&path)?;
-            self.evict();
+    pub(crate) fn put(&self, key: Key, contents: &[u8]) {
+        self.write_with(|entries| {
+            let bytes = (key::DIGITS + contents.len()) as u64;
+            if eviction::make_room(entries, bytes, self.limit_bytes)? {
+                let mut file = tempfile::NamedTempFile::with_prefix_in(format!("{key}."), entries)?;
+                file.write_all(key.bytes(contents).to_string().as_bytes())?;
+                file.write_all(contents)?;
+                file.persist(entries.join(key.to_string()))?;
+            }
             Ok(())
         });
     }
@@ -132,85 +184,48 @@ impl Cache {
         }
     }
 
-    /// Waits for the right to make `key`'s entry. `None` means going ahead without it.
-    fn lock(&self, system: &System, key: Key) -> Option<Lock> {
-        let open = |path: PathBuf| {
-            let path = path.with_extension("lock");
-            Ok((File::options().append(true).create(true).open(&path)?, path))
-        };
-        let (mut file, path) = self.at(system, key, open)?;
-        let started = Instant::now();
-        while started.elapsed() < system.compile_deadline && system.cancel.check().is_ok() {
-            match file.try_lock() {
-                Ok(()) if platform::is_same_file(&file, &path) => return Some(Lock(file, path)),
-                // The holder removed this file on its way out; the lock is now a new one.
-                Ok(()) => file = open(path.clone()).ok()?.0,
-                Err(TryLockError::WouldBlock) => std::thread::sleep(Duration::from_millis(5)),
-                Err(TryLockError::Error(_)) => break,
-            }
-        }
-        None
-    }
-
     /// Reads an entry with `decode`, or else has one of the parallel callers `make` it.
-    /// `make` gives the value and, if it may be kept, its encoding.
+    /// `step` names the work that a hit saves.
     pub(crate) fn get_or_make<T>(
         &self,
-        system: &System,
-        (key, step): (Key, &str),
+        key: Key,
+        step: &str,
         decode: impl Fn(Vec<u8>) -> Option<T>,
-        make: impl FnOnce() -> Result<(T, Option<Vec<u8>>)>,
+        make: impl FnOnce() -> Result<Made<T>>,
     ) -> Result<T> {
-        let lookup =
-            || self.get(key).and_then(&decode).inspect(|_| system.tell(crate::Event::Cached(step)));
-        if let Some(value) = lookup() {
+        let look_up = || {
+            let value = decode(self.get(key)?)?;
+            self.reporter.tell(Event::Cached(step));
+            Some(value)
+        };
+        if let Some(value) = look_up() {
             return Ok(value);
         }
-        let _lock = self.lock(system, key);
-        if let Some(value) = lookup() {
+        let _lock = self.write_with(|entries| {
+            Lock::acquire(&entries.join(format!("{key}.lock")), self.patience, &self.cancel)
+        });
+        if let Some(value) = look_up() {
             return Ok(value);
         }
-        let (value, encoded) = make()?;
-        if let Some(encoded) = encoded {
-            self.put(system, key, &encoded);
+        let Made { value, entry } = make()?;
+        if let Some(entry) = entry {
+            self.put(key, &entry);
         }
         Ok(value)
     }
 
-    /// Only files named as cuprobe names them: the directory may be one that holds others.
-    fn files(&self) -> Vec<(PathBuf, Metadata)> {
-        let is_ours = |path: &PathBuf| {
-            let stem = path.file_stem().unwrap_or_default().as_encoded_bytes();
-            stem.len() == CHECKSUM_DIGITS && stem.iter().all(u8::is_ascii_hexdigit)
-        };
-        let paths = self.dir.iter().flat_map(|dir| files::list(&dir.join("entries"), ""));
-        let described = paths.filter(is_ours).filter_map(|p| Some((p.clone(), p.metadata().ok()?)));
-        described.filter(|(_, meta)| meta.is_file()).collect()
-    }
-
-    /// Drops the least recently used entries, and what killed writers left behind.
-    fn evict(&self) {
-        let mut files = self.files();
-        files.sort_by_key(|(_, meta)| std::cmp::Reverse(meta.modified().ok()));
-        let mut total = 0;
-        for (path, meta) in files {
-            total += meta.len().max(LEAST_CHARGE);
-            if total > SIZE_LIMIT || (path.extension().is_some() && files::age(&meta) > HOUR) {
-                let _ = fs::remove_file(path);
-            }
-        }
-    }
-
     pub(crate) fn usage(&self) -> Result<CacheUsage> {
-        let files = self.files();
+        let dir = self.dir()?.to_owned();
+        let files = eviction::own_files(&dir.join("entries"));
         let entries = files.iter().filter(|(path, _)| path.extension().is_none()).count() as u64;
         let size_bytes = files.iter().map(|(_, meta)| meta.len()).sum();
-        Ok(CacheUsage { dir: self.dir()?.to_owned(), entries, size_bytes })
+        Ok(CacheUsage { dir, entries, size_bytes })
     }
 
     pub(crate) fn clean(&self) -> Result<CacheUsage> {
         let before = self.usage()?;
-        for (path, _) in self.files() {
+        let entries = before.dir.join("entries");
+        for (path, _) in eviction::own_files(&entries) {
             if let Err(cause) = fs::remove_file(&path)
                 && cause.kind() != io::ErrorKind::NotFound
             {
@@ -219,6 +234,7 @@ impl Cache {
                 return Err(Error::new(Code::CacheUnusable, message).with_fix(fix));
             }
         }
+        let _ = fs::remove_file(entries.join(eviction::LEDGER));
         Ok(before)
     }
 }

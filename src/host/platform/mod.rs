@@ -2,11 +2,13 @@
 //! `probes/platform.h`.
 
 #[cfg(unix)]
+mod limits;
+#[cfg(unix)]
 mod unix;
 #[cfg(unix)]
 mod watchdog;
 #[cfg(unix)]
-pub(crate) use {unix::*, watchdog::*};
+pub(crate) use {limits::*, unix::*, watchdog::*};
 
 #[cfg(windows)]
 mod windows;
@@ -17,4 +19,5 @@ pub(crate) use windows::*;
 pub(crate) struct Volume {
     pub noexec: bool,
     pub free_bytes: Option<u64>,
+    pub free_inodes: Option<u64>,
 }

@@ -26,11 +26,14 @@ pub(crate) const RUNTIME_LIBRARIES: &[&str] = &["cudart_static", "dl", "rt", "pt
 pub(crate) const LATE_LINK_FLAGS: &[&str] =
     &["-lcudart_static", "-ldl", "-lrt", "-lpthread", "-lc"];
 pub(crate) const LEAN_LINK_FLAGS: &[&str] = &["-Xcompiler=-nodefaultlibs", "-lc"];
-/// Has the host compiler list a host-only probe's headers; nvcc's `-MD` costs a second pass.
-pub(crate) const HOST_DEPFILE_FLAGS: &[&str] = &["-Xcompiler=-MD,-MF,probe.d"];
 
 pub(crate) fn variable_name(name: OsString) -> OsString {
     name
+}
+
+/// The one spelling of a directory that the compilers will use in what they print.
+pub(crate) fn plain_path(dir: &Path) -> PathBuf {
+    files::real(dir)
 }
 
 pub(crate) fn temp_dirs(env: &Env) -> Vec<PathBuf> {
@@ -149,7 +152,8 @@ pub(crate) fn volume(path: &Path) -> io::Result<Volume> {
     let noexec = stats.f_flag.contains(StatVfsMountFlags::from_bits_retain(4));
     // Some file systems report no size at all.
     let free_bytes = (stats.f_blocks > 0).then(|| stats.f_bavail.saturating_mul(stats.f_frsize));
-    Ok(Volume { noexec, free_bytes })
+    let free_inodes = (stats.f_files > 0).then_some(stats.f_favail);
+    Ok(Volume { noexec, free_bytes, free_inodes })
 }
 
 pub(crate) fn link_dir(target: &Path, link: &Path) -> io::Result<()> {

@@ -8,7 +8,7 @@
 use crate::host::env::Env;
 use rustix::process::{Pid, Signal, kill_process_group};
 use std::{
-    io::{self, PipeWriter},
+    io::{self, PipeWriter, Write},
     os::unix::process::CommandExt,
     path::Path,
     process::{Child, Command, Stdio},
@@ -56,6 +56,15 @@ pub(crate) struct Janitor(Option<Watchdog>);
 impl Janitor {
     pub(crate) fn start(env: &Env, dir: &Path) -> Self {
         Self(Watchdog::start(env, REMOVE, dir, Stdio::null()).ok())
+    }
+
+    /// For when this process has no descriptor left with which to remove the directory itself.
+    pub(crate) fn clean_up_now(&mut self) {
+        if let Some(janitor) = &mut self.0
+            && janitor.pipe.write_all(b"\n").is_ok()
+        {
+            let _ = janitor.shell.wait();
+        }
     }
 }
 

@@ -1,7 +1,7 @@
 //! Files, places and children on Windows. CI type-checks this file; it has not been run.
 
 use super::Volume;
-use crate::host::{env::Env, files};
+use crate::host::{env::Env, files, resource::Resource};
 use std::{
     ffi::OsString,
     fs::{self, File, Metadata},
@@ -11,7 +11,7 @@ use std::{
         io::{AsHandle, OwnedHandle},
     },
     path::{Path, PathBuf},
-    process::{Child, Command},
+    process::{Child, Command, ExitStatus},
 };
 
 pub(crate) const DRIVER_LIBRARY: &str = "nvcuda.dll";
@@ -22,10 +22,14 @@ pub(crate) const LOADER_FLAGS: &[&str] = &[];
 pub(crate) const RUNTIME_LIBRARIES: &[&str] = &["cudart_static"];
 pub(crate) const LATE_LINK_FLAGS: &[&str] = &[];
 pub(crate) const LEAN_LINK_FLAGS: &[&str] = &[];
-pub(crate) const HOST_DEPFILE_FLAGS: &[&str] = &["-MD", "-MF", "probe.d"];
 
 pub(crate) fn variable_name(name: OsString) -> OsString {
     name.to_ascii_uppercase()
+}
+
+/// Resolving it would give a `\\?\` path, which `cl.exe` cannot use.
+pub(crate) fn plain_path(dir: &Path) -> PathBuf {
+    dir.to_owned()
 }
 
 pub(crate) fn temp_dirs(env: &Env) -> Vec<PathBuf> {
@@ -56,7 +60,9 @@ pub(crate) fn site_packages(prefix: &Path, _python: &str) -> Vec<PathBuf> {
 
 /// Outside a developer prompt `cl.exe` is not on `PATH`, and nvcc does not look further.
 pub(crate) fn default_host_compiler(env: &Env) -> Option<PathBuf> {
-    env.which("cl.exe").is_none().then_some(())?;
+    if env.which("cl.exe").is_some() {
+        return None;
+    }
     Some(cc::windows_registry::find_tool(std::env::consts::ARCH, "cl.exe")?.path().to_owned())
 }
 
@@ -102,7 +108,20 @@ pub(crate) fn make_executable(_: &Path) -> io::Result<()> {
 }
 
 pub(crate) fn volume(_: &Path) -> io::Result<Volume> {
-    Ok(Volume { noexec: false, free_bytes: None })
+    Ok(Volume { noexec: false, free_bytes: None, free_inodes: None })
+}
+
+pub(crate) fn is_out_of_descriptors(cause: &io::Error) -> bool {
+    const ERROR_TOO_MANY_OPEN_FILES: i32 = 4;
+    cause.raw_os_error() == Some(ERROR_TOO_MANY_OPEN_FILES)
+}
+
+pub(crate) fn was_killed(_: ExitStatus) -> bool {
+    false
+}
+
+pub(crate) fn limits_on(_: Resource) -> Vec<(&'static str, u64)> {
+    Vec::new()
 }
 
 /// Windows has no watchdog: what a killed caller leaves is swept by a later one.
@@ -112,6 +131,8 @@ impl Janitor {
     pub(crate) fn start(_: &Env, _: &Path) -> Self {
         Self
     }
+
+    pub(crate) fn clean_up_now(&mut self) {}
 }
 
 /// A child and its descendants. Holding its handle keeps its id from being given to another.

@@ -9,28 +9,19 @@ use crate::{
     Code, Device, Error, Target,
     base::{error::Result, text::join},
     compile::{
-        template::Program,
-        test_kernel::{self, KernelBuild},
+        built_in::Program,
+        dryrun::planned_archs,
+        test_kernel::{self, TestKernel},
     },
-    host::{
-        scratch::{Purpose, Scratch},
-        system::System,
-    },
+    host::system::System,
     plan::wanted::{self, Wanted},
-    toolkit::{Choice, diagnose, facts, flags, nvcc::Nvcc},
+    toolkit::{Choice, diagnose, flags, nvcc::Nvcc},
 };
 
 pub(super) struct Builder<'a> {
     pub system: &'a System,
     pub tools: &'a Choice,
     pub nvcc: &'a Nvcc,
-}
-
-/// The values of `__CUDA_ARCH__` that nvcc plans to build for, given `args`.
-fn planned(system: &System, nvcc: &Nvcc, args: &[String]) -> Result<Option<String>> {
-    let command = nvcc.command(system).args(["--dryrun", "-c", "probe.cu"]).args(args);
-    let plan = command.run(system, &Scratch::new(system, Purpose::Compile)?)?;
-    Ok(facts::defined(&plan.stderr, "__CUDA_ARCH_LIST__").map(Into::into))
 }
 
 impl Builder<'_> {
@@ -49,7 +40,10 @@ impl Builder<'_> {
     fn override_of(&self, targets: &[Target]) -> Result<Option<Check>> {
         let (system, nvcc) = (self.system, self.nvcc);
         let cleaning = Change::without_flags(&system.env, flags::TARGET_OPTIONS);
-        let Some(first) = targets.first().filter(|_| !cleaning.is_empty()) else { return Ok(None) };
+        let Some(first) = targets.first() else { return Ok(None) };
+        if cleaning.is_empty() {
+            return Ok(None);
+        }
         let clean = cleaning.applied_to(system);
         // An appended -arch replaces the user's own -arch, and any is added to their -gencode.
         let forms = [
@@ -57,7 +51,8 @@ impl Builder<'_> {
             targets.iter().map(|target| target.gencode()).collect(),
         ];
         for args in forms {
-            let (with, without) = (planned(system, nvcc, &args)?, planned(&clean, nvcc, &args)?);
+            let (with, without) =
+                (planned_archs(system, nvcc, &args)?, planned_archs(&clean, nvcc, &args)?);
             let Some(without) = without.filter(|without| Some(without) != with.as_ref()) else {
                 continue;
             };
@@ -81,42 +76,51 @@ impl Builder<'_> {
         devices: &[Device],
         targets: &mut Vec<Target>,
     ) -> Check {
-        let system = &System { warnings: Default::default(), ..self.system.clone() };
-        let mut attempt = || {
-            let mut origin = wanted.origin();
-            *targets = wanted.targets(system, &self.nvcc.facts.targets, devices)?;
-            if targets.is_empty() {
-                targets.extend(test_kernel::default_target(self.nvcc));
-                origin = "the default";
-            }
-            *targets = wanted::check(self.nvcc, targets)?;
-            // A recorded GPU cannot be launched on, so the kernel's check will not find this.
-            let is_left_out = |device: &&Device| {
-                device
-                    .compute_capability
-                    .is_some_and(|own| Target::chosen_for(targets, own).is_none())
-            };
-            if let Some(device) =
-                devices.iter().filter(|_| wanted.recording.is_some()).find(is_left_out)
-            {
-                let message =
-                    format!("{} runs none of {}", device.label(), join(targets.iter(), " "));
-                return Err(Error::new(Code::NoKernelImage, message)
-                    .with_fix("add its arch to the targets"));
-            }
-            let too_old = system
-                .take_warnings()
-                .into_iter()
-                .next()
-                .map(|warning| Check::warn("targets", warning));
-            let passed =
-                Check::pass("targets", format!("{}, from {origin}", join(targets.iter(), " ")));
-            Ok(self.override_of(targets)?.or(too_old).unwrap_or(passed))
-        };
-        attempt().unwrap_or_else(|fault| self.remedies(targets).for_toolchain("targets", &fault))
+        match self.try_targets(wanted, devices, targets) {
+            Ok(check) => check,
+            Err(fault) => self.remedies(targets).for_toolchain("targets", &fault),
+        }
     }
 
-    fn link(&self, build: &KernelBuild<'_>, targets: &[Target]) -> (Check, Option<Program>) {
+    fn try_targets(
+        &self,
+        wanted: &Wanted,
+        devices: &[Device],
+        targets: &mut Vec<Target>,
+    ) -> Result<Check> {
+        // A warning from here on is this check's finding.
+        let system = &System { reporter: self.system.reporter.apart(), ..self.system.clone() };
+        let mut origin = wanted.origin();
+        *targets = wanted.targets(system, &self.nvcc.facts.targets, devices)?;
+        if targets.is_empty() {
+            targets.extend(test_kernel::default_target(self.nvcc));
+            origin = "the default";
+        }
+        *targets = wanted::check(self.nvcc, targets)?;
+        let listed = join(targets.iter(), " ");
+
+        // A recorded GPU cannot be launched on, so the kernel's check will not find this.
+        let is_left_out = |device: &&Device| {
+            device.compute_capability.is_some_and(|own| Target::chosen_for(targets, own).is_none())
+        };
+        if wanted.recording.is_some()
+            && let Some(device) = devices.iter().find(is_left_out)
+        {
+            let message = format!("{} runs none of {listed}", device.label());
+            return Err(
+                Error::new(Code::NoKernelImage, message).with_fix("add its arch to the targets")
+            );
+        }
+        if let Some(check) = self.override_of(targets)? {
+            return Ok(check);
+        }
+        Ok(match system.take_warnings().into_iter().next() {
+            Some(toolkit_too_old) => Check::warn("targets", toolkit_too_old),
+            None => Check::pass("targets", format!("{listed}, from {origin}")),
+        })
+    }
+
+    fn link(&self, build: &TestKernel<'_>, targets: &[Target]) -> (Check, Option<Program>) {
         let fault = match build.link(None) {
             Ok(program) => {
                 return (Check::pass("link", "the program links with the runtime"), Some(program));
@@ -146,9 +150,7 @@ impl Builder<'_> {
         ptx: Option<Target>,
         checks: &mut Checks,
     ) -> Option<Program> {
-        let compiled = KernelBuild::new(self.system, self.nvcc, targets, ptx)
-            .and_then(|b| b.compile().map(|()| b));
-        let build = match compiled {
+        let build = match TestKernel::compile(self.system, self.nvcc, targets, ptx) {
             Ok(build) => build,
             Err(fault) => {
                 checks.add(self.remedies(targets).for_toolchain("compile", &fault));

@@ -8,7 +8,7 @@ use super::{
 use crate::{
     Api, Code, Device, Error, Source, Target, Variant, Version,
     base::{error::Result, text::join},
-    compile::{template::Program, test_kernel::EXPECTED_SUM},
+    compile::{built_in::Program, test_kernel::EXPECTED_SUM},
     exec::{
         protocol::Reply,
         records::{Failure, Launch, Record},

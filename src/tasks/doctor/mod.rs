@@ -11,7 +11,7 @@ use crate::{
     ArchList, Device, Target, Warning,
     base::error::Result,
     gpus::{Query, select::Selector},
-    host::{cache::Cache, parallel, system::System},
+    host::{parallel, system::System},
     plan::wanted::Wanted,
     toolkit,
 };
@@ -107,7 +107,7 @@ pub(crate) fn examine(
     query: &Query<'_>,
     options: &DoctorOptions,
 ) -> Result<Report> {
-    let system = &System { cache: Cache::new(&system.env, false), ..system.clone() };
+    let system = &System { cache: system.cache.disabled(), ..system.clone() };
     let tools = &query.access.tools;
     let wanted = Wanted::new(system, options.targets.clone(), query.recording.clone())?;
     let recorded = match &query.recording {

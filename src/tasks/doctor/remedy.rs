@@ -7,7 +7,7 @@ use crate::{
         error::Result,
         text::{join, quote},
     },
-    compile::test_kernel::{self, KernelBuild},
+    compile::test_kernel::{self, TestKernel},
     host::{env::Env, system::System},
     model::arch::table,
     plan::wanted,
@@ -28,7 +28,10 @@ impl Change {
     pub(super) fn without_flags(env: &Env, options: &[&str]) -> Self {
         let cleaned = flags::VARIABLES.into_iter().filter_map(|name| {
             let (found, rest) = flags::extract(&env.text(name)?, options);
-            (!found.is_empty()).then(|| (name, (!rest.is_empty()).then(|| rest.into())))
+            if found.is_empty() {
+                return None;
+            }
+            Some((name, if rest.is_empty() { None } else { Some(rest.into()) }))
         });
         Self(cleaned.collect())
     }
@@ -95,10 +98,12 @@ pub(super) struct Remedies<'a> {
 impl Remedies<'_> {
     fn builds(&self, system: &System, nvcc: &Nvcc) -> Result<()> {
         let mut targets = wanted::check(nvcc, self.targets)?;
-        targets.extend(test_kernel::default_target(nvcc).filter(|_| self.targets.is_empty()));
-        let build = KernelBuild::new(system, nvcc, &targets, None)?;
-        build.compile()?;
-        build.link(nvcc.missing_library_flag()).map(drop)
+        if targets.is_empty() {
+            targets.extend(test_kernel::default_target(nvcc));
+        }
+        TestKernel::compile(system, nvcc, &targets, None)?
+            .link(nvcc.missing_library_flag())
+            .map(drop)
     }
 
     pub(super) fn naming_compiler(&self, compiler: &Path) -> Change {
@@ -159,7 +164,10 @@ impl Remedies<'_> {
             self.release.map_or(install::OLDEST, Version::release).max(install::OLDEST);
         for target in self.targets {
             let (first, last) = table::toolkit_span(target.arch)?;
-            release = last.is_none().then_some(release.max(first))?;
+            if last.is_some() {
+                return None;
+            }
+            release = release.max(first);
         }
         let nvcc = search::nvcc_in(&install::root(&self.system.env, release).ok()?.join("bin"));
         let fix = format!("cuprobe toolkits install {release} && {}", self.switch_to(&nvcc));

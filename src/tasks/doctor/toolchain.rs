@@ -6,6 +6,7 @@ use super::{Checks, remedy::Remedies, report::Check};
 use crate::{
     Code, Error, Warning,
     base::{error::Result, text::quote},
+    compile::diagnose,
     host::{
         parallel, platform,
         scratch::{self, Purpose, Scratch},
@@ -23,9 +24,6 @@ use std::{io, path::Path};
 fn try_temp_dir(system: &System, dir: &Path) -> io::Result<()> {
     scratch::check_base(dir, Purpose::Compile)?;
     scratch::check_base(dir, Purpose::Run)?;
-    if dir.to_string_lossy().contains(',') {
-        return Err(io::Error::other("nvcc splits its temporary paths at the comma in its name"));
-    }
     Scratch::under(system, dir).map(drop)
 }
 
@@ -46,8 +44,8 @@ pub(super) fn temp_dir(system: &System, compile_only: bool) -> Check {
         check = check
             .proven(fix, format!("{} is writable, has room and allows programs", dir.display()));
     }
-    let needed = [Purpose::Compile].into_iter().chain((!compile_only).then_some(Purpose::Run));
-    let gets_by = needed.into_iter().all(|purpose| Scratch::new(system, purpose).is_ok());
+    let has_dir_for = |purpose| Scratch::new(system, purpose).is_ok();
+    let gets_by = has_dir_for(Purpose::Compile) && (compile_only || has_dir_for(Purpose::Run));
     if gets_by { check.softened() } else { check }
 }
 
@@ -78,10 +76,10 @@ fn linked(system: &System, nvcc: &Nvcc) -> Option<Check> {
     );
     let fix = search::switch_to(&system.env, &link.program);
     let check = Check::warn("toolkit", Warning::new(Code::ToolkitLayout, message, &fix));
-    Some(match link.is_same_as(&nvcc.caller.candidate) {
-        true => check.proven(fix, format!("the checks below call {}", link.program.display())),
-        false => check,
-    })
+    if !link.is_same_as(&nvcc.caller.candidate) {
+        return Some(check);
+    }
+    Some(check.proven(fix, format!("the checks below call {}", link.program.display())))
 }
 
 fn agreement(system: &System, tools: &Choice, nvcc: &Nvcc) -> Check {
@@ -124,7 +122,7 @@ fn try_host_compiler(system: &System, nvcc: &Nvcc) -> Result<String> {
     let scratch = Scratch::new(system, Purpose::Compile)?;
     let (fault, refusal) = parallel::both(
         || host::fault_of(system, &scratch, nvcc),
-        || host::refusal(system, &scratch, nvcc),
+        || diagnose::refusal_of_host_compiler(system, &scratch, nvcc),
     );
     if let Some(fault) = fault?.or(refusal?) {
         return Err(fault);
@@ -141,7 +139,8 @@ fn host_compiler(remedies: &Remedies<'_>, nvcc: &Nvcc) -> Check {
         Err(fault) => return remedies.for_toolchain("host-compiler", &fault),
     };
     // cuprobe passes on the compiler that a variable names; nvcc by itself may not read it.
-    if let Some(ccbin) = nvcc.caller.ccbin.as_ref().filter(|_| tools.ccbin.is_none())
+    if tools.ccbin.is_none()
+        && let Some(ccbin) = &nvcc.caller.ccbin
         && let plain = (Caller { ccbin: None, ..nvcc.caller.clone() })
         && let Err(fault) =
             plain.inspect(system).and_then(|plain| try_host_compiler(system, &plain))
@@ -172,7 +171,9 @@ pub(super) fn examine(system: &System, tools: &Choice, checks: &mut Checks) -> O
                 Code::FlagsOverride => "targets",
                 _ => "toolkit",
             };
-            if let Some(found) = remedies.candidate.filter(|_| id != "toolkit") {
+            if id != "toolkit"
+                && let Some(found) = remedies.candidate
+            {
                 checks.add(Check::pass(
                     "toolkit",
                     format!("{}, from {}", found.path.display(), found.found_via),

@@ -77,6 +77,10 @@ impl Test {
     /// The frame alone, which any working toolkit assembles and any working GPU runs.
     const CONTROL: Self = Self { name: "control", text: "" };
 
+    fn is_control(self) -> bool {
+        self.name == Self::CONTROL.name
+    }
+
     fn all() -> impl Iterator<Item = Self> {
         FEATURES.iter().map(|(file, text)| Self { name: file.trim_end_matches(".ptx"), text })
     }
@@ -94,11 +98,19 @@ impl Test {
     }
 }
 
-/// A test and its machine code, for one target.
-type Built = (Test, Result<Vec<u8>, Lack>);
+/// A test and its machine code for one target, or why it has none.
+struct Assembled {
+    test: Test,
+    cubin: Result<Vec<u8>, Lack>,
+}
 
 /// For each arch, the control and then each of `tests`.
-fn build(system: &System, nvcc: &Nvcc, archs: &[Arch], tests: &[Test]) -> Result<Vec<Vec<Built>>> {
+fn build(
+    system: &System,
+    nvcc: &Nvcc,
+    archs: &[Arch],
+    tests: &[Test],
+) -> Result<Vec<Vec<Assembled>>> {
     let (assembler, pool) = (Assembler::new(system, nvcc)?, Pool::new(system));
     let controls = pool.try_map(archs, |arch| assembler.assemble(Test::CONTROL, *arch))?;
     let pairs: Vec<_> =
@@ -128,7 +140,7 @@ pub(crate) fn compiles_for_all(
                 .with_fix(text::suggest(name, names(), &all))
         })?;
     let Some(nvcc) = nvcc else { return Ok(false) };
-    Ok(build(system, nvcc, archs, &[test])?.iter().flatten().all(|(_, code)| code.is_ok()))
+    Ok(build(system, nvcc, archs, &[test])?.iter().flatten().all(|one| one.cubin.is_ok()))
 }
 
 pub(crate) fn features(
@@ -149,26 +161,28 @@ pub(crate) fn features(
             !device.source.is_recorded()
                 && device.compute_capability.is_some_and(|c| arch.runs_on(c))
         };
-        let device = plan.candidates.iter().find(can_run).filter(|_| !options.compile_only);
-        let ran = match device.map(|device| run::run(system, query.access, arch, device, &built)) {
-            Some(Ok(ran)) => ran,
-            Some(Err(fault)) => {
-                system.cancel.check()?;
-                system.warn(fault.to_warning(&format!("the features of {arch} were not run")));
-                BTreeMap::new()
+        let (mut ran, mut ordinal) = (BTreeMap::new(), None);
+        if !options.compile_only
+            && let Some(device) = plan.candidates.iter().find(can_run)
+        {
+            match run::run(system, query.access, arch, device, &built) {
+                Ok(results) => (ran, ordinal) = (results, device.ordinal),
+                Err(fault) => {
+                    system.cancel.check()?;
+                    system.warn(fault.to_warning(&format!("the features of {arch} were not run")));
+                }
             }
-            None => BTreeMap::new(),
-        };
-        let describe = |(test, code): &Built| {
+        }
+        let describe = |Assembled { test, cubin }: &Assembled| {
             let feature = Feature {
                 description: test.description().into(),
-                compiles: code.is_ok(),
+                compiles: cubin.is_ok(),
                 runs: ran.get(test.name).copied(),
-                reason: code.as_ref().err().copied(),
+                reason: cubin.as_ref().err().copied(),
             };
             (test.name.to_owned(), feature)
         };
-        let ordinal = device.filter(|_| !ran.is_empty()).and_then(|device| device.ordinal);
+
         targets.push(TargetFeatures {
             arch,
             ordinal,

@@ -1,13 +1,13 @@
 //! Runs the features' kernels on a GPU.
 
-use super::{Built, Test};
+use super::{Assembled, Test};
 use crate::{
     Api, Arch, Code, CudaFailure, Device, Error, Warning,
     base::error::Result,
     exec::{
         protocol::Reply,
         records::Record,
-        run::{Job, stdout_of_job},
+        run::{Invocation, stdout_of_built_in},
     },
     gpus::{Access, failure, live::Prober, place::Place},
     host::system::System,
@@ -20,15 +20,16 @@ pub(super) fn run(
     access: &Access,
     arch: Arch,
     device: &Device,
-    built: &[Built],
+    built: &[Assembled],
 ) -> Result<BTreeMap<String, bool>> {
-    let file = |(test, code): &Built| Some((test.name.to_owned(), code.clone().ok()?));
+    let file = |one: &Assembled| Some((one.test.name.to_owned(), one.cubin.clone().ok()?));
     let files: Vec<_> = built.iter().filter_map(file).collect();
     let args: Vec<_> = files.iter().map(|(name, _)| name.clone()).collect();
     let program = Prober::for_driver(system, access, "run_features")?.program.bytes;
     let visible = Place::on(system, arch, device.clone()).visible;
-    let job = Job { program: &program, args: &args, visible: visible.as_deref(), files: &files };
-    let reply = Reply::parse(&stdout_of_job(system, &job)?)?;
+    let invocation =
+        Invocation { program: &program, args: &args, visible: visible.as_deref(), files: &files };
+    let reply = Reply::parse(&stdout_of_built_in(system, &invocation)?)?;
     if let Some(fault) = reply.failures().next() {
         return Err(failure::explain(&system.env, &reply, fault));
     }
@@ -46,7 +47,9 @@ pub(super) fn run(
             let code = failure::code_of(Api::Driver, status).unwrap_or(Code::ProbeFailed);
             return Err(Error::new(code, message).with_fix(fix));
         }
-        system.warn_all((!right).then(|| Warning::new(Code::ProbeFailed, message, fix)));
+        if !right {
+            system.warn(Warning::new(Code::ProbeFailed, message, fix));
+        }
         ran.insert(file, right);
     }
     Ok(ran)

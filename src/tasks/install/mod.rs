@@ -3,7 +3,7 @@
 use crate::{
     Code, Error, Event, Version, Warning,
     base::error::Result,
-    compile::test_kernel::{KernelBuild, default_target},
+    compile::test_kernel::{TestKernel, default_target},
     host::{
         env::{Env, absolute},
         files, platform,
@@ -121,9 +121,7 @@ fn prove(system: &System, tools: &Choice, root: &Path) -> Result<Nvcc> {
     let candidate = Candidate::new(search::nvcc_in(&root.join("bin")), "cuprobe", Vec::new());
     let nvcc = tools.inspect(system, candidate)?;
     let targets = Vec::from_iter(default_target(&nvcc));
-    let build = KernelBuild::new(system, &nvcc, &targets, None)?;
-    build.compile().and_then(|()| build.link(None))?;
-    drop(build);
+    TestKernel::compile(system, &nvcc, &targets, None)?.link(None)?;
     Ok(nvcc)
 }
 

@@ -6,21 +6,18 @@ use crate::{
     Arch, Code, Device, Error, Launch, Occupancy, Probe, Usage, Warning,
     base::{error::Result, text},
     binary::{name, resources::Resources},
-    compile::source::Compiler,
+    compile::Compiler,
     gpus::{Access, Query, clusters},
-    host::{
-        parallel::Pool,
-        system::{Progress, System},
-    },
+    host::{parallel::Pool, reporter::Progress, system::System},
     occupancy::{add_caveats, grid},
     plan::config::{self, PlanOptions},
     probe::{
         Unit,
         points::{self, Point},
     },
-    tasks::kernel::compile::inspect,
     toolkit::nvcc::Nvcc,
 };
+use compile::{PointReport, compile_point};
 use serde_json::{Map, Value};
 use std::collections::BTreeSet;
 
@@ -36,6 +33,13 @@ pub struct KernelOptions {
     pub carveout_percent: Option<u32>,
     /// The launch. A kernel's own bounds and cluster size fill in what this leaves open.
     pub launch: Launch,
+}
+
+impl KernelOptions {
+    fn keeps(&self, symbol: &str) -> bool {
+        let Some(part) = &self.filter else { return true };
+        name::readable(symbol).contains(part) || symbol.starts_with(part)
+    }
 }
 
 /// The kernels of a file: by GPU, then target, then point, then place in the file.
@@ -98,7 +102,8 @@ fn describe(
     system: &System,
     found: Resources,
     point: &Point,
-    (arch, device): (Arch, Option<&Device>),
+    arch: Arch,
+    device: Option<&Device>,
     options: &KernelOptions,
 ) -> Result<Kernel> {
     let KernelOptions { dynamic_smem_bytes, carveout_percent, launch, .. } = *options;
@@ -143,78 +148,66 @@ pub(crate) fn in_unit(
     mut targets: Vec<(Arch, Option<Device>)>,
     options: &KernelOptions,
 ) -> Result<Kernels> {
-    let (compiler, count) = (Compiler::new(system, nvcc, unit), unit.points.count());
-    let jobs: Vec<_> =
-        (0..targets.len()).flat_map(|at| (0..count).map(move |point| (at, point))).collect();
-    let progress = Progress::new(system, "compiled", jobs.len());
-    let found = Pool::new(system).try_map(&jobs, |&(at, point)| {
-        let (arch, device) = &targets[at];
-        progress.after(inspect(&compiler, unit, &unit.points.get(point), (*arch, device.as_ref())))
+    let (compiler, count) = (Compiler::new(system, nvcc), unit.points.count());
+    let jobs: Vec<_> = (0..targets.len())
+        .flat_map(|target| (0..count).map(move |point| (target, point)))
+        .collect();
+    let progress = Progress::new(&system.reporter, "compiled", jobs.len());
+    let reports = Pool::new(system).try_map(&jobs, |&(target, point)| {
+        let (arch, device) = &targets[target];
+        progress.after(compile_point(
+            &compiler,
+            unit,
+            &unit.points.get(point),
+            *arch,
+            device.as_ref(),
+        ))
     })?;
-    let has_clusters = found.iter().flatten().flatten().any(|kernel| kernel.cluster.is_some());
-    if has_clusters || options.launch.cluster.is_some() {
+    if options.launch.cluster.is_some() || reports.iter().any(PointReport::has_clusters) {
         for device in targets.iter_mut().filter_map(|(_, device)| device.as_mut()) {
             clusters::add_capacities(system, access, std::slice::from_mut(device))?;
         }
     }
 
-    let mut kernels = Kernels { results: Vec::new(), failures: Vec::new(), warnings: Vec::new() };
-    let mut names = BTreeSet::new();
-    for ((at, point), found) in jobs.into_iter().zip(found) {
-        let (point, (arch, device)) = (unit.points.get(point), &targets[at]);
-        match found
-            .and_then(|found| if found.is_empty() { Err(no_kernel(unit)) } else { Ok(found) })
-        {
-            Ok(found) => {
-                names.extend(found.iter().map(|one| name::bare(&one.symbol).to_owned()));
-                let is_wanted = |one: &Resources| {
-                    options.filter.as_ref().is_none_or(|part| {
-                        name::readable(&one.symbol).contains(part) || one.symbol.starts_with(part)
-                    })
-                };
-                for one in found.into_iter().filter(is_wanted) {
-                    kernels.results.push(describe(
+    let mut answer = Kernels { results: Vec::new(), failures: Vec::new(), warnings: Vec::new() };
+    let (mut names, mut first_warning) = (BTreeSet::new(), None);
+    for ((target, point), report) in jobs.into_iter().zip(reports) {
+        let (point, (arch, device)) = (unit.points.get(point), &targets[target]);
+        match report {
+            PointReport::Compiled { kernels, warning } => {
+                first_warning = first_warning.or(warning);
+                names.extend(kernels.iter().map(|one| name::bare(&one.symbol).to_owned()));
+                for one in kernels.into_iter().filter(|one| options.keeps(&one.symbol)) {
+                    answer.results.push(describe(
                         system,
                         one,
                         &point,
-                        (*arch, device.as_ref()),
+                        *arch,
+                        device.as_ref(),
                         options,
                     )?);
                 }
             }
-            Err(error) => kernels.failures.push(KernelFailure {
-                params: points::as_map(&point),
-                arch: *arch,
-                error,
-            }),
+            PointReport::Failed(error) => {
+                let params = points::as_map(&point);
+                answer.failures.push(KernelFailure { params, arch: *arch, error });
+            }
         }
     }
+    system.warn_all(first_warning);
+
     let is_bad_file =
         |failure: &KernelFailure| count == 1 || failure.error.code() == Code::BadParam;
-    match (&kernels.results[..], &kernels.failures[..], &options.filter) {
+    match (&answer.results[..], &answer.failures[..], &options.filter) {
         ([], [], Some(filter)) => {
             let message = format!("no kernel in {} has {filter:?} in its name", unit.name);
             Err(Error::new(Code::BadParam, message)
                 .with_fix(format!("name one of {}", text::excerpt(&text::join(names, ", ")))))
         }
         // With nothing else to show, a failure is the answer.
-        ([], [first, ..], _) if kernels.failures.iter().all(is_bad_file) => {
-            Err(first.error.clone())
-        }
-        _ => Ok(kernels),
+        ([], [first, ..], _) if answer.failures.iter().all(is_bad_file) => Err(first.error.clone()),
+        _ => Ok(answer),
     }
-}
-
-fn no_kernel(unit: &Unit) -> Error {
-    let has_templates = unit.text.contains("__global__") && unit.text.contains("template");
-    let (what, fix) = match has_templates {
-        true => (
-            "no kernel, only templates that are never instantiated",
-            "add a line such as `template __global__ void name<128>(float *);`",
-        ),
-        false => ("no kernel", "name a file with a __global__ function"),
-    };
-    Error::new(Code::BadParam, format!("{} has {what}", unit.name)).with_fix(fix)
 }
 
 /// The kernels of `probe` on the GPUs of each of `queries`, of which there must be one.

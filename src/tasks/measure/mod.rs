@@ -19,7 +19,7 @@ use crate::{
     },
     model::device::field::Field,
     probe::Unit,
-    tasks::sweep::Runner,
+    tasks::sweep::runner::Runner,
 };
 use figure::Figure;
 use serde_json::{Map, Value};

@@ -46,6 +46,9 @@ pub struct Run {
 pub struct Rendered {
     /// Macros, then the probe's own text.
     pub source: String,
+    /// The same as the compiler gets it, which differs only if the file is not in UTF-8.
+    #[cfg_attr(feature = "full", serde(skip))]
+    pub bytes: Vec<u8>,
     /// The parameters, defaults included.
     pub params: Map<String, Value>,
     /// What the caller should know.
@@ -59,9 +62,13 @@ impl Run {
         if let Some(error) = &self.error {
             return Err(error.clone());
         }
-        let lone = self.values.values().next().filter(|_| self.values.len() == 1);
-        let read = T::deserialize(&self.values)
-            .or_else(|cause| lone.and_then(|value| T::deserialize(value).ok()).ok_or(cause));
+        let read = T::deserialize(&self.values);
+        if read.is_err()
+            && let [lone] = self.values.values().collect::<Vec<_>>()[..]
+            && let Ok(value) = T::deserialize(lone)
+        {
+            return Ok(value);
+        }
         read.map_err(|cause| {
             Error::new(Code::BadOutput, format!("the probe's values do not fit the type: {cause}"))
                 .with_evidence(text::excerpt(&Value::from(self.values.clone()).to_string()))

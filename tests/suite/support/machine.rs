@@ -285,8 +285,13 @@ impl Run {
 
     /// How many probes a run with `-v` compiled.
     pub fn compiles(&self) -> usize {
-        self.stderr.matches("probe.cu -o probe").count()
+        self.stderr.lines().filter(|line| is_compile(line)).count()
     }
+}
+
+/// Whether a command makes a product, as against asking what that would read.
+pub fn is_compile(command: &str) -> bool {
+    command.contains("/product") && command.contains("--keep-dir") && !command.contains("--dryrun")
 }
 
 /// Whether a JSON value, as text, contains `part`.

@@ -5,7 +5,7 @@ pub mod kit;
 pub mod machine;
 pub mod sim;
 
-pub use machine::{Machine, Run, mentions, uuid};
+pub use machine::{Machine, Run, is_compile, mentions, uuid};
 use std::{
     fs,
     os::unix::fs::PermissionsExt,

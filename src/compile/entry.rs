@@ -1,0 +1,62 @@
+//! An outcome as a cache entry: a line of JSON, and then the product's bytes.
+
+use super::{
+    Built, Outcome, Rejection,
+    inputs::{self, Inputs},
+};
+use serde_json::json;
+
+struct Header {
+    /// The files that the compile read, and their identity at the time.
+    files: Vec<String>,
+    identity: String,
+    diagnostics: String,
+    ptx: String,
+    /// The command, if the compile was rejected.
+    rejected: Option<String>,
+}
+
+crate::base::json::from_object!(Header, or_none { files, identity, diagnostics, ptx, rejected });
+
+/// Whether a failed compile's diagnostics are a verdict, which another try would repeat.
+fn is_verdict(diagnostics: &str) -> bool {
+    let passing_faults = ["catastrophic error", "Input/output error", "Stale file handle"];
+    diagnostics.contains("error") && !passing_faults.iter().any(|fault| diagnostics.contains(fault))
+}
+
+/// The entry for an outcome that is known to follow from `inputs`; otherwise `None`.
+pub(super) fn encode(inputs: &Inputs, outcome: &Outcome) -> Option<Vec<u8>> {
+    let Inputs { files, identity, .. } = inputs;
+    // A file that changed during the compile may have been read in either state.
+    if inputs::identity_of(files) != *identity {
+        return None;
+    }
+    let (diagnostics, ptx, rejected, bytes): (_, &str, _, &[u8]) = match outcome {
+        Outcome::Built(built) if inputs.is_complete => {
+            (&built.diagnostics, &built.ptx, None, &built.bytes)
+        }
+        Outcome::Rejected(rejection) if is_verdict(&rejection.diagnostics) => {
+            (&rejection.diagnostics, "", Some(&rejection.command), &[])
+        }
+        _ => return None,
+    };
+    let header = json!({
+        "files": files, "identity": identity,
+        "diagnostics": diagnostics, "ptx": ptx, "rejected": rejected,
+    });
+    Some([header.to_string().as_bytes(), b"\n", bytes].concat())
+}
+
+/// The outcome in an entry, unless a file that it was made from has changed.
+pub(super) fn decode(mut entry: Vec<u8>) -> Option<Outcome> {
+    let bytes = entry.split_off(entry.iter().position(|byte| *byte == b'\n')? + 1);
+    let Header { files, identity, diagnostics, ptx, rejected } =
+        serde_json::from_slice(&entry).ok()?;
+    if inputs::identity_of(&files) != identity {
+        return None;
+    }
+    Some(match rejected {
+        Some(command) => Outcome::Rejected(Rejection { command, diagnostics }),
+        None => Outcome::Built(Built { bytes, ptx, diagnostics }),
+    })
+}

@@ -1,0 +1,274 @@
+//! Asks the tools what a job would read if it were compiled now.
+//!
+//! Flags cannot tell that: a new header or library may come earlier in a search, and a macro or
+//! `__has_include` may choose among files. So each preprocessor and linker step of nvcc's plan is
+//! run in a quick form. Whatever cannot be vouched for gives `None`, and is not cached.
+
+use super::{
+    Product,
+    dryrun::{Dryrun, Step, StepKind},
+    workspace::Workspace,
+};
+use crate::{
+    base::error::Result,
+    host::{
+        cache::Key,
+        env::which_in,
+        files,
+        process::{Command, Output},
+    },
+};
+use std::{
+    collections::BTreeSet,
+    path::{Path, PathBuf},
+};
+
+/// With one of these, a source reads the clock, or has the assembler read a file.
+const UNTRACKABLE: [&str; 6] =
+    ["__DATE__", "__TIME__", "__TIMESTAMP__", ".incbin", ".include \"", ".include \\\""];
+
+pub(super) struct Inputs {
+    /// Changes with anything that the job would read.
+    pub digest: Key,
+    /// The programs, headers and libraries among that.
+    pub files: Vec<String>,
+    /// What [`identity_of`] gave for those files.
+    pub identity: String,
+    /// Whether every preprocessor step got to the end of its source.
+    pub is_complete: bool,
+}
+
+pub(super) fn identity_of(files: &[String]) -> String {
+    Key::new("inputs").files(files).to_string()
+}
+
+/// What has been learned so far.
+struct Survey<'a> {
+    workspace: &'a Workspace<'a>,
+    digest: Key,
+    files: BTreeSet<PathBuf>,
+    is_complete: bool,
+    /// Whether all that was met can be vouched for.
+    is_sure: bool,
+}
+
+impl Inputs {
+    pub(super) fn ask(workspace: &Workspace<'_>) -> Result<Option<Self>> {
+        let mut survey = Survey {
+            workspace,
+            digest: Key::new("survey"),
+            files: BTreeSet::new(),
+            is_complete: true,
+            is_sure: true,
+        };
+        if workspace.job.product == Product::AssembledCubin {
+            survey.add_stage_program(Some(workspace.nvcc.ptxas(workspace.system)?));
+        } else {
+            survey.add_plan()?;
+        }
+        Ok(survey.finish())
+    }
+}
+
+impl Survey<'_> {
+    fn finish(self) -> Option<Inputs> {
+        if !self.is_sure {
+            return None;
+        }
+        let files = self.files.into_iter().map(|path| path.into_os_string().into_string().ok());
+        let files: Vec<String> = files.collect::<Option<_>>()?;
+        let identity = identity_of(&files);
+        let digest = self.digest.text(&identity);
+        Some(Inputs { digest, files, identity, is_complete: self.is_complete })
+    }
+
+    fn add_text(&mut self, text: &str) {
+        self.digest = self.digest.text(self.workspace.without_own_name(text));
+    }
+
+    /// Adds a file that a tool has named, unless it is one of the job's own.
+    fn add_file(&mut self, path: &Path) {
+        let scratch = self.workspace.scratch.path();
+        // The link to the source's directory leads out of the temporary one.
+        let path = if path.starts_with(scratch) { files::real(path) } else { path.to_owned() };
+        if !path.starts_with(scratch) {
+            self.is_sure &= path.is_file();
+            self.files.insert(path);
+        }
+    }
+
+    /// A script may run anything, and no stage can be asked what it read.
+    fn add_stage_program(&mut self, program: Option<PathBuf>) {
+        match program {
+            Some(program) if !files::is_script(&program) => self.add_file(&program),
+            _ => self.is_sure = false,
+        }
+    }
+
+    fn add_plan(&mut self) -> Result<()> {
+        let Workspace { system, scratch, .. } = self.workspace;
+        // With `--keep`, the files between the steps have the same names in each run.
+        let command = self.workspace.command()?.args(["--dryrun", "--keep"]);
+        let output = command.run_tool(system, scratch)?;
+        let plan = if output.succeeded() { Dryrun::parse(&output.stderr) } else { None };
+        let Some(plan) = plan else {
+            self.is_sure = false;
+            return Ok(());
+        };
+        self.add_text(&output.stderr);
+        for step in &plan.steps {
+            self.add_named_files(step);
+            match step.kind {
+                StepKind::ReadSource => self.add_source(&plan, step)?,
+                StepKind::CompileGenerated => self.add_generated_code_s_headers(),
+                StepKind::Stage => self.add_stage(&plan, step),
+                StepKind::Link => self.add_link(&plan, step)?,
+            }
+            if !self.is_sure {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    /// Adds each file that a step's arguments name: an object, a plugin, a version script.
+    fn add_named_files(&mut self, step: &Step) {
+        for word in &step.words[1..] {
+            let parts = word.split([',', '=']).chain([word.as_str()]).map(Path::new);
+            for path in
+                parts.filter(|path| path.is_absolute() || self.workspace.runs_in_working_dir())
+            {
+                if path.is_file() {
+                    self.add_file(path);
+                }
+            }
+        }
+    }
+
+    /// The generated code does not exist yet. It includes only the toolkit's internal headers.
+    fn add_generated_code_s_headers(&mut self) {
+        let nvcc = self.workspace.nvcc;
+        let runtime = nvcc.header("crt/host_runtime.h");
+        let internal = runtime.as_deref().and_then(Path::parent).map(|dir| files::list(dir, ""));
+        self.files.extend(internal.into_iter().flatten());
+        self.files.extend(nvcc.header("fatbinary_section.h"));
+    }
+
+    fn add_stage(&mut self, plan: &Dryrun, step: &Step) {
+        self.add_stage_program(program_of(plan, step));
+        if let Some(libdevice_dir) = plan.variable("NVVMIR_LIBRARY_DIR") {
+            self.files.extend(files::list(Path::new(libdevice_dir), ""));
+        }
+        // nvlink cannot list its libraries, so each archive that it may take counts, there or not.
+        let values = |option| step.words.iter().filter_map(move |word| word.strip_prefix(option));
+        for dir in values("-L") {
+            self.files.extend(values("-l").map(|name| Path::new(dir).join(format!("lib{name}.a"))));
+        }
+    }
+
+    /// Runs a step of the host compiler's with `args` in place of its own, writing to `output`.
+    fn run(&self, plan: &Dryrun, step: &Step, args: &[&str], output: &Path) -> Result<Output> {
+        let Workspace { system, scratch, .. } = self.workspace;
+        let program = program_of(plan, step).unwrap_or_else(|| step.words[0].clone().into());
+        let mut command = Command::tool(program, system, scratch)
+            .in_working_dir(self.workspace.runs_in_working_dir())
+            .args(args)
+            .args(["-o".as_ref(), output]);
+        for name in ["PATH", "LD_LIBRARY_PATH"] {
+            if let Some(value) = plan.variable(name) {
+                command = command.var(name, value);
+            }
+        }
+        command.run_tool(system, scratch)
+    }
+
+    /// Adds a source as the preprocessor reads it now, and the headers that it includes.
+    fn add_source(&mut self, plan: &Dryrun, step: &Step) -> Result<()> {
+        let path = self.workspace.scratch.path().join("survey.ii");
+        let mut args = arguments_of(step);
+        args.retain(|arg| *arg != "-c");
+        args.push("-E");
+        // Leaving macros unexpanded halves the time. Not every compiler or source allows it.
+        let mut output =
+            self.run(plan, step, &[&args[..], &["-fdirectives-only"]].concat(), &path)?;
+        if !output.succeeded() && !output.was_stopped() {
+            output = self.run(plan, step, &args, &path)?;
+        }
+        if !output.succeeded() {
+            // The compile will stop at the same `#error` or missing header.
+            self.is_complete = false;
+            self.is_sure &=
+                !output.was_stopped() && !output.has_crashed() && output.stderr.contains("error");
+            self.add_text(&output.stderr);
+            return Ok(());
+        }
+        let bytes = self.workspace.read(&path)?.unwrap_or_default();
+        let text = String::from_utf8_lossy(&bytes);
+        self.is_sure &= !text.is_empty() && !UNTRACKABLE.iter().any(|word| text.contains(word));
+        self.add_text(&text);
+        for header in included_files(&text) {
+            self.add_file(Path::new(&header));
+        }
+        Ok(())
+    }
+
+    /// Adds the files that the linker opens now. Without the job's objects the link fails, but
+    /// only after it has looked for every library.
+    fn add_link(&mut self, plan: &Dryrun, step: &Step) -> Result<()> {
+        let scratch = self.workspace.scratch.path();
+        let mut args = arguments_of(step);
+        args.retain(|arg| !(Path::new(arg).starts_with(scratch) && arg.ends_with(".o")));
+        args.push("-Wl,--verbose");
+        let output = self.run(plan, step, &args, &scratch.join("survey.out"))?;
+        let said = format!("{}\n{}", output.stdout, output.stderr);
+        let opened: Vec<_> = said.lines().filter_map(opened_file).collect();
+        // Other linkers than GNU's do not say, and a thin archive's members are files of their own.
+        let is_thin =
+            |path: &&str| files::head(Path::new(path), 7).is_some_and(|start| start == "!<thin>");
+        self.is_sure &= !opened.is_empty()
+            && !opened.iter().any(is_thin)
+            && !output.was_stopped()
+            && !output.has_crashed();
+        for path in opened {
+            self.add_file(Path::new(path));
+        }
+        // The first line has the linker's version.
+        self.add_text(output.stdout.lines().next().unwrap_or_default());
+        Ok(())
+    }
+}
+
+fn program_of(plan: &Dryrun, step: &Step) -> Option<PathBuf> {
+    which_in(&step.words[0], plan.variable("PATH").map(AsRef::as_ref))
+}
+
+/// A step's arguments, without its output file.
+fn arguments_of(step: &Step) -> Vec<&str> {
+    let mut args: Vec<&str> = step.words[1..].iter().map(String::as_str).collect();
+    if let Some(at) = args.iter().rposition(|arg| *arg == "-o") {
+        args.drain(at..args.len().min(at + 2));
+    }
+    args
+}
+
+/// The files that preprocessed text marks the start of, as in `# 1 "/usr/include/stdio.h" 1 3`.
+fn included_files(text: &str) -> BTreeSet<String> {
+    let mut files = BTreeSet::new();
+    for marker in text.lines().filter_map(|line| line.strip_prefix("# 1 \"")) {
+        if let Some((name, flags)) = marker.rsplit_once('"')
+            && flags.starts_with(" 1")
+            && !name.starts_with('<')
+        {
+            files.insert(name.replace("\\\"", "\"").replace("\\\\", "\\"));
+        }
+    }
+    files
+}
+
+/// The file in a line of GNU ld's or gold's log, if it says that one was opened.
+fn opened_file(line: &str) -> Option<&str> {
+    if let Some(script) = line.strip_prefix("opened script file ") {
+        return Some(script);
+    }
+    line.split_once("ttempt to open ")?.1.strip_suffix(" succeeded")
+}

@@ -1,0 +1,116 @@
+//! What is asked of the compiler, and what comes of it.
+
+use crate::{
+    Code, Error, Target,
+    base::{error::Result, text},
+};
+use std::{ffi::OsString, path::Path};
+
+/// What a job makes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Product {
+    Program,
+    /// A program with no GPU code, which none of the toolkit's headers or stages go into.
+    HostProgram,
+    Object,
+    /// Machine code for one target, with the PTX and ptxas's report on each kernel.
+    Cubin,
+    /// Relocatable machine code after the device link, with nvlink's report on each kernel.
+    LinkedCubin,
+    /// Machine code straight from PTX. ptxas alone takes a twentieth of a `.cu` file's time.
+    AssembledCubin,
+}
+
+/// Whose source and flags a job has.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Author<'a> {
+    Cuprobe,
+    User {
+        /// Where the files beside the source are.
+        source_dir: Option<&'a Path>,
+    },
+}
+
+/// A source or an object. Its bytes reach the compiler unchanged.
+#[derive(Clone)]
+pub(crate) struct InputFile {
+    /// A plain file name, whose extension tells the compiler what it holds.
+    pub name: String,
+    pub bytes: Vec<u8>,
+}
+
+impl InputFile {
+    pub(crate) fn new(name: &str, bytes: impl Into<Vec<u8>>) -> Self {
+        Self { name: name.to_owned(), bytes: bytes.into() }
+    }
+}
+
+/// One call of the compiler.
+pub(crate) struct Job<'a> {
+    pub author: Author<'a>,
+    pub files: Vec<InputFile>,
+    /// The names and texts of the embedded headers that the files may include.
+    pub headers: Vec<(&'static str, &'static str)>,
+    pub product: Product,
+    pub targets: Vec<Target>,
+    pub flags: Vec<OsString>,
+}
+
+impl Job<'_> {
+    /// A job of cuprobe's own, with no headers or flags.
+    pub(crate) fn new(file: InputFile, product: Product, targets: &[Target]) -> Self {
+        Self {
+            author: Author::Cuprobe,
+            files: vec![file],
+            headers: Vec::new(),
+            product,
+            targets: targets.to_vec(),
+            flags: Vec::new(),
+        }
+    }
+}
+
+/// How a job ended. A broken toolkit is not an outcome but an `Err`, since every job would meet it.
+pub(crate) enum Outcome {
+    Built(Built),
+    /// The compiler found fault with the source or the flags.
+    Rejected(Rejection),
+    /// The compiler crashed, passed its deadline or made nothing, which says nothing of the source.
+    Unfinished(Error),
+}
+
+pub(crate) struct Built {
+    pub bytes: Vec<u8>,
+    /// What a [`Product::Cubin`] was assembled from; otherwise empty.
+    pub ptx: String,
+    /// All that the compiler printed: its warnings, and any report.
+    pub diagnostics: String,
+}
+
+pub(crate) struct Rejection {
+    /// The command, quoted for a shell.
+    pub command: String,
+    pub diagnostics: String,
+}
+
+impl Rejection {
+    /// The command and the start of its complaints.
+    pub(crate) fn evidence(&self) -> String {
+        format!("$ {}\n{}", self.command, text::excerpt(&self.diagnostics))
+    }
+}
+
+impl Outcome {
+    /// The product of a job of cuprobe's own, which any working toolkit builds.
+    pub(crate) fn required(self) -> Result<Built> {
+        match self {
+            Self::Built(built) => Ok(built),
+            Self::Rejected(rejection) => {
+                Err(Error::new(Code::CompileFailed, "nvcc does not compile cuprobe's own probe")
+                    .with_evidence(rejection.evidence())
+                    .with_fix("run `cuprobe doctor` to check each part"))
+            }
+            Self::Unfinished(error) => Err(error),
+        }
+    }
+}

@@ -1,0 +1,250 @@
+//! Runs one child with a deadline and bounded capture, leaving nothing running.
+
+mod capture;
+mod output;
+
+pub(crate) use output::{Ending, Output};
+
+use super::{
+    platform::{self, Group},
+    resource::Resource,
+    scratch::Scratch,
+    stopwatch::Stopwatch,
+    system::System,
+};
+use crate::{
+    Code, Error, Event,
+    base::{
+        error::Result,
+        text::{self, quote},
+    },
+};
+use capture::Capture;
+use std::{
+    ffi::{OsStr, OsString},
+    io,
+    path::PathBuf,
+    process::{Child, Stdio},
+    thread,
+    time::Duration,
+};
+
+const POLL: Duration = Duration::from_millis(20);
+/// How long to wait for a stopped child and its pipes. A wedged driver can make one unkillable.
+const GRACE: Duration = Duration::from_millis(400);
+
+#[derive(Clone)]
+pub(crate) struct Command {
+    program: PathBuf,
+    args: Vec<OsString>,
+    vars: Vec<(String, OsString)>,
+    deadline: Duration,
+    in_working_dir: bool,
+    is_launcher: bool,
+    shows_progress: bool,
+}
+
+impl Command {
+    pub(crate) fn new(program: impl Into<PathBuf>, deadline: Duration) -> Self {
+        Self {
+            program: program.into(),
+            args: Vec::new(),
+            vars: Vec::new(),
+            deadline,
+            in_working_dir: false,
+            is_launcher: false,
+            shows_progress: false,
+        }
+    }
+
+    /// A compiler, whose temporary files go to `scratch` and whose messages are not translated.
+    pub(crate) fn tool(program: impl Into<PathBuf>, system: &System, scratch: &Scratch) -> Self {
+        Self::new(program, system.compile_deadline)
+            .var(platform::TEMP_VARIABLE, scratch.path())
+            .var("LANGUAGE", "C")
+    }
+
+    pub(crate) fn args(mut self, args: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Self {
+        self.args.extend(args.into_iter().map(|arg| arg.as_ref().to_owned()));
+        self
+    }
+
+    pub(crate) fn var(mut self, name: &str, value: impl AsRef<OsStr>) -> Self {
+        self.vars.push((name.to_owned(), value.as_ref().to_owned()));
+        self
+    }
+
+    /// Runs it in the caller's directory, for the sake of the user's relative paths.
+    pub(crate) fn in_working_dir(self, in_working_dir: bool) -> Self {
+        Self { in_working_dir, ..self }
+    }
+
+    /// Marks a launcher, which is given time to cancel its job when it is stopped.
+    pub(crate) fn launching(self) -> Self {
+        Self { is_launcher: true, in_working_dir: true, ..self }
+    }
+
+    /// Passes on what the child prints as progress.
+    #[cfg(feature = "full")]
+    pub(crate) fn showing_progress(self) -> Self {
+        Self { shows_progress: true, ..self }
+    }
+
+    /// Runs the command, by default in `scratch`. However the child ends, that is not an `Err`;
+    /// cancellation is, and so is a machine with no room for the child.
+    pub(crate) fn run(&self, system: &System, scratch: &Scratch) -> Result<Output> {
+        system.cancel.check()?;
+        let words = std::iter::once(quote(&self.program)).chain(self.args.iter().map(quote));
+        let command = text::join(words, " ");
+        self.announce(system, scratch, &command);
+
+        let mut group = Group::new(&system.env, scratch.janitor(), self.is_launcher);
+        let (mut child, mut capture) = match self.start(system, scratch, &mut group) {
+            Ok(started) => started,
+            Err(cause) => {
+                if let Some(resource) = Resource::lacked_by(&cause) {
+                    return Err(system.trouble.note(resource.error()));
+                }
+                let ending = Ending::NotStarted(cause);
+                return Ok(Output {
+                    command,
+                    ending,
+                    stdout: String::new(),
+                    stderr: String::new(),
+                });
+            }
+        };
+        let ending = self.wait(system, &mut child, &mut capture);
+        group.stop();
+        drain(&mut child, &mut capture);
+        system.cancel.check()?;
+
+        let ending = match ending {
+            Ok(Ending::Exited(_)) if capture.is_flooded => Ending::Flooded,
+            Ok(ending) => ending,
+            Err(cause) => return Err(system.trouble.note(lost_child(&cause))),
+        };
+        let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
+        Ok(Output { command, ending, stdout: text(&capture.stdout), stderr: text(&capture.stderr) })
+    }
+
+    /// Like [`run`](Self::run), and a failure with no cause given is tried once more: a shortage
+    /// of processes leaves no other sign, and may have passed before it can be looked for.
+    pub(crate) fn run_patiently(&self, system: &System, scratch: &Scratch) -> Result<Output> {
+        let output = self.run(system, scratch)?;
+        if output.failed_silently() { self.run(system, scratch) } else { Ok(output) }
+    }
+
+    /// Runs a compiler. If it fails for lack of a resource, that is an `Err` too.
+    pub(crate) fn run_tool(&self, system: &System, scratch: &Scratch) -> Result<Output> {
+        let output = self.run_patiently(system, scratch)?;
+        match output.lacked() {
+            Some(resource) => {
+                Err(system.trouble.note(resource.error().with_evidence(output.evidence())))
+            }
+            None => Ok(output),
+        }
+    }
+
+    fn announce(&self, system: &System, scratch: &Scratch, command: &str) {
+        let mut line = String::new();
+        if !self.in_working_dir {
+            line += &format!("cd {} && ", quote(scratch.path()));
+        }
+        for (name, value) in &self.vars {
+            line += &format!("{name}={} ", quote(value));
+        }
+        system.tell(Event::Command(&(line + command)));
+    }
+
+    fn start(
+        &self,
+        system: &System,
+        scratch: &Scratch,
+        group: &mut Group,
+    ) -> io::Result<(Child, Capture)> {
+        let mut command = std::process::Command::new(&self.program);
+        command.args(&self.args).env_clear();
+        if self.in_working_dir && !self.is_launcher {
+            command.envs(system.env.all());
+        } else {
+            // A launcher's job may start in any directory.
+            command.envs(system.env.anchored().all());
+        }
+        if !self.in_working_dir {
+            command.current_dir(scratch.path());
+        }
+        command.envs(self.vars.iter().cloned());
+        command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
+
+        let mut child = spawn(group, &mut command)?;
+        match Capture::start(&mut child) {
+            Ok(capture) => Ok((child, capture)),
+            Err(cause) => {
+                // Until it is reaped, it counts against the limit on processes.
+                let _ = child.kill();
+                let _ = child.wait();
+                Err(cause)
+            }
+        }
+    }
+
+    fn wait(
+        &self,
+        system: &System,
+        child: &mut Child,
+        capture: &mut Capture,
+    ) -> io::Result<Ending> {
+        let mut stopwatch = Stopwatch::start();
+        loop {
+            let printed = capture.receive(POLL.min(self.deadline));
+            if self.shows_progress {
+                for line in
+                    String::from_utf8_lossy(printed).lines().filter(|line| !line.trim().is_empty())
+                {
+                    system.tell(Event::Progress(line));
+                }
+            }
+            if capture.is_flooded {
+                return Ok(Ending::Flooded);
+            }
+            if let Some(status) = child.try_wait()? {
+                return Ok(Ending::Exited(status));
+            }
+            if stopwatch.elapsed() >= self.deadline || system.cancel.check().is_err() {
+                return Ok(Ending::TimedOut(self.deadline));
+            }
+        }
+    }
+}
+
+/// A fork on another thread can briefly hold a freshly written program open for writing.
+fn spawn(group: &mut Group, command: &mut std::process::Command) -> io::Result<Child> {
+    for _ in 0..200 {
+        match group.spawn(command) {
+            Err(error) if error.kind() == io::ErrorKind::ExecutableFileBusy => {
+                thread::sleep(Duration::from_millis(10));
+            }
+            result => return result,
+        }
+    }
+    group.spawn(command)
+}
+
+/// Reads what a stopped child left in its pipes, and reaps it.
+fn drain(child: &mut Child, capture: &mut Capture) {
+    let mut stopwatch = Stopwatch::start();
+    while stopwatch.elapsed() < GRACE {
+        let is_running = matches!(child.try_wait(), Ok(None));
+        if capture.is_complete && !is_running {
+            return;
+        }
+        capture.receive(POLL);
+    }
+}
+
+/// The command resets `SIGCHLD`, but a library must leave its caller's signals alone.
+fn lost_child(cause: &io::Error) -> Error {
+    Error::new(Code::BadParam, format!("cannot learn how a child process ended: {cause}"))
+        .with_fix("do not ignore SIGCHLD, or reap all children, in the program that calls cuprobe")
+}

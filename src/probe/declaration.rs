@@ -1,0 +1,105 @@
+//! The comments in which a probe declares its parameters.
+
+use super::param::check_name;
+use crate::{
+    Code, Error, ParamType,
+    base::{error::Result, text},
+};
+use serde_json::Value;
+use std::collections::HashSet;
+
+const KEYWORD: &str = "cuprobe-param";
+
+/// A parameter that a probe declares, as in `// cuprobe-param BLOCK: int = 256`.
+#[derive(Clone, Debug, PartialEq)]
+#[cfg_attr(feature = "full", derive(serde::Serialize))]
+#[non_exhaustive]
+pub struct Declaration {
+    /// The macro's name.
+    pub name: String,
+    /// Its type.
+    #[cfg_attr(feature = "full", serde(rename = "type"))]
+    pub kind: ParamType,
+    /// Its value if none is given; without one, it must be given.
+    pub default: Option<Value>,
+}
+
+fn before_comment(text: &str) -> &str {
+    text.split("//").next().unwrap_or_default()
+}
+
+/// Reads what follows the `=`, up to any comment.
+fn parse_default(kind: ParamType, text: &str) -> Option<Value> {
+    if text.trim_start().starts_with('"') {
+        let mut literals = serde_json::Deserializer::from_str(text).into_iter::<String>();
+        let quoted = literals.next()?.ok()?;
+        let rest = before_comment(&text[literals.byte_offset()..]);
+        return if rest.trim().is_empty() { kind.accept(&quoted.into()) } else { None };
+    }
+    if kind != ParamType::String {
+        return kind.read(before_comment(text).trim());
+    }
+    // In bare text, as in a URL, `//` starts a comment only after a space.
+    let comment = text.match_indices("//").find(|(at, _)| text[..*at].ends_with([' ', '\t']));
+    kind.read(text[..comment.map_or(text.len(), |(at, _)| at)].trim())
+}
+
+impl Declaration {
+    fn parse(text: &str) -> Option<Self> {
+        let (head, default) = match before_comment(text).split_once('=') {
+            Some((head, _)) => (head, Some(&text[head.len() + 1..])),
+            None => (before_comment(text), None),
+        };
+        let (name, kind) = head.split_once(':')?;
+        check_name(name.trim()).ok()?;
+        let kind: ParamType = serde_json::from_value(kind.trim().into()).ok()?;
+        let default = match default {
+            Some(text) => Some(parse_default(kind, text)?),
+            None => None,
+        };
+        Some(Self { name: name.trim().into(), kind, default })
+    }
+
+    pub(crate) fn all_in(source: &str, file: &str) -> Result<Vec<Self>> {
+        let (mut all, mut names) = (Vec::new(), HashSet::new());
+        for (line, number) in source.lines().zip(1..) {
+            let comment = line.trim_start().strip_prefix("//").map(str::trim_start);
+            let Some(text) = comment.and_then(|comment| comment.strip_prefix(KEYWORD)) else {
+                continue;
+            };
+            match Self::parse(text) {
+                Some(new) if names.insert(new.name.clone()) => all.push(new),
+                _ => {
+                    let message =
+                        format!("{file}:{number}: this declaration is malformed or repeated");
+                    let fix = "write `// cuprobe-param BLOCK: int = 256`, with int, float, bool, string or type";
+                    return Err(Error::new(Code::BadParam, message)
+                        .with_evidence(text::excerpt(line))
+                        .with_fix(fix));
+                }
+            }
+        }
+        Ok(all)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use serde_json::json;
+
+    #[test]
+    fn a_default_ends_where_a_comment_begins_and_no_sooner() {
+        for (text, default) in [
+            ("U: string = http://x/y", json!("http://x/y")),
+            ("U: string = http://x/y?a=b // a \"link\"", json!("http://x/y?a=b")),
+            ("U: string = \"a // b\" // \"c\"", json!("a // b")),
+            ("U: string // such as a=b", json!(null)),
+            ("U: string = // nothing", json!("")),
+            ("U: int = 4// why", json!(4)),
+        ] {
+            assert_eq!(json!(Declaration::parse(text).unwrap().default), default, "{text}");
+        }
+        assert_eq!(Declaration::parse("U: string = \"a\" b"), None);
+    }
+}

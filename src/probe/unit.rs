@@ -1,0 +1,134 @@
+//! A probe that has been read and checked, and how it becomes a file for nvcc.
+
+use super::{
+    HEADER, Origin, built_in, flags,
+    headers::Reading,
+    points::{Point, Points},
+    template::{self, Template},
+};
+use crate::{
+    Arch, Code, Declaration, Device, Error, Probe,
+    base::{error::Result, text},
+    host::{env::absolute, files},
+};
+use encoding_rs::{Encoding, UTF_8};
+use std::{
+    ffi::OsString,
+    path::{Path, PathBuf},
+};
+
+pub(super) const SIZE_LIMIT: u64 = 4 << 20;
+
+/// One translation unit: a probe with its text read, and its parameters and flags checked.
+pub(crate) struct Unit {
+    /// What the compiler's messages call it.
+    pub name: String,
+    /// What the compiler gets. A string literal in Latin-1 keeps its bytes.
+    bytes: Vec<u8>,
+    /// The same, for searching.
+    pub text: String,
+    /// Where its own includes are.
+    pub dir: Option<PathBuf>,
+    pub is_built_in: bool,
+    pub points: Points,
+    pub flags: Vec<OsString>,
+    reading: Reading,
+    has_macros: bool,
+}
+
+fn read(path: &Path) -> Result<Vec<u8>> {
+    files::read_up_to(path, SIZE_LIMIT + 1).map_err(|cause| {
+        Error::new(Code::BadParam, format!("{}: {cause}", path.display()))
+            .with_fix("name a .cu file; `cuprobe new` writes one")
+    })
+}
+
+/// A byte-order mark cannot follow our macros, and gcc does not read UTF-16.
+fn without_byte_order_mark(bytes: Vec<u8>) -> Vec<u8> {
+    match Encoding::for_bom(&bytes) {
+        None => bytes,
+        Some((encoding, length)) if encoding == UTF_8 => bytes[length..].to_vec(),
+        Some((encoding, _)) => encoding.decode(&bytes).0.as_bytes().to_vec(),
+    }
+}
+
+impl Unit {
+    pub(crate) fn load(probe: &Probe) -> Result<Self> {
+        let (name, bytes, dir) = match &probe.origin {
+            Origin::File(path) => {
+                let dir = absolute(path).parent().map(files::real);
+                (path.display().to_string(), read(path)?, dir.filter(|dir| !files::is_virtual(dir)))
+            }
+            Origin::Text(text) => ("source.cu".into(), text.clone().into_bytes(), None),
+            Origin::BuiltIn(name) => {
+                let (file, text) = built_in::find(name)?;
+                (file.into(), text.into(), None)
+            }
+        };
+        if bytes.len() as u64 > SIZE_LIMIT {
+            return Err(Error::new(Code::LimitExceeded, format!("{name} is larger than 4 MiB"))
+                .with_fix("move the bulk of it into a header"));
+        }
+        let bytes = without_byte_order_mark(bytes);
+        if bytes.iter().take(2).any(|byte| *byte == 0) {
+            let message = format!("{name} is no text, or is UTF-16 with no byte-order mark");
+            return Err(Error::new(Code::BadParam, message).with_fix("save it as UTF-8"));
+        }
+        let text = String::from_utf8_lossy(&bytes).into_owned();
+
+        let declared =
+            if probe.has_macros { Declaration::all_in(&text, &name)? } else { Vec::new() };
+        flags::check(&probe.flags)?;
+        let dirs: Vec<_> = dir.iter().cloned().chain(flags::include_dirs(&probe.flags)).collect();
+        Ok(Self {
+            reading: Reading::of(&text, &dirs),
+            points: Points::new(&declared, &probe.params)?,
+            has_macros: probe.has_macros,
+            flags: probe.flags.clone(),
+            is_built_in: matches!(probe.origin, Origin::BuiltIn(_)),
+            name,
+            bytes,
+            text,
+            dir,
+        })
+    }
+
+    /// The embedded headers that it gets. An author's `platform.h` must not be shadowed by ours.
+    pub(crate) fn headers(&self) -> Vec<(&'static str, &'static str)> {
+        let mut headers = if self.is_built_in { template::headers(&self.text) } else { Vec::new() };
+        headers.push((HEADER, Probe::HEADER));
+        headers
+    }
+
+    /// A preamble of macros, then the source unchanged.
+    pub(crate) fn render(&self, point: &Point, arch: Arch, device: Option<&Device>) -> Vec<u8> {
+        let mut preamble = String::new();
+        if self.has_macros {
+            preamble += &Template::arch_macros(arch);
+            preamble += &device.map(Device::macros).unwrap_or_default();
+            // Included after the parameters, the header would break on one that is named `value`.
+            if self.reading.includes_our_header {
+                preamble += &format!("#include <{HEADER}>\n");
+            }
+            preamble.extend(point.iter().map(|binding| binding.definition()));
+        }
+        preamble += &format!("#line 1 {}\n", text::c_string(&self.name));
+        [preamble.as_bytes(), &self.bytes].concat()
+    }
+
+    /// If this is a built-in probe that reports devices, how it is built for the GPU that it sees.
+    pub(crate) fn device_template(&self, point: &Point, arch: Arch) -> Option<Template> {
+        let mut template = self.device_probe()?.template(arch);
+        template.macros.extend(point.iter().map(|binding| binding.definition()));
+        Some(template)
+    }
+
+    pub(crate) fn device_probe(&self) -> Option<&'static built_in::DeviceProbe> {
+        if self.is_built_in { built_in::device_probe(&self.name) } else { None }
+    }
+
+    /// Whether the text looks as if it needs a GPU.
+    pub(crate) fn mentions_cuda(&self) -> bool {
+        self.is_built_in || self.reading.mentions_cuda
+    }
+}
