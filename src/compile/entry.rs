@@ -32,14 +32,16 @@ pub(super) fn encode(inputs: &Inputs, outcome: &Outcome) -> Option<Vec<u8>> {
         return None;
     }
     let (diagnostics, ptx, rejected, bytes): (_, &str, _, &[u8]) = match outcome {
-        Outcome::Built(built) if inputs.is_complete => {
-            (&built.diagnostics, &built.ptx, None, &built.bytes)
-        }
+        Outcome::Built(built) => (&built.diagnostics, &built.ptx, None, &built.bytes),
         Outcome::Rejected(rejection) if is_verdict(&rejection.diagnostics) => {
             (&rejection.diagnostics, "", Some(&rejection.command), &[])
         }
         _ => return None,
     };
+    // If the compile did not stop where the survey did, it read files that are not listed.
+    if inputs.stopped_at.as_ref().is_some_and(|error| !diagnostics.contains(error)) {
+        return None;
+    }
     let header = json!({
         "files": files, "identity": identity,
         "diagnostics": diagnostics, "ptx": ptx, "rejected": rejected,

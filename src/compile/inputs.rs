@@ -34,8 +34,8 @@ pub(super) struct Inputs {
     pub files: Vec<String>,
     /// What [`identity_of`] gave for those files.
     pub identity: String,
-    /// Whether every preprocessor step got to the end of its source.
-    pub is_complete: bool,
+    /// The first `#error` or missing header. What comes after it was not read.
+    pub stopped_at: Option<String>,
 }
 
 pub(super) fn identity_of(files: &[String]) -> String {
@@ -47,7 +47,7 @@ struct Survey<'a> {
     workspace: &'a Workspace<'a>,
     digest: Key,
     files: BTreeSet<PathBuf>,
-    is_complete: bool,
+    stopped_at: Option<String>,
     /// Whether all that was met can be vouched for.
     is_sure: bool,
 }
@@ -58,7 +58,7 @@ impl Inputs {
             workspace,
             digest: Key::new("survey"),
             files: BTreeSet::new(),
-            is_complete: true,
+            stopped_at: None,
             is_sure: true,
         };
         if workspace.job.product == Product::AssembledCubin {
@@ -79,7 +79,7 @@ impl Survey<'_> {
         let files: Vec<String> = files.collect::<Option<_>>()?;
         let identity = identity_of(&files);
         let digest = self.digest.text(&identity);
-        Some(Inputs { digest, files, identity, is_complete: self.is_complete })
+        Some(Inputs { digest, files, identity, stopped_at: self.stopped_at })
     }
 
     fn add_text(&mut self, text: &str) {
@@ -195,10 +195,10 @@ impl Survey<'_> {
             output = self.run(plan, step, &args, &path)?;
         }
         if !output.succeeded() {
-            // The compile will stop at the same `#error` or missing header.
-            self.is_complete = false;
-            self.is_sure &=
-                !output.was_stopped() && !output.has_crashed() && output.stderr.contains("error");
+            let said = self.workspace.diagnostics(&output);
+            let error = said.lines().find(|line| line.contains("error")).map(str::to_owned);
+            self.is_sure &= error.is_some() && !output.was_stopped() && !output.has_crashed();
+            self.stopped_at = self.stopped_at.take().or(error);
             self.add_text(&output.stderr);
             return Ok(());
         }

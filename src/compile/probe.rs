@@ -30,13 +30,17 @@ pub(crate) fn rejected(unit: &Unit, rejection: &Rejection) -> Error {
     let mut fix = "correct the source; `cuprobe render` shows it with its macros".to_owned();
     let mut evidence = said.as_str();
 
-    let first_error = said.lines().find(|line| line.contains("error") || line.contains("fatal"));
+    let marks = ["error", "fatal", "undefined reference", "cannot find"];
+    let first_error = said.lines().find(|line| marks.iter().any(|mark| line.contains(mark)));
     // The linker's last line only says that it failed.
     if let Some(line) = first_error.filter(|line| !line.starts_with("collect2")) {
         message += &format!(": {}", text::excerpt(line));
         // Warnings can fill an excerpt before the first error.
         evidence = &said[said.find(line).unwrap_or(0)..];
-        if let Some(suspicion) = unit.points.suspicion(line, !line.contains(&unit.name)) {
+        let is_from_linker = !line.contains("error") && !line.contains("fatal");
+        if !is_from_linker
+            && let Some(suspicion) = unit.points.suspicion(line, !line.contains(&unit.name))
+        {
             fix += &format!("\n{suspicion}");
         }
     }

@@ -50,7 +50,7 @@ impl<'a> Workspace<'a> {
         let (mut nest, mut include_dir) = (String::new(), None);
         if let Author::User { source_dir: Some(source_dir) } = job.author {
             // `#include "../x.h"` is looked for from the copy first, and must not reach shared /tmp.
-            nest = "_/".repeat(source_dir.components().count().min(16));
+            nest = "_/".repeat(source_dir.components().count());
             include_dir = Some(plain_name_for(source_dir, &scratch));
         }
         let dir: PathBuf = scratch.path().join(&nest).components().collect();

@@ -3,6 +3,7 @@ use cuprobe::Event;
 use std::{
     fs::{self, File, Permissions},
     os::unix::fs::PermissionsExt,
+    path::PathBuf,
     process::Stdio,
     sync::{
         Arc,
@@ -208,15 +209,50 @@ fn a_read_only_full_or_noexec_cache_costs_only_time() {
     }
 }
 
+/// An entry of this size that was last used long ago, put there behind cuprobe's back.
+fn old_entry(machine: &Machine, number: u32, bytes: u64) -> PathBuf {
+    let path = machine.path("cache/entries").join(format!("{number:032x}"));
+    let file = File::create(&path).unwrap();
+    file.set_len(bytes).and_then(|()| file.set_modified(SystemTime::UNIX_EPOCH)).unwrap();
+    path
+}
+
 #[test]
-fn the_oldest_entries_go_when_the_cache_is_too_large() {
+fn the_least_recently_used_entries_go_when_the_cache_is_too_large() {
     let machine = Machine::new(H100);
     compiles(&machine, "");
-    let old = machine.path("cache/entries").join("0".repeat(32));
-    let file = File::create(&old).unwrap();
-    file.set_len(600 << 20).and_then(|()| file.set_modified(SystemTime::UNIX_EPOCH)).unwrap();
+    // A cache that an earlier release filled has no ledger.
+    let old = old_entry(&machine, 0, 600 << 20);
+    fs::remove_file(machine.path("cache/entries/cuprobe-ledger")).unwrap();
     compiles(&machine, "--arch 90");
     assert_eq!((old.exists(), compiles(&machine, "")), (false, 0));
+}
+
+#[test]
+fn a_store_looks_at_no_other_entry_until_the_cache_is_full() {
+    let machine = Machine::new(H100);
+    compiles(&machine, "");
+    // Any scan would evict this one.
+    let unseen = old_entry(&machine, 0, 600 << 20);
+    assert_eq!((compiles(&machine, "--arch 90"), unseen.exists()), (1, true));
+}
+
+#[test]
+fn the_cache_stays_within_the_size_that_is_set() {
+    let machine = Machine::new(H100).var("CUPROBE_CACHE_SIZE", "0.125MiB");
+    for arch in ["75", "80", "86", "87", "89", "90", "90a"] {
+        let args = format!("--device 0 --arch {arch}");
+        assert_eq!([compiles(&machine, &args), compiles(&machine, &args)], [1, 0]);
+        assert!(machine.json("cache size")["size_bytes"].as_u64().unwrap() <= 128 << 10);
+    }
+    assert_eq!(compiles(&machine, "--device 0 --arch 75"), 1);
+
+    let nothing = Machine::new(H100).var("CUPROBE_CACHE_SIZE", "0");
+    assert_eq!([compiles(&nothing, ""), compiles(&nothing, "")], [1, 1]);
+    for size in ["4GB", "-1", "lots", "1,5GiB"] {
+        let error = machine.var("CUPROBE_CACHE_SIZE", size).fails("sm-count", "bad-param", 2);
+        assert!(mentions(&error["message"], "CUPROBE_CACHE_SIZE"));
+    }
 }
 
 #[test]

@@ -300,7 +300,7 @@ fn a_sweep_in_a_build_script_compiles_no_more_at_once_than_cargo_allows() {
     let machine = under_cargo("").var("CUPROBE_ARCH", "80");
     let (lock, overlap) = (machine.path("lock"), machine.path("overlap"));
     let guard = format!(
-        "case $* in *-MD*) mkdir {0} || touch {1}; sleep 0.5; rmdir {0};; esac\nexec {2} \"$@\"",
+        "case $* in *--dryrun*) ;; *-I*/product*) mkdir {0} || touch {1}; sleep 0.5; rmdir {0};; esac\nexec {2} \"$@\"",
         lock.display(),
         overlap.display(),
         kit::nvcc().display()

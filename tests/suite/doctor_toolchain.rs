@@ -229,9 +229,9 @@ fn a_temp_dir_that_nvcc_cannot_use_warns() {
         fs::create_dir(machine.path(name)).unwrap();
     }
     let expected = "warn temp-dir temp-dir-unusable";
-    machine.var("TMPDIR", machine.path("a,b")).is_cured(ARGS, expected);
     machine.var("TMPDIR", "/gone").finding(ARGS, "fail temp-dir temp-dir-unusable");
     machine.system_file("tmp/keep", "");
+    machine.var("TMPDIR", machine.path("a,b")).is_cured(ARGS, expected);
     for dir in ["a$b", "gone"] {
         machine.var("TMPDIR", machine.path(dir)).finding(ARGS, expected);
     }

@@ -71,9 +71,9 @@ fn a_broken_assembler_is_an_error_and_never_a_row_of_no() {
     let (ptxas, real) = (machine.path("kit/bin/ptxas"), wheel.join("bin/ptxas"));
     for fault in [
         "exit 1",
-        "grep -q entry feature.ptx && echo 'ptxas feature.ptx, line 1; error' >&2 && exit 1",
-        "grep -q wgmma feature.ptx && kill -9 $$",
-        "grep -q wgmma feature.ptx && exit 0",
+        "grep -qs entry $2 && echo 'ptxas feature.ptx, line 1; error' >&2 && exit 1",
+        "grep -qs wgmma $2 && kill -SEGV $$",
+        "grep -qs wgmma $2 && exit 0",
     ] {
         std::fs::remove_file(&ptxas).unwrap();
         script(&ptxas, &format!("{fault}\nexec {} \"$@\"", real.display()));

@@ -86,3 +86,21 @@ fn a_compile_that_a_parameter_breaks_says_how() {
     }
     assert!(machine.run("kernel p.cu -- -O3 --json").stderr.contains("before --"));
 }
+
+#[test]
+fn a_default_keeps_the_slashes_of_a_url() {
+    let machine = Machine::without_gpu().without_toolkit();
+    machine.file("p.cu", "// cuprobe-param U: string = http://x/y // where\n");
+    assert_eq!(machine.json("render p.cu --arch 80")["params"], json!({"U": "http://x/y"}));
+}
+
+#[test]
+fn a_hundred_thousand_declarations_are_read() {
+    let machine = Machine::without_gpu().without_toolkit();
+    let lines: String =
+        (0..100_000).map(|n| format!("// cuprobe-param P{n}: int = {n}\n")).collect();
+    machine.file("p.cu", lines);
+    // With the processor time capped, quadratic work is killed; linear work needs a fiftieth.
+    let run = machine.shell("ulimit -t 30; cuprobe render p.cu --arch 80 --json");
+    assert_eq!(run.json()["params"]["P99999"], 99_999);
+}

@@ -8,10 +8,6 @@ use std::{ffi::OsStr, fs, os::unix::ffi::OsStrExt};
 const WHERE: &str = r#"#include <stdlib.h>
 int main() { printf("visible=%s\narch=%d\nsms=%d\n", getenv("CUDA_VISIBLE_DEVICES"), CUPROBE_ARCH, CUPROBE_SM_COUNT); }"#;
 
-fn no_gpu() -> Machine {
-    Machine::new("").without(sim::DRIVER)
-}
-
 fn each(answer: &Value, pointer: &str) -> Value {
     answer["runs"].as_array().unwrap().iter().map(|run| json!(run.pointer(pointer))).collect()
 }
@@ -47,7 +43,7 @@ fn each_gpu_gets_its_own_arch_and_facts_and_a_record_needs_no_gpu() {
 
 #[test]
 fn without_a_gpu_only_a_named_arch_runs_and_cuda_code_is_warned_of() {
-    let machine = no_gpu();
+    let machine = Machine::without_gpu();
     machine.file("count.h", "int count() { int n = 0; cudaGetDeviceCount(&n); return n; }");
     machine.file("recipe.cu", "#include \"count.h\"\nint main() { printf(\"n=%d\", count()); }");
     machine.fails("run recipe.cu", "no-driver", 4);
@@ -60,7 +56,7 @@ fn without_a_gpu_only_a_named_arch_runs_and_cuda_code_is_warned_of() {
 
 #[test]
 fn a_sweep_keeps_its_order_records_failures_and_compiles_once() {
-    let machine = no_gpu();
+    let machine = Machine::without_gpu();
     let busy = machine.path("busy").display().to_string();
     machine.file(
         "p.cu",
@@ -101,7 +97,7 @@ fn a_sweep_keeps_its_order_records_failures_and_compiles_once() {
 
 #[test]
 fn a_changed_header_library_or_rival_header_recompiles() {
-    let machine = no_gpu();
+    let machine = Machine::without_gpu();
     let library = |value: u32| {
         machine.file("lib/l.c", format!("int from_library = {value};"));
         machine.shell("cd lib; cc -c l.c; ar rcs libl.a l.o").quietly();
@@ -136,7 +132,7 @@ fn a_changed_header_library_or_rival_header_recompiles() {
 
 #[test]
 fn odd_names_and_encodings_work_and_errors_point_at_the_author_s_line() {
-    let machine = no_gpu();
+    let machine = Machine::without_gpu();
     let dir = OsStr::from_bytes(b"a, \"b\" $(c) `d` \xff");
     let file = machine.file(std::path::Path::new(dir).join("-it's \"$x\".cu"), "\u{feff}// \u{e9}\r\n#include \"h.h\"\r\n\
         #if BAD\r\nint broken = undeclared;\r\n#endif\r\nint main() { printf(\"%d\", __LINE__ + H); }\r\n");
@@ -154,7 +150,7 @@ fn odd_names_and_encodings_work_and_errors_point_at_the_author_s_line() {
 
 #[test]
 fn a_probe_that_misbehaves_is_stopped_and_reported_with_what_it_printed() {
-    let machine = no_gpu();
+    let machine = Machine::without_gpu();
     machine.file(
         "p.cu",
         "#include <stdlib.h>\n#include <unistd.h>\nint main() { puts(\"so=far\");\n\
@@ -181,7 +177,7 @@ fn a_probe_that_misbehaves_is_stopped_and_reported_with_what_it_printed() {
 
 #[test]
 fn the_header_reports_typed_values_and_names_a_failed_call() {
-    let machine = no_gpu();
+    let machine = Machine::without_gpu();
     let text = "#include <string>\n#include <cuprobe.cuh>\nint main() { int list[] = {1, -2}; void *p;\n\
         cuprobe::report(\"big\", ~0ull); cuprobe::report(\"real\", 0.1); cuprobe::report(\"f\", 16777215.f); cuprobe::report(\"nan\", NAN);\n\
         cuprobe::report(\"flag\", true); cuprobe::report(\"list\", list, 2); printf(\"half \");\n\
@@ -198,7 +194,7 @@ fn the_header_reports_typed_values_and_names_a_failed_call() {
 
 #[test]
 fn a_broken_toolkit_is_one_error_and_not_a_failure_of_each_point() {
-    let machine = no_gpu();
+    let machine = Machine::without_gpu();
     let nvcc = kit::clone_of(&kit::root("13.0"), &machine.path("kit"));
     fs::remove_file(machine.path("kit/bin/ptxas")).unwrap();
     script(
@@ -211,7 +207,7 @@ fn a_broken_toolkit_is_one_error_and_not_a_failure_of_each_point() {
 
 #[test]
 fn the_starter_is_written_once_and_every_listed_probe_renders() {
-    let machine = no_gpu();
+    let machine = Machine::without_gpu();
     assert_eq!(machine.json("new mine")["file"], "mine.cu");
     assert_eq!(machine.json("kernel mine.cu --arch 80 --filter saxpy")["results"][0]["block"], 256);
     machine.file("mine.cu", "my work");
@@ -230,7 +226,7 @@ fn the_starter_is_written_once_and_every_listed_probe_renders() {
 
 #[test]
 fn a_lone_run_does_not_repeat_a_value_whose_name_ends_another() {
-    let machine = no_gpu();
+    let machine = Machine::without_gpu();
     machine.file("p.cu", "#include <stdio.h>\nint main() { puts(\"max_ms=3 ms=2\"); }");
     machine.run("run p.cu --arch 80").prints("max_ms=3 ms=2");
 }

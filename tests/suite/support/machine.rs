@@ -40,6 +40,11 @@ impl Machine {
             .with_toolkit(&kit::ROOT)
     }
 
+    /// No driver at all, as on a machine that only builds.
+    pub fn without_gpu() -> Self {
+        Self::new("").without(sim::DRIVER)
+    }
+
     pub fn path(&self, name: impl AsRef<Path>) -> PathBuf {
         self.dir.path().join(name)
     }
