@@ -17,6 +17,7 @@ mod features;
 mod install;
 mod kernel;
 mod launcher;
+mod layout;
 mod measure;
 mod occupancy;
 mod params;
