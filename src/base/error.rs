@@ -48,11 +48,16 @@ impl Error {
         self
     }
 
-    /// Adds to the evidence.
+    /// Adds to the evidence, on a new line.
     pub(crate) fn with_evidence(mut self, evidence: impl Into<String>) -> Self {
-        let parts = self.0.evidence.take().into_iter().chain([evidence.into()]);
-        let all = crate::base::text::join(parts.filter(|part| !part.is_empty()), "\n");
-        self.0.evidence = (!all.is_empty()).then_some(all);
+        let evidence = evidence.into();
+        if evidence.is_empty() {
+            return self;
+        }
+        self.0.evidence = Some(match self.0.evidence.take() {
+            Some(earlier) => format!("{earlier}\n{evidence}"),
+            None => evidence,
+        });
         self
     }
 
@@ -112,7 +117,7 @@ impl Error {
         self.0.exit_code
     }
 
-    /// Whether there is simply no GPU to ask, as against one that is there and fails.
+    /// Whether there is simply no GPU to ask, as opposed to one that is there and fails.
     pub(crate) fn is_absence(&self) -> bool {
         use Code::{DevicesHidden, GpuDisabled, NoDevice, NoDriver, NotPrebuilt, StubDriver};
         matches!(
@@ -130,7 +135,8 @@ impl Error {
 
 /// Writes an indented `label: text` line, with any further lines aligned under the text.
 fn labelled(f: &mut fmt::Formatter<'_>, label: &str, text: Option<&str>) -> fmt::Result {
-    text.map_or(Ok(()), |text| write!(f, "\n  {label:<8}{}", text.replace('\n', "\n          ")))
+    let Some(text) = text else { return Ok(()) };
+    write!(f, "\n  {label:<8}{}", text.replace('\n', "\n          "))
 }
 
 impl fmt::Display for Error {

@@ -84,6 +84,7 @@ macro_rules! from_object {
 
 pub(crate) use {as_text, as_word, from_object};
 
+/// Any field may be absent.
 pub(crate) fn or_default<T: Default, E>(read: Option<T>, _field: &'static str) -> Result<T, E> {
     Ok(read.unwrap_or_default())
 }
@@ -93,8 +94,11 @@ pub(crate) fn or_none<'de, T: Deserialize<'de>, E: de::Error>(
     read: Option<T>,
     field: &'static str,
 ) -> Result<T, E> {
-    let null = || T::deserialize(de::value::UnitDeserializer::<E>::new()).ok();
-    read.or_else(null).ok_or_else(|| E::missing_field(field))
+    if let Some(value) = read {
+        return Ok(value);
+    }
+    let null = de::value::UnitDeserializer::<E>::new();
+    T::deserialize(null).map_err(|_| E::missing_field(field))
 }
 
 /// Serializes paths even if they are not UTF-8, which serde refuses.

@@ -29,17 +29,19 @@ impl fmt::Display for Api {
     }
 }
 
-pub(crate) struct Status {
+/// A status that the embedded tables list.
+pub(crate) struct KnownStatus {
     pub api: Api,
     pub number: i32,
     pub name: String,
     pub description: String,
 }
 
-pub(crate) static STATUSES: LazyLock<Vec<Status>> = LazyLock::new(|| {
+pub(crate) static STATUSES: LazyLock<Vec<KnownStatus>> = LazyLock::new(|| {
+    // A number that only the other API has leaves its name empty.
     let status = |row: &table::Row<'_>, api, column| {
         let (number, description) = (row.require("number"), row.require("description"));
-        Some(Status { api, number, name: row.get(column)?, description })
+        Some(KnownStatus { api, number, name: row.get(column)?, description })
     };
     let cuda = table::load(table::embedded!("cuda_errors"), |row| {
         [status(row, Api::Driver, "driver_name"), status(row, Api::Runtime, "runtime_name")]

@@ -22,15 +22,18 @@ pub(crate) struct Row<'a> {
 impl Row<'_> {
     /// The cell's text; an empty cell is unknown.
     pub(crate) fn text(&self, column: &str) -> Option<&'static str> {
-        let index = self.header.iter().position(|name| *name == column);
-        let cell = self.cells[index.unwrap_or_else(|| panic!("no column {column}"))];
-        (!cell.is_empty()).then_some(cell)
+        let Some(index) = self.header.iter().position(|name| *name == column) else {
+            panic!("no column {column}")
+        };
+        Some(self.cells[index]).filter(|cell| !cell.is_empty())
     }
 
     /// The tables are part of the program and tests load each one, so a bad cell is a panic there.
     pub(crate) fn get<T: FromStr>(&self, column: &str) -> Option<T> {
-        let bad = |_| panic!("bad {column}: {:?}", self.cells);
-        self.text(column).map(|cell| cell.parse().unwrap_or_else(bad))
+        match self.text(column)?.parse() {
+            Ok(value) => Some(value),
+            Err(_) => panic!("bad {column}: {:?}", self.cells),
+        }
     }
 
     pub(crate) fn require<T: FromStr>(&self, column: &str) -> T {

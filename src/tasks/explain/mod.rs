@@ -2,7 +2,11 @@
 
 use crate::{
     Api, Code, Error,
-    base::{error::Result, status::STATUSES, text},
+    base::{
+        error::Result,
+        status::{KnownStatus, STATUSES},
+        text,
+    },
     gpus::failure,
 };
 
@@ -10,8 +14,7 @@ use crate::{
 const TROUBLESHOOTING: &str = include_str!("../../../docs/troubleshooting.md");
 
 /// One meaning of a number, name or code.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[cfg_attr(feature = "full", derive(serde::Serialize))]
+#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize)]
 #[non_exhaustive]
 pub struct Explanation {
     /// The library whose status this is; `None` for one of cuprobe's own codes.
@@ -30,49 +33,56 @@ pub struct Explanation {
 
 /// The cause and the fix under a code's heading.
 fn section(code: Code) -> Option<(String, String)> {
-    let heading = format!("{code}");
     let mut sections =
         TROUBLESHOOTING.split("\n### ").filter_map(|section| section.split_once('\n'));
-    let body = sections.find(|(title, _)| title.trim() == heading)?.1.split("\n## ").next()?;
+    let (_, rest) = sections.find(|(title, _)| title.trim() == code.as_str())?;
+    let body = rest.split("\n## ").next()?;
     let (cause, fix) = body.split_once("**Fix:**")?;
-    let unwrap = |paragraph: &str| text::join(paragraph.split_whitespace(), " ");
-    Some((unwrap(cause), unwrap(fix)))
+    let one_line = |paragraph: &str| text::join(paragraph.split_whitespace(), " ");
+    Some((one_line(cause), one_line(fix)))
 }
 
-pub(crate) fn explain(query: &str) -> Result<Vec<Explanation>> {
-    let query = query.trim();
-    let is_code = |code: &&Code| code.as_str().eq_ignore_ascii_case(&query.replace('_', "-"));
-    let own = Code::ALL.iter().find(is_code).and_then(|&code| {
+impl Explanation {
+    fn of_code(code: Code) -> Option<Self> {
         let (description, fix) = section(code)?;
-        let name = code.to_string();
-        Some(Explanation {
+        Some(Self {
             api: None,
             number: None,
-            name,
+            name: code.to_string(),
             description,
             code: Some(code),
             fix: Some(fix),
         })
-    });
-    // NVML's small numbers mean other things, and are explained only when asked for by name.
-    let statuses = STATUSES.iter().filter(|status| {
-        status.name.eq_ignore_ascii_case(query)
-            || (status.api != Api::Nvml && query.parse() == Ok(status.number))
-    });
-    let found: Vec<_> = own
-        .into_iter()
-        .chain(statuses.map(|status| {
-            let code = failure::code_of(status.api, status.number);
-            Explanation {
-                api: Some(status.api),
-                number: Some(status.number),
-                name: status.name.clone(),
-                description: status.description.clone(),
-                code,
-                fix: code.and_then(section).map(|(_, fix)| fix),
-            }
-        }))
-        .collect();
+    }
+
+    fn of_status(status: &KnownStatus) -> Self {
+        let code = failure::code_of(status.api, status.number);
+        Self {
+            api: Some(status.api),
+            number: Some(status.number),
+            name: status.name.clone(),
+            description: status.description.clone(),
+            code,
+            fix: code.and_then(section).map(|(_, fix)| fix),
+        }
+    }
+}
+
+pub(crate) fn explain(query: &str) -> Result<Vec<Explanation>> {
+    let query = query.trim();
+    let mut found = Vec::new();
+    let as_code = query.replace('_', "-");
+    if let Some(&code) = Code::ALL.iter().find(|code| code.as_str().eq_ignore_ascii_case(&as_code))
+    {
+        found.extend(Explanation::of_code(code));
+    }
+    for status in STATUSES.iter() {
+        // NVML's small numbers mean other things, and are explained only when asked for by name.
+        let has_number = status.api != Api::Nvml && query.parse() == Ok(status.number);
+        if has_number || status.name.eq_ignore_ascii_case(query) {
+            found.push(Explanation::of_status(status));
+        }
+    }
     if found.is_empty() {
         let codes = Code::ALL.iter().map(|code| code.as_str());
         let names = codes.chain(STATUSES.iter().map(|status| status.name.as_str()));
