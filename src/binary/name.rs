@@ -2,22 +2,32 @@
 
 /// With `-rdc`, a static kernel's symbol has a prefix that names its file.
 fn without_prefix(symbol: &str) -> &str {
-    let numbered = symbol.strip_prefix("__nv_static_").and_then(|rest| rest.split_once('_'));
-    numbered
-        .and_then(|(length, rest)| rest.get(length.parse::<usize>().ok()? + 1..))
-        .unwrap_or(symbol)
+    if let Some(numbered) = symbol.strip_prefix("__nv_static_")
+        && let Some((length, rest)) = numbered.split_once('_')
+        && let Ok(length) = length.parse::<usize>()
+        && let Some(own) = rest.get(length + 1..)
+    {
+        return own;
+    }
+    symbol
+}
+
+/// Splits a mangled identifier, such as `5saxpy`, off the start of `mangled`.
+fn split_identifier(mangled: &str) -> Option<(&str, &str)> {
+    let digits = mangled.find(|c: char| !c.is_ascii_digit())?;
+    let length = mangled[..digits].parse().ok()?;
+    mangled[digits..].split_at_checked(length)
 }
 
 /// The function's own name, without its namespaces, template arguments or parameters.
 pub(crate) fn bare(symbol: &str) -> &str {
     let symbol = without_prefix(symbol);
     let Some(mangled) = symbol.strip_prefix("_Z") else { return symbol };
-    let (mut rest, mut name) = (mangled.trim_start_matches(['N', 'L']), symbol);
-    while let Some(digits) = rest.find(|c: char| !c.is_ascii_digit())
-        && let Some((part, after)) =
-            rest[..digits].parse().ok().and_then(|length| rest[digits..].split_at_checked(length))
-    {
-        (name, rest) = (part, after.strip_prefix('L').unwrap_or(after));
+    let mut name = symbol;
+    let mut rest = mangled.trim_start_matches(['N', 'L']);
+    while let Some((identifier, after)) = split_identifier(rest) {
+        name = identifier;
+        rest = after.strip_prefix('L').unwrap_or(after);
         // Outside a namespace, what follows the name is a parameter's type.
         if !mangled.starts_with('N') {
             break;
@@ -29,8 +39,8 @@ pub(crate) fn bare(symbol: &str) -> &str {
 /// The name as C++ writes it or, without the feature `full`, the bare name.
 pub(crate) fn readable(symbol: &str) -> String {
     #[cfg(feature = "full")]
-    if let Some(mangled) = Some(without_prefix(symbol)).filter(|symbol| symbol.starts_with("_Z"))
-        && let Ok(parsed) = cpp_demangle::Symbol::new(mangled)
+    if without_prefix(symbol).starts_with("_Z")
+        && let Ok(parsed) = cpp_demangle::Symbol::new(without_prefix(symbol))
         && let Ok(name) =
             parsed.demangle_with_options(&cpp_demangle::DemangleOptions::new().no_return_type())
     {
