@@ -11,7 +11,7 @@ use crate::host::{
 };
 use std::{fs, path::PathBuf};
 
-/// The variables that change what CUDA sees, beside `CUDA_MPS_*`.
+/// The variables that change what CUDA sees, besides `CUDA_MPS_*`.
 pub(crate) const VIEW_VARIABLES: &[&str] =
     &["CUDA_VISIBLE_DEVICES", "CUDA_DEVICE_ORDER", "LD_LIBRARY_PATH", "LD_PRELOAD"];
 const WSL_DEVICE: &str = "/dev/dxg";
@@ -20,7 +20,10 @@ const JETSON_RELEASE: &str = "/etc/nv_tegra_release";
 /// The PCI addresses of the GPUs that the kernel module drives, or `None` if it is not loaded.
 pub(crate) fn driven_gpus(env: &Env) -> Option<Vec<String>> {
     let dir = env.system_path("/proc/driver/nvidia/gpus");
-    dir.is_dir().then(|| files::list(&dir, "").iter().map(|gpu| files::name(gpu)).collect())
+    if !dir.is_dir() {
+        return None;
+    }
+    Some(files::list(&dir, "").iter().map(|gpu| files::name(gpu)).collect())
 }
 
 pub(crate) fn hostname(env: &Env) -> Option<String> {
@@ -40,10 +43,15 @@ fn can_change_unseen(env: &Env) -> bool {
 
 /// A key for this boot of this host with these GPUs, or `None` if that cannot be established.
 pub(crate) fn identity(env: &Env) -> Option<Key> {
-    let gpus = driven_gpus(env).filter(|gpus| !gpus.is_empty() && !can_change_unseen(env))?;
+    let gpus = driven_gpus(env)?;
+    if gpus.is_empty() || can_change_unseen(env) {
+        return None;
+    }
     let read = |path: &str| fs::read(env.system_path(path)).ok();
-    let made =
-        |path: &str| env.system_path(path).metadata().ok().map(|m| generation(&m).to_string());
+    let generation_of = |path: &str| {
+        let metadata = env.system_path(path).metadata().ok()?;
+        Some(generation(&metadata).to_string())
+    };
 
     let mut key = Key::new("machine")
         // A home directory, and the cache in it, is often shared by a whole cluster.
@@ -51,11 +59,11 @@ pub(crate) fn identity(env: &Env) -> Option<Key> {
         .bytes(&read("/proc/sys/kernel/random/boot_id")?)
         .bytes(&read("/proc/driver/nvidia/version")?)
         // Reloading the module can number the GPUs anew.
-        .texts(made("/sys/module/nvidia"));
+        .texts(generation_of("/sys/module/nvidia"));
     for gpu in gpus {
         // A virtual machine can be given another card at the same address.
         let dir = format!("/sys/bus/pci/devices/{gpu}");
-        key = key.text(&gpu).text(made(&dir)?).bytes(&read(&format!("{dir}/device"))?);
+        key = key.text(&gpu).text(generation_of(&dir)?).bytes(&read(&format!("{dir}/device"))?);
     }
     // A scheduler or a container runtime decides per job which of them may be opened.
     let nodes = files::list(&env.system_path("/dev"), "nvidia").into_iter();

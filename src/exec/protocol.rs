@@ -1,6 +1,6 @@
 //! Reads a probe's reply out of whatever else reached its stdout.
 
-use super::records::{Driver, Failure, Record};
+use super::records::{DriverRecord, Failure, Record};
 use crate::{
     Code, Error,
     base::{error::Result, text},
@@ -29,22 +29,18 @@ impl Reply {
         let mut lines = stdout.lines().filter_map(|line| Some(line.split_once(MARKER)?.1));
         let mut records = Vec::new();
         while let Some(line) = lines.next() {
-            match Record::parse(line) {
-                Ok(Record::End { records: sent })
-                    if sent == records.len() && lines.next().is_none() =>
-                {
-                    return Ok(Self { records });
-                }
-                Ok(Record::End { .. }) => {
+            let record = Record::parse(line).map_err(|cause| {
+                let message = format!("a record in the probe's reply is unreadable: {cause}");
+                bad_output(message).with_evidence(text::excerpt(line))
+            })?;
+            if let Record::End { records: sent } = record {
+                if sent != records.len() || lines.next().is_some() {
                     return Err(bad_output("the probe's reply has lost or gained records")
                         .with_fix("if there is a launcher, have it start exactly one task"));
                 }
-                Ok(record) => records.push(record),
-                Err(cause) => {
-                    let message = format!("a record in the probe's reply is unreadable: {cause}");
-                    return Err(bad_output(message).with_evidence(text::excerpt(line)));
-                }
+                return Ok(Self { records });
             }
+            records.push(record);
         }
         Err(bad_output(format!(
             "the probe's reply stops after {} records, with no end",
@@ -59,7 +55,7 @@ impl Reply {
         })
     }
 
-    pub(crate) fn driver(&self) -> Option<&Driver> {
+    pub(crate) fn driver(&self) -> Option<&DriverRecord> {
         self.records.iter().find_map(|record| match record {
             Record::Driver(driver) => Some(driver),
             _ => None,
@@ -114,9 +110,10 @@ mod tests {
         for _ in 0..2000 {
             let (_, mut lines) = reply(&mut rng);
             let index = rng.usize(..lines.len());
-            match rng.bool() {
-                true => drop(lines.remove(index)),
-                false => lines.insert(rng.usize(..=lines.len()), lines[index].clone()),
+            if rng.bool() {
+                lines.remove(index);
+            } else {
+                lines.insert(rng.usize(..=lines.len()), lines[index].clone());
             }
             assert_eq!(Reply::parse(&lines.concat()).unwrap_err().code(), Code::BadOutput);
         }

@@ -1,13 +1,14 @@
 //! What the built-in probes can say. Numbers are raw: the questions decide which ones are real.
 
-use crate::{Api, ClusterCapacity};
+use crate::{Api, ClusterCapacity, base::json::from_object};
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::Value;
 
+/// One line of a reply.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Record {
     Failure(Failure),
-    Driver(Driver),
+    Driver(DriverRecord),
     Runtime { version: u32 },
     CudaDevice(CudaDevice),
     SmCount { value: i64 },
@@ -17,7 +18,7 @@ pub(crate) enum Record {
     NvmlInstance(Box<NvmlDevice>),
     Os { hostname: Option<String>, module_version: Option<String> },
     OsDevice(Box<OsDevice>),
-    Launch(Launch),
+    Launch(LaunchRecord),
     Activity { processes: Option<u32>, throttle_reasons: Option<u32> },
     Feature { file: String, status: i32, right: bool },
     Clusters { ordinal: u32, uuid: Option<String>, capacity: ClusterCapacity },
@@ -73,6 +74,7 @@ impl Record {
     }
 }
 
+/// A call that failed, or a library or entry point that is missing.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Failure {
     pub api: Api,
@@ -83,23 +85,25 @@ pub(crate) struct Failure {
     pub device: Option<u32>,
 }
 
-crate::base::json::from_object!(Failure, or_none { api, call, status, detail, device });
+from_object!(Failure, or_none { api, call, status, detail, device });
 
 impl Failure {
     pub(crate) const NO_ENTRY_POINT: i32 = -1;
     pub(crate) const NO_LIBRARY: i32 = -2;
 }
 
+/// The driver library that the probe loaded.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub(crate) struct Driver {
+pub(crate) struct DriverRecord {
     pub library: Option<String>,
     pub api_version: Option<u32>,
     /// `CUDA_VISIBLE_DEVICES` where the probe ran, which a launcher may have set.
     pub visible_devices: Option<String>,
 }
 
-crate::base::json::from_object!(Driver, or_none { library, api_version, visible_devices });
+from_object!(DriverRecord, or_none { library, api_version, visible_devices });
 
+/// A GPU as the driver API or the runtime API lists it.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct CudaDevice {
     pub ordinal: u32,
@@ -112,7 +116,7 @@ pub(crate) struct CudaDevice {
     pub peers: Option<Vec<u32>>,
 }
 
-crate::base::json::from_object!(
+from_object!(
     CudaDevice,
     or_none {
         ordinal,
@@ -151,7 +155,7 @@ pub(crate) struct NvmlDevice {
     pub pcie_max_width: Option<i64>,
 }
 
-crate::base::json::from_object!(
+from_object!(
     NvmlDevice,
     or_default {
         index,
@@ -194,7 +198,7 @@ pub(crate) struct OsDevice {
     pub closed_node: Option<String>,
 }
 
-crate::base::json::from_object!(
+from_object!(
     OsDevice,
     or_default {
         pci_bus_id,
@@ -213,7 +217,7 @@ crate::base::json::from_object!(
 
 /// The doctor's kernel on one device: either the call that failed, or the results.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub(crate) struct Launch {
+pub(crate) struct LaunchRecord {
     pub ordinal: u32,
     pub from_ptx: bool,
     pub call: Option<String>,
@@ -222,4 +226,4 @@ pub(crate) struct Launch {
     pub arch: Option<i64>,
 }
 
-crate::base::json::from_object!(Launch, or_none { ordinal, from_ptx, call, status, sum, arch });
+from_object!(LaunchRecord, or_none { ordinal, from_ptx, call, status, sum, arch });

@@ -11,7 +11,7 @@ use crate::{
     compile::{template::Program, test_kernel::EXPECTED_SUM},
     exec::{
         protocol::Reply,
-        records::{Failure, Launch, Record},
+        records::{Failure, LaunchRecord, Record},
         run::run,
     },
     gpus::{
@@ -37,7 +37,20 @@ fn ask_driver(system: &System, access: &Access) -> Result<Reply> {
     run(system, &prober.program, &["cuda".into()])
 }
 
-/// Tries the change of variables that may cure `fault`.
+/// The change of variables that may cure `fault`.
+fn possible_cure(system: &System, reply: &Reply, fault: &Error) -> Option<Change> {
+    match fault.code() {
+        Code::DevicesHidden => Some(Change(vec![("CUDA_VISIBLE_DEVICES", None)])),
+        Code::StubDriver | Code::DriverMismatch | Code::ForwardCompatUnsupported => {
+            let library = reply.driver()?.library.as_deref()?;
+            let other_dirs = failure::path_without(&system.env, library)?;
+            Some(Change(vec![("LD_LIBRARY_PATH", Some(other_dirs))]))
+        }
+        _ => None,
+    }
+}
+
+/// The failed check for `fault`, with what came of trying its possible cure.
 fn with_trial(
     system: &System,
     access: &Access,
@@ -46,16 +59,7 @@ fn with_trial(
     fault: &Error,
 ) -> Check {
     let check = Check::fail(id, fault);
-    let library = reply.driver().and_then(|driver| driver.library.as_deref());
-    let change = match fault.code() {
-        Code::DevicesHidden => Some(("CUDA_VISIBLE_DEVICES", None)),
-        Code::StubDriver | Code::DriverMismatch | Code::ForwardCompatUnsupported => {
-            let rest = library.and_then(|library| failure::path_without(&system.env, library));
-            rest.map(|rest| ("LD_LIBRARY_PATH", Some(rest)))
-        }
-        _ => None,
-    };
-    let Some(change) = change.map(|change| Change(vec![change])) else { return check };
+    let Some(change) = possible_cure(system, reply, fault) else { return check };
     let changed = change.applied_to(system);
     match ask_driver(&changed, access)
         .and_then(|reply| Listing::of(&changed, &reply, Source::Driver))
@@ -74,24 +78,32 @@ fn count(devices: &[Device]) -> String {
     format!("{} GPU{}", devices.len(), if devices.len() == 1 { "" } else { "s" })
 }
 
+/// Whether the driver itself works, so that `fault` belongs to the check of the devices.
+fn is_about_devices(reply: &Reply, fault: &Error) -> bool {
+    use Code::{AmbiguousGpu, DevicesHidden, NoDevice, NoMatchingDevice};
+    matches!(fault.code(), NoDevice | DevicesHidden | NoMatchingDevice | AmbiguousGpu)
+        || reply.records.iter().any(|record| matches!(record, Record::CudaDevice(_)))
+}
+
+/// Makes the checks `driver` and `devices`. `None` if the driver does not start.
 pub(super) fn examine_driver(
     system: &System,
     access: &Access,
     selector: &Selector,
     checks: &mut Checks,
 ) -> Option<Machine> {
-    let reply = ask_driver(system, access)
-        .map_err(|fault| checks.add(Check::fail("driver", &fault)))
-        .ok()?;
+    let reply = match ask_driver(system, access) {
+        Ok(reply) => reply,
+        Err(fault) => {
+            checks.add(Check::fail("driver", &fault));
+            return None;
+        }
+    };
     let devices =
         Listing::of(system, &reply, Source::Driver).and_then(|all| all.readable(system, selector));
-    let is_about_devices = |fault: &Error| {
-        matches!(
-            fault.code(),
-            Code::NoDevice | Code::DevicesHidden | Code::NoMatchingDevice | Code::AmbiguousGpu
-        ) || reply.records.iter().any(|record| matches!(record, Record::CudaDevice(_)))
-    };
-    if let Some(fault) = devices.as_ref().err().filter(|fault| !is_about_devices(fault)) {
+    if let Err(fault) = &devices
+        && !is_about_devices(&reply, fault)
+    {
         checks.add(with_trial(system, access, &reply, "driver", fault));
         return None;
     }
@@ -105,6 +117,7 @@ pub(super) fn examine_driver(
     Some(Machine { reply, api_version, devices: devices.unwrap_or_default() })
 }
 
+/// The check `driver-version`.
 pub(super) fn version(system: &System, tools: &Choice, nvcc: &Nvcc, machine: &Machine) -> Check {
     let toolkit = nvcc.facts.version.release();
     let Some(driver) = machine.api_version else {
@@ -143,88 +156,99 @@ fn judge(
     system: &System,
     machine: &Machine,
     device: &Device,
-    launch: &Launch,
+    launch: &LaunchRecord,
     targets: &[Target],
 ) -> Result<i64> {
-    if let Some((call, status)) = launch.call.clone().zip(launch.status) {
+    if let Some(call) = launch.call.clone()
+        && let Some(status) = launch.status
+    {
         let failure =
             Failure { api: Api::Runtime, call, status, detail: None, device: device.ordinal };
         let error = failure::explain(&system.env, &machine.reply, &failure);
-        return Err(match device.arch.filter(|_| error.code() == Code::NoKernelImage) {
-            Some(own) => error
-                .with_evidence(format!(
-                    "the targets are {}, and it is {}",
-                    join(targets, " "),
-                    device.label()
-                ))
-                .with_fix(format!("add {own} to the targets")),
-            None => error,
-        });
+        if error.code() == Code::NoKernelImage
+            && let Some(own) = device.arch
+        {
+            let seen =
+                format!("the targets are {}, and it is {}", join(targets, " "), device.label());
+            return Err(error.with_evidence(seen).with_fix(format!("add {own} to the targets")));
+        }
+        return Err(error);
     }
-    let wrong = |what: String| {
+    let wrong = |what: &str| {
         Error::new(Code::ProbeFailed, format!("the kernel ran on {}, but {what}", device.label()))
     };
-    match (launch.sum, launch.arch) {
-        (Some(EXPECTED_SUM), Some(arch))
-            if targets.iter().any(|t| i64::from(t.arch.macro_value()) == arch) =>
-        {
-            Ok(arch)
-        }
-        (Some(EXPECTED_SUM), Some(arch)) => Err(wrong(format!(
-            "it was built for __CUDA_ARCH__ {arch}, which is none of {}",
-            join(targets, " ")
+    let (Some(EXPECTED_SUM), Some(arch)) = (launch.sum, launch.arch) else {
+        return Err(wrong("its result is wrong")
+            .with_fix("look for Xid and ECC errors in dmesg and nvidia-smi -q"));
+    };
+    if !targets.iter().any(|target| i64::from(target.arch.macro_value()) == arch) {
+        let targets = join(targets, " ");
+        return Err(wrong(&format!(
+            "it was built for __CUDA_ARCH__ {arch}, which is none of {targets}"
         ))
-        .with_fix("look for a wrapper or a variable that changes nvcc's targets")),
-        _ => Err(wrong("its result is wrong".into())
-            .with_fix("look for Xid and ECC errors in dmesg and nvidia-smi -q")),
+        .with_fix("look for a wrapper or a variable that changes nvcc's targets"));
     }
+    Ok(arch)
 }
 
 /// One check over all devices. It names the first fault, and says which devices are fine.
 fn verdict(id: &'static str, outcomes: &[(&Device, Result<i64>)], success: &str) -> Check {
-    let passed = outcomes.iter().filter_map(|(device, outcome)| {
-        Some(format!("{} (__CUDA_ARCH__ {})", device.ordinal?, outcome.as_ref().ok()?))
-    });
-    let passed = Some(join(passed, ", "))
-        .filter(|list| !list.is_empty())
-        .map(|list| format!("{success} on device {list}"));
-    let mut faults = outcomes.iter().filter_map(|(_, outcome)| outcome.as_ref().err());
-    match faults.next() {
-        None => Check::pass(id, passed.unwrap_or_default()),
-        Some(first) => {
-            let rest = faults.map(|fault| fault.message().to_owned()).chain(passed);
-            Check::fail(id, &first.clone().with_evidence(join(rest, "\n")))
+    let (mut passed, mut faults) = (Vec::new(), Vec::new());
+    for (device, outcome) in outcomes {
+        match (outcome, device.ordinal) {
+            (Ok(arch), Some(ordinal)) => passed.push(format!("{ordinal} (__CUDA_ARCH__ {arch})")),
+            (Ok(_), None) => {}
+            (Err(fault), _) => faults.push(fault),
         }
     }
+    let summary = if passed.is_empty() {
+        String::new()
+    } else {
+        format!("{success} on device {}", passed.join(", "))
+    };
+    let Some((&first, others)) = faults.split_first() else { return Check::pass(id, summary) };
+    let others = join(others.iter().map(|fault| fault.message()), "\n");
+    Check::fail(id, &first.clone().with_evidence(others).with_evidence(summary))
 }
 
+/// What the test program says of one launch. The record is empty if it says nothing.
+fn find_launch(reply: &Reply, device: &Device, from_ptx: bool) -> LaunchRecord {
+    for record in &reply.records {
+        if let Record::Launch(launch) = record
+            && Some(launch.ordinal) == device.ordinal
+            && launch.from_ptx == from_ptx
+        {
+            return launch.clone();
+        }
+    }
+    LaunchRecord::default()
+}
+
+/// Runs the test program on each device, and makes the checks `kernel` and `ptx-jit`.
 pub(super) fn launch(
     system: &System,
     machine: &Machine,
     program: &Program,
-    (targets, ptx): (&[Target], Option<Target>),
+    targets: &[Target],
+    ptx: Option<Target>,
     checks: &mut Checks,
 ) {
     let ordinals: Vec<_> =
         machine.devices.iter().filter_map(|device| Some(device.ordinal?.to_string())).collect();
-    let Ok(reply) =
-        run(system, program, &ordinals).map_err(|fault| checks.add(Check::fail("kernel", &fault)))
-    else {
-        return;
+    let reply = match run(system, program, &ordinals) {
+        Ok(reply) => reply,
+        Err(fault) => {
+            checks.add(Check::fail("kernel", &fault));
+            return;
+        }
     };
-    let outcomes = |from_ptx: bool, targets: &[Target]| -> Vec<_> {
-        let outcome = |device: &Device| {
-            let launch = reply.records.iter().find_map(|record| match record {
-                Record::Launch(launch)
-                    if (Some(launch.ordinal), launch.from_ptx) == (device.ordinal, from_ptx) =>
-                {
-                    Some(launch)
-                }
-                _ => None,
-            });
-            judge(system, machine, device, &launch.cloned().unwrap_or_default(), targets)
-        };
-        machine.devices.iter().map(|device| (device, outcome(device))).collect()
+    let outcomes = |from_ptx: bool, targets: &[Target]| {
+        let mut outcomes = Vec::new();
+        for device in &machine.devices {
+            let launch = find_launch(&reply, device, from_ptx);
+            outcomes.push((device, judge(system, machine, device, &launch, targets)));
+        }
+        outcomes
     };
     if checks.add(verdict("kernel", &outcomes(false, targets), "the result is right")) {
         let check = verdict("ptx-jit", &outcomes(true, ptx.as_slice()), "the driver compiles PTX");

@@ -3,11 +3,12 @@
 use super::report::Report;
 use crate::{
     base::text::join,
-    host::{env::Env, platform},
+    exec::machine,
+    host::{env::Env, files, platform},
     plan::wanted,
     toolkit::{flags, host, search},
 };
-use std::fmt;
+use std::{fmt, path::Path};
 
 const OTHER_VARIABLES: [&str; 3] = ["CUDA_VISIBLE_DEVICES", "CUDA_DEVICE_ORDER", "CUPROBE_ARCH"];
 
@@ -16,8 +17,10 @@ const OTHER_VARIABLES: [&str; 3] = ["CUDA_VISIBLE_DEVICES", "CUDA_DEVICE_ORDER",
 pub(super) struct Context {
     /// The variables that bear on CUDA and are set.
     variables: Vec<String>,
-    /// Words to hide, and what to write in their place.
-    private: Vec<(String, &'static str)>,
+    // The rest is to be hidden.
+    home: Option<String>,
+    hosts: Vec<String>,
+    users: Vec<String>,
 }
 
 impl fmt::Debug for Context {
@@ -26,42 +29,61 @@ impl fmt::Debug for Context {
     }
 }
 
+fn set_variables(env: &Env) -> Vec<String> {
+    let lists = [
+        search::NVCC_VARIABLES,
+        search::ROOT_VARIABLES,
+        &host::CCBIN_VARIABLES,
+        &flags::VARIABLES,
+        &wanted::FOREIGN_VARIABLES,
+        &OTHER_VARIABLES,
+    ];
+    let mut variables = Vec::new();
+    for name in lists.concat() {
+        if let Some(value) = env.raw(name) {
+            variables.push(format!("{name}={}", value.to_string_lossy()));
+        }
+    }
+    variables
+}
+
+/// Each name of this host, with and without its domain.
+fn host_names(env: &Env) -> Vec<String> {
+    let from_variables = ["HOSTNAME", "COMPUTERNAME"].iter().filter_map(|name| env.text(name));
+    let mut names = Vec::new();
+    for full in from_variables.chain(machine::hostname(env)) {
+        let short = full.split('.').next().unwrap_or_default().to_owned();
+        names.extend([full, short]);
+    }
+    names.retain(|name| !name.is_empty());
+    names
+}
+
+fn user_names(env: &Env, home: Option<&Path>) -> Vec<String> {
+    let variables = ["USER", "LOGNAME", "USERNAME", "SUDO_USER"];
+    let mut names: Vec<_> = variables.iter().filter_map(|name| env.text(name)).collect();
+    names.extend(home.map(files::name));
+    names.retain(|name| !name.is_empty() && name != "root");
+    names
+}
+
 impl Context {
     pub(super) fn of(env: &Env) -> Self {
-        let lists = [
-            search::NVCC_VARIABLES,
-            search::ROOT_VARIABLES,
-            &host::CCBIN_VARIABLES,
-            &flags::VARIABLES,
-        ];
-        let names =
-            lists.concat().into_iter().chain(wanted::FOREIGN_VARIABLES).chain(OTHER_VARIABLES);
-        let variables =
-            names.filter_map(|name| Some(format!("{name}={}", env.raw(name)?.to_string_lossy())));
-
+        // A home of `/` would be found in every path.
         let home = platform::home_dir(env).filter(|home| home.parent().is_some());
-        let users =
-            ["USER", "LOGNAME", "USERNAME", "SUDO_USER"].iter().filter_map(|name| env.text(name));
-        let users = users
-            .chain(home.as_deref().map(crate::host::files::name))
-            .filter(|user| user != "root");
-        let hosts = ["HOSTNAME", "COMPUTERNAME"].iter().filter_map(|name| env.text(name));
-        let hosts = hosts.chain(crate::exec::machine::hostname(env));
-        let hosts = hosts
-            .flat_map(|host| [host.clone(), host.split('.').next().unwrap_or_default().to_owned()]);
-        let private = (home.iter().map(|home| (home.display().to_string(), "~")))
-            .chain(hosts.map(|host| (host, "HOST")))
-            .chain(users.map(|user| (user, "USER")));
         Self {
-            variables: variables.collect(),
-            private: private.filter(|(word, _)| !word.is_empty()).collect(),
+            variables: set_variables(env),
+            hosts: host_names(env),
+            users: user_names(env, home.as_deref()),
+            home: home.map(|home| home.display().to_string()),
         }
     }
 
     fn redact(&self, text: &str) -> String {
-        let hide = |text: String, (word, mask): &(String, &str)| replace_word(&text, word, mask);
-        let mut text =
-            self.private.iter().filter(|(_, mask)| *mask == "~").fold(text.to_owned(), hide);
+        let mut text = text.to_owned();
+        if let Some(home) = &self.home {
+            text = replace_word(&text, home, "~");
+        }
         // Another user's toolkit, or a UUID from any source.
         for prefix in ["/home/", "/Users/"] {
             text =
@@ -70,7 +92,13 @@ impl Context {
         for prefix in ["GPU-", "MIG-"] {
             text = mask_after(&text, prefix, |c| c.is_ascii_hexdigit() || c == '-', "UUID");
         }
-        self.private.iter().fold(text, hide)
+        for host in &self.hosts {
+            text = replace_word(&text, host, "HOST");
+        }
+        for user in &self.users {
+            text = replace_word(&text, user, "USER");
+        }
+        text
     }
 }
 
@@ -89,17 +117,21 @@ fn replace_word(text: &str, word: &str, mask: &str) -> String {
     result + &text[copied..]
 }
 
+/// Replaces the characters that follow each `prefix`, for as long as they belong.
 fn mask_after(text: &str, prefix: &str, belongs: impl Fn(char) -> bool, mask: &str) -> String {
-    let parts = text.split(prefix).enumerate().map(|(index, part)| {
-        match part.trim_start_matches(&belongs) {
-            rest if index > 0 && rest.len() < part.len() => format!("{mask}{rest}"),
-            _ => part.to_owned(),
+    let mut parts = text.split(prefix);
+    let mut result = parts.next().unwrap_or_default().to_owned();
+    for part in parts {
+        result += prefix;
+        if part.starts_with(&belongs) {
+            result += mask;
         }
-    });
-    join(parts, prefix)
+        result += part.trim_start_matches(&belongs);
+    }
+    result
 }
 
-/// Text as code, between more backquotes than it holds in a row.
+/// A run of backquotes that is longer than any in `text`.
 fn fence(text: &str, least: usize) -> String {
     let longest = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
     "`".repeat(least.max(longest + 1))

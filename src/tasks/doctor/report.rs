@@ -1,13 +1,12 @@
 //! What the doctor found.
 
 use super::markdown::Context;
-use crate::{Arch, Code, Error, Target, Toolkit, Warning};
+use crate::{Arch, Code, Device, Error, Target, Toolkit, Warning};
 use std::fmt;
 
 /// How a check ended.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[cfg_attr(feature = "full", derive(serde::Serialize))]
-#[cfg_attr(feature = "full", serde(rename_all = "lowercase"))]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
+#[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum Status {
     /// It was tried and it works.
@@ -27,8 +26,7 @@ impl fmt::Display for Status {
 }
 
 /// One check and its outcome.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[cfg_attr(feature = "full", derive(serde::Serialize))]
+#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize)]
 #[non_exhaustive]
 pub struct Check {
     /// Its stable name, such as `host-compiler`.
@@ -81,19 +79,27 @@ impl Check {
         }
     }
 
+    /// The same finding, as a warning.
     pub(super) fn softened(self) -> Self {
         Self { status: Status::Warn, ..self }
     }
 
+    /// The same finding, with a fix that was tried and what came of it.
     pub(super) fn proven(self, fix: String, tried: impl Into<String>) -> Self {
         Self { fix: Some(fix), tried: Some(tried.into()), ..self }
+    }
+
+    pub(super) fn to_warning(&self) -> Option<Warning> {
+        if self.status != Status::Warn {
+            return None;
+        }
+        Some(Warning { code: self.code?, message: self.message.clone(), fix: self.fix.clone() })
     }
 }
 
 /// How a GPU would run a program built for the targets.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[cfg_attr(feature = "full", derive(serde::Serialize))]
-#[cfg_attr(feature = "full", serde(rename_all = "kebab-case"))]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
+#[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Execution {
     /// From machine code.
@@ -105,8 +111,7 @@ pub enum Execution {
 }
 
 /// What the targets mean for one GPU.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[cfg_attr(feature = "full", derive(serde::Serialize))]
+#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize)]
 #[non_exhaustive]
 pub struct Coverage {
     /// CUDA's number for the GPU.
@@ -121,9 +126,28 @@ pub struct Coverage {
     pub target: Option<Target>,
 }
 
+impl Coverage {
+    /// `None` if there are no targets, or if the GPU's arch is unknown.
+    pub(super) fn of(device: &Device, targets: &[Target]) -> Option<Self> {
+        if targets.is_empty() {
+            return None;
+        }
+        let arch = device.arch?;
+        let target = Target::chosen_for(targets, arch.capability());
+        let runs = match target {
+            Some(Target { ptx: false, .. }) => Execution::Native,
+            Some(Target { ptx: true, .. }) => Execution::Jit,
+            None => Execution::NoKernelImage,
+        };
+        Some(Self { ordinal: device.ordinal, name: device.name.clone(), arch, runs, target })
+    }
+}
+
 impl fmt::Display for Coverage {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.ordinal.map_or(Ok(()), |ordinal| write!(f, "device {ordinal}: "))?;
+        if let Some(ordinal) = self.ordinal {
+            write!(f, "device {ordinal}: ")?;
+        }
         write!(f, "{} ({}) ", self.name.as_deref().unwrap_or("GPU"), self.arch)?;
         match self.target {
             Some(target) if target.ptx => write!(f, "is JIT-compiled from {target}"),
@@ -134,8 +158,7 @@ impl fmt::Display for Coverage {
 }
 
 /// The doctor's findings.
-#[derive(Clone, Debug)]
-#[cfg_attr(feature = "full", derive(serde::Serialize))]
+#[derive(Clone, Debug, serde::Serialize)]
 #[non_exhaustive]
 pub struct Report {
     /// Whether no check failed. A check is skipped only after another has failed.
@@ -150,6 +173,6 @@ pub struct Report {
     pub devices: Vec<Coverage>,
     /// The checks that warn, once more in the form that every answer has.
     pub warnings: Vec<Warning>,
-    #[cfg_attr(feature = "full", serde(skip))]
+    #[serde(skip)]
     pub(super) context: Context,
 }
