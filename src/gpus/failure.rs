@@ -10,7 +10,7 @@ use crate::{
     },
     host::env::Env,
 };
-use std::path::Path;
+use std::{ffi::OsString, path::Path};
 
 /// The code for a status, as far as the number alone tells.
 pub(crate) fn code_of(api: Api, number: i32) -> Option<Code> {
@@ -35,9 +35,12 @@ pub(crate) fn code_of(api: Api, number: i32) -> Option<Code> {
 }
 
 /// `LD_LIBRARY_PATH` without the directory that `library` was loaded from, if it was in there.
-pub(crate) fn path_without(env: &Env, library: &str) -> Option<std::ffi::OsString> {
+pub(crate) fn path_without(env: &Env, library: &str) -> Option<OsString> {
     let dirs = env.paths("LD_LIBRARY_PATH");
-    let dir = Path::new(library).parent().filter(|dir| dirs.iter().any(|listed| listed == dir))?;
+    let dir = Path::new(library).parent()?;
+    if !dirs.iter().any(|listed| listed == dir) {
+        return None;
+    }
     std::env::join_paths(dirs.iter().filter(|listed| *listed != dir)).ok()
 }
 
@@ -49,12 +52,11 @@ pub(crate) fn runtime_version(reply: &Reply) -> Option<Version> {
 }
 
 pub(crate) fn driver_too_old(driver: Option<Version>, runtime: Option<Version>) -> Error {
-    let message = match driver.zip(runtime).filter(|(driver, runtime)| *driver < runtime.release())
-    {
-        Some((driver, runtime)) => {
-            format!("the driver supports CUDA {driver}, but the toolkit is {}", runtime.release())
+    let message = match (driver, runtime.map(Version::release)) {
+        (Some(driver), Some(toolkit)) if driver < toolkit => {
+            format!("the driver supports CUDA {driver}, but the toolkit is {toolkit}")
         }
-        None => "the driver lacks something that the runtime needs".to_owned(),
+        _ => "the driver lacks something that the runtime needs".to_owned(),
     };
     Error::new(Code::DriverTooOld, message)
         .with_fix("update the driver, or use a toolkit of the driver's major version")
@@ -64,17 +66,16 @@ pub(crate) fn driver_too_old(driver: Option<Version>, runtime: Option<Version>) 
 pub(crate) fn no_devices(env: &Env, reply: &Reply) -> Error {
     let visible = reply.driver().and_then(|driver| driver.visible_devices.as_ref());
     let none_driven = machine::driven_gpus(env).is_some_and(|gpus| gpus.is_empty());
-    match visible.filter(|_| !none_driven) {
-        Some(list) => {
-            Error::new(Code::DevicesHidden, format!("CUDA_VISIBLE_DEVICES={} hides every GPU", quote(list)))
-                .with_fix("unset CUDA_VISIBLE_DEVICES")
-        }
-        None => Error::new(Code::NoDevice, "the driver sees no GPU").with_fix(
-            "ask your scheduler or container runtime for one; `cuprobe devices --via os` shows the bus",
-        ),
+    if !none_driven && let Some(list) = visible {
+        let message = format!("CUDA_VISIBLE_DEVICES={} hides every GPU", quote(list));
+        return Error::new(Code::DevicesHidden, message).with_fix("unset CUDA_VISIBLE_DEVICES");
     }
+    Error::new(Code::NoDevice, "the driver sees no GPU").with_fix(
+        "ask your scheduler or container runtime for one; `cuprobe devices --via os` shows the bus",
+    )
 }
 
+/// The error for a library or an entry point that is not there, if that is what failed.
 fn missing(failure: &Failure) -> Option<Error> {
     let Failure { api, call, .. } = failure;
     let error = match (failure.status, api) {
@@ -97,96 +98,123 @@ fn missing(failure: &Failure) -> Option<Error> {
     Some(error.with_evidence(failure.detail.clone().unwrap_or_default()))
 }
 
-pub(crate) fn explain(env: &Env, reply: &Reply, failure: &Failure) -> Error {
-    if let Some(error) = missing(failure) {
-        return error;
+/// The code for a failure, given also whether it happened as the driver started.
+fn classify(reply: &Reply, failure: &Failure) -> Code {
+    let code = code_of(failure.api, failure.status);
+    if failure.device.is_some() {
+        return code.unwrap_or(Code::ProbeFailed);
     }
-    let cuda = CudaFailure::new(failure.api, &failure.call, failure.status);
-    let driver = reply.driver().cloned().unwrap_or_default();
-    let library = driver.library.as_deref().unwrap_or("the driver library");
-    let unlist =
-        path_without(env, library).map(|rest| format!("export LD_LIBRARY_PATH={}", quote(rest)));
-    let at_start = failure.device.is_none();
-    let code = match code_of(failure.api, failure.status) {
+    let has_list = reply.driver().is_some_and(|driver| driver.visible_devices.is_some());
+    match code {
         // A malformed list such as `0,0` fails the start with "invalid device".
-        Some(Code::NoMatchingDevice) if at_start && driver.visible_devices.is_some() => {
-            Code::NoDevice
+        Some(Code::NoMatchingDevice) if has_list => Code::NoDevice,
+        Some(Code::NoMatchingDevice) | None => Code::DriverUnusable,
+        Some(code) => code,
+    }
+}
+
+/// The error for having loaded a library that is not this machine's driver, if `code` says that.
+fn wrong_library(env: &Env, reply: &Reply, code: Code) -> Option<Error> {
+    let library = reply.driver().and_then(|driver| driver.library.as_deref());
+    let library = library.unwrap_or("the driver library");
+    let other_dirs = path_without(env, library);
+    let (fault, fix) = match code {
+        Code::StubDriver => {
+            ("is the toolkit's stub, not a driver", "remove that file or link, then run ldconfig")
         }
-        Some(Code::NoMatchingDevice) | None if at_start => Code::DriverUnusable,
-        code => code.unwrap_or(Code::ProbeFailed),
+        Code::DriverMismatch => (
+            "does not match the kernel module",
+            "reboot, so that the module of the installed driver is loaded",
+        ),
+        Code::ForwardCompatUnsupported => (
+            "is a compatibility driver, which this GPU does not allow",
+            "remove the cuda-compat package, or update the host's driver",
+        ),
+        _ => return None,
     };
+    let error = Error::new(code, format!("{library} {fault}"));
+    // Any other mismatch comes from an upgrade, which no search path undoes.
+    let is_stray = code != Code::DriverMismatch || library.contains("compat");
+    if is_stray && let Some(dirs) = other_dirs {
+        return Some(error.with_fix(format!("export LD_LIBRARY_PATH={}", quote(dirs))));
+    }
+    Some(error.with_fix(fix))
+}
+
+/// The error for a code whose cause and fix do not depend on the rest of the reply.
+fn usual_cause(code: Code, failure: &Failure) -> Error {
     let gpu = match (failure.device, failure.api) {
         (Some(index), Api::Nvml) => format!("NVML's GPU {index}"),
         (Some(ordinal), _) => format!("device {ordinal}"),
         (None, _) => "the GPU".to_owned(),
     };
-    let said = |cause: String, fix: &str| Error::new(code, cause).with_fix(fix);
-    let cause = match code {
-        Code::NoDevice => no_devices(env, reply),
-        Code::DriverTooOld => driver_too_old(
-            driver.api_version.and_then(Version::from_encoded),
-            runtime_version(reply),
-        ),
-        Code::NoDriver => {
-            said("the NVIDIA kernel module is not loaded".into(), "sudo modprobe nvidia")
-        }
-        Code::StubDriver => said(
-            format!("{library} is the toolkit's stub, not a driver"),
-            unlist.as_deref().unwrap_or("remove that file or link, then run ldconfig"),
-        ),
-        Code::DriverMismatch => said(
-            format!("{library} does not match the kernel module"),
-            unlist
-                .as_deref()
-                .filter(|_| library.contains("compat"))
-                .unwrap_or("reboot, so that the module of the installed driver is loaded"),
-        ),
-        Code::ForwardCompatUnsupported => said(
-            format!("{library} is a compatibility driver, which this GPU does not allow"),
-            unlist
-                .as_deref()
-                .unwrap_or("remove the cuda-compat package, or update the host's driver"),
-        ),
-        Code::FabricNotReady => said(
+    let (message, fix) = match code {
+        Code::NoDriver => ("the NVIDIA kernel module is not loaded".into(), "sudo modprobe nvidia"),
+        Code::FabricNotReady => (
             "the NVLink fabric is not up".into(),
             "install the fabric manager of the driver's exact version, then: \
              sudo systemctl restart nvidia-fabricmanager",
         ),
-        Code::DriverUnusable if !at_start => said(
-            format!("{gpu} does not answer"),
-            "look for Xid errors in dmesg; it may need a reset",
-        ),
-        Code::DriverUnusable => said(
+        Code::DriverUnusable if failure.device.is_some() => {
+            (format!("{gpu} does not answer"), "look for Xid errors in dmesg; it may need a reset")
+        }
+        Code::DriverUnusable => (
             "the driver is installed but does not start".into(),
             "sudo rmmod nvidia_uvm; sudo modprobe nvidia_uvm && sudo nvidia-modprobe -u -c 0",
         ),
         Code::DeviceBusy => {
-            said(format!("{gpu} is reserved"), "wait for the process that nvidia-smi shows on it")
+            (format!("{gpu} is reserved"), "wait for the process that nvidia-smi shows on it")
         }
         Code::OutOfMemory => {
-            said(format!("{gpu} is full"), "wait for the processes that nvidia-smi shows on it")
+            (format!("{gpu} is full"), "wait for the processes that nvidia-smi shows on it")
         }
         Code::NoKernelImage => {
-            said(format!("no target that was built runs on {gpu}"), "add its arch to the targets")
+            (format!("no target that was built runs on {gpu}"), "add its arch to the targets")
         }
-        Code::PtxTooNew => said(
+        Code::PtxTooNew => (
             "the driver cannot compile this toolkit's PTX".into(),
             "build machine code for each GPU, or update the driver",
         ),
-        _ => said(format!("{gpu} could not be queried"), "run `cuprobe doctor` to check each part"),
+        _ => (format!("{gpu} could not be queried"), "run `cuprobe doctor` to check each part"),
     };
-    let error = Error::new(cause.code(), format!("{}: {cuda}", cause.message()));
-    error.with_fix(cause.fix().unwrap_or_default()).with_cuda(cuda)
+    Error::new(code, message).with_fix(fix)
+}
+
+fn cause(env: &Env, reply: &Reply, failure: &Failure) -> Error {
+    let code = classify(reply, failure);
+    if let Some(error) = wrong_library(env, reply, code) {
+        return error;
+    }
+    match code {
+        Code::NoDevice => no_devices(env, reply),
+        Code::DriverTooOld => {
+            let driver = reply.driver().and_then(|driver| driver.api_version);
+            driver_too_old(driver.and_then(Version::from_encoded), runtime_version(reply))
+        }
+        _ => usual_cause(code, failure),
+    }
+}
+
+/// The error for one of the failures in `reply`: its cause, then the call and its status.
+pub(crate) fn explain(env: &Env, reply: &Reply, failure: &Failure) -> Error {
+    if let Some(error) = missing(failure) {
+        return error;
+    }
+    let cause = cause(env, reply, failure);
+    let cuda = CudaFailure::new(failure.api, &failure.call, failure.status);
+    Error::new(cause.code(), format!("{}: {cuda}", cause.message()))
+        .with_fix(cause.fix().unwrap_or_default())
+        .with_cuda(cuda)
 }
 
 /// The error for a call that an author's probe checked. `detail` is its file and line.
 pub(crate) fn in_probe(env: &Env, failure: &Failure) -> Error {
-    let place = failure.detail.as_deref().unwrap_or("the probe");
+    let location = failure.detail.as_deref().unwrap_or("the probe");
     let cuda = CudaFailure::new(failure.api, &failure.call, failure.status);
-    let known = code_of(failure.api, failure.status).filter(|code| *code != Code::OutOfMemory);
-    let general = known.map(|_| explain(env, &Reply::default(), failure));
-    let fix = format!("`cuprobe explain {}` says more", failure.status);
-    Error::new(Code::ProbeFailed, format!("{place}: {cuda}"))
-        .with_fix(general.as_ref().and_then(Error::fix).unwrap_or(&fix))
-        .with_cuda(cuda)
+    let fix = match code_of(failure.api, failure.status) {
+        // Here it is most likely the probe that asked for too much memory.
+        None | Some(Code::OutOfMemory) => format!("`cuprobe explain {}` says more", failure.status),
+        Some(_) => explain(env, &Reply::default(), failure).fix().unwrap_or_default().to_owned(),
+    };
+    Error::new(Code::ProbeFailed, format!("{location}: {cuda}")).with_fix(fix).with_cuda(cuda)
 }

@@ -28,9 +28,15 @@ fn words(words: &[&str]) -> Vec<String> {
 }
 
 /// A failure in an optional step becomes a warning, unless the caller has given up.
-fn optional(system: &System, step: Result<Reply>, cost: &str) -> Result<Option<Reply>> {
+fn optional(system: &System, step: Result<Reply>, consequence: &str) -> Result<Option<Reply>> {
     system.cancel.check()?;
-    Ok(step.inspect_err(|error| system.warn(error.to_warning(cost))).ok())
+    match step {
+        Ok(reply) => Ok(Some(reply)),
+        Err(error) => {
+            system.warn(error.to_warning(consequence));
+            Ok(None)
+        }
+    }
 }
 
 fn nvml_faults(system: &System, reply: &Reply) -> Vec<Error> {
@@ -38,25 +44,25 @@ fn nvml_faults(system: &System, reply: &Reply) -> Vec<Error> {
     own.map(|one| failure::explain(&system.env, reply, one)).collect()
 }
 
-/// Gathers every view into one reply. They run apart so that NVML cannot take CUDA's down with it.
+/// Gathers every view into one reply. They run separately so that NVML cannot take CUDA's down with it.
 fn gather(system: &System, access: &Access, prober: &Prober) -> Result<Reply> {
     let ask = |views: &[&str]| run(system, &prober.program, &words(views));
     if system.launcher.is_some() {
         // Two jobs could land on two nodes.
         return ask(&["os", "nvml", "cuda"]);
     }
-    let mut reply = match optional(system, ask(&["os", "nvml"]), "going on without NVML")? {
-        Some(reply) => reply,
-        None => {
-            optional(system, ask(&["os"]), "going on without the OS's view")?.unwrap_or_default()
-        }
-    };
+    let mut reply = optional(system, ask(&["os", "nvml"]), "going on without NVML")?;
+    if reply.is_none() {
+        reply = optional(system, ask(&["os"]), "going on without the OS's view")?;
+    }
+    let mut reply = reply.unwrap_or_default();
     // Without NVML to correct it, a cached compute mode could be stale.
     let refresh = access.refresh || nvml::sightings(&reply).is_empty();
     reply.records.extend(prober.ask_cuda(system, &words(&["cuda"]), refresh)?.records);
     Ok(reply)
 }
 
+/// The GPUs that CUDA lists, with what the other views add, and those that it leaves out.
 fn through_cuda(
     system: &System,
     reply: &Reply,
@@ -72,25 +78,33 @@ fn through_cuda(
     for fault in faults.into_iter().map(|(_, fault)| fault).chain(nvml_faults(system, reply)) {
         system.warn(fault.to_warning("the fields that need it are null"));
     }
-    devices.iter_mut().for_each(|device| join::enrich(device, &sightings));
+    for device in &mut devices {
+        join::enrich(device, &sightings);
+    }
     let hidden = join::hidden(&devices, &sightings, variable);
     Ok((devices, hidden))
 }
 
+/// The GPUs in NVML's or the OS's view alone, and those that CUDA could not use.
 fn without_cuda(system: &System, reply: &Reply, via: Via) -> Result<(Vec<Device>, Vec<HiddenGpu>)> {
     let faults = nvml_faults(system, reply);
     let sightings = if via == Via::Os { os::sightings(reply) } else { nvml::sightings(reply) };
     if sightings.is_empty() {
+        if let Some(fault) = faults.into_iter().next() {
+            return Err(fault);
+        }
         let view = if via == Via::Os { "the PCI bus has" } else { "NVML lists" };
-        let none = Error::new(Code::NoDevice, format!("{view} no NVIDIA GPU"));
-        return Err(faults.into_iter().next().unwrap_or(none.with_fix("try it without --via")));
+        return Err(Error::new(Code::NoDevice, format!("{view} no NVIDIA GPU"))
+            .with_fix("try it without --via"));
     }
     for fault in faults {
         system.warn(fault.to_warning("the fields that need it are null"));
     }
     let (mut devices, mut hidden) = (Vec::new(), Vec::new());
     for Sighting { device, obstacle } in sightings {
-        hidden.extend(obstacle.clone().map(|reason| HiddenGpu::new(device.clone(), reason)));
+        if let Some(reason) = &obstacle {
+            hidden.push(HiddenGpu::new(device.clone(), reason.clone()));
+        }
         // A split GPU's figures would be taken for those of something usable.
         if via == Via::Os || obstacle.is_none() {
             devices.push(device);
@@ -103,6 +117,26 @@ fn without_cuda(system: &System, reply: &Reply, via: Via) -> Result<(Vec<Device>
     Ok((devices, hidden))
 }
 
+/// What the probe calls a GPU.
+fn probe_name(uuid: Option<&str>, ordinal: Option<u32>) -> String {
+    match uuid {
+        Some(uuid) => uuid_digits(uuid),
+        None => ordinal.unwrap_or_default().to_string(),
+    }
+}
+
+fn free_memory_of(reply: &Reply, name: &str) -> Option<u64> {
+    for record in &reply.records {
+        if let Record::ContextMemory { ordinal, uuid, free_bytes } = record
+            && probe_name(uuid.as_deref(), Some(*ordinal)) == name
+            && let Ok(free_bytes) = u64::try_from(*free_bytes)
+        {
+            return Some(free_bytes);
+        }
+    }
+    None
+}
+
 /// Reads free memory from a context on each of `devices`.
 fn add_context_memory(
     system: &System,
@@ -110,10 +144,7 @@ fn add_context_memory(
     prober: &Prober,
     devices: Vec<&mut Device>,
 ) -> Result<()> {
-    let name = |uuid: Option<&str>, ordinal: Option<u32>| {
-        uuid.map_or_else(|| ordinal.unwrap_or_default().to_string(), uuid_digits)
-    };
-    let names = devices.iter().map(|device| name(device.uuid.as_deref(), device.ordinal));
+    let names = devices.iter().map(|device| probe_name(device.uuid.as_deref(), device.ordinal));
     let args: Vec<_> = std::iter::once("memory".to_owned()).chain(names).collect();
     let through_driver;
     let prober = if access.via == Via::Runtime {
@@ -122,22 +153,15 @@ fn add_context_memory(
     } else {
         prober
     };
-    let cost = "free memory is null";
-    let Some(reply) = optional(system, run(system, &prober.program, &args), cost)? else {
+    let consequence = "free memory is null";
+    let Some(reply) = optional(system, run(system, &prober.program, &args), consequence)? else {
         return Ok(());
     };
     for fault in reply.failures() {
-        system.warn(failure::explain(&system.env, &reply, fault).to_warning(cost));
+        system.warn(failure::explain(&system.env, &reply, fault).to_warning(consequence));
     }
-    for (device, wanted) in devices.into_iter().zip(&args[1..]) {
-        device.free_memory_bytes = reply.records.iter().find_map(|record| match record {
-            Record::ContextMemory { ordinal, uuid, free_bytes }
-                if name(uuid.as_deref(), Some(*ordinal)) == *wanted =>
-            {
-                u64::try_from(*free_bytes).ok()
-            }
-            _ => None,
-        });
+    for (device, name) in devices.into_iter().zip(&args[1..]) {
+        device.free_memory_bytes = free_memory_of(&reply, name);
         if device.free_memory_bytes.is_some() && device.source != prober.source {
             device.sources.insert("free_memory_bytes".into(), prober.source);
         }
@@ -168,11 +192,11 @@ fn describe_software(reply: &Reply, prober: &Prober, inventory: &mut Inventory) 
     versions.nvcc = prober.nvcc.as_ref().map(|nvcc| nvcc.facts.version);
     versions.runtime =
         failure::runtime_version(reply).or_else(|| prober.nvcc.as_ref()?.runtime_version());
-    let toolkit = versions.runtime.or(versions.nvcc);
-    versions.supported =
-        versions.driver_api.zip(toolkit).map(|(driver, kit)| driver.major >= kit.major);
-    versions.ptx_supported =
-        versions.driver_api.zip(versions.nvcc).map(|(driver, nvcc)| driver >= nvcc.release());
+    if let Some(driver) = versions.driver_api {
+        let toolkit = versions.runtime.or(versions.nvcc);
+        versions.supported = toolkit.map(|toolkit| driver.major >= toolkit.major);
+        versions.ptx_supported = versions.nvcc.map(|nvcc| driver >= nvcc.release());
+    }
 }
 
 /// The machine's own GPUs, and the toolkit that built the probe, if one did.
@@ -184,14 +208,16 @@ pub(crate) fn take(
 ) -> Result<(Inventory, Option<Nvcc>)> {
     let prober = Prober::for_inventory(system, access)?;
     let uses_cuda = access.via.uses_cuda();
-    let (reply, (all, hidden));
-    if uses_cuda {
-        reply = gather(system, access, &prober)?;
-        (all, hidden) = through_cuda(system, &reply, prober.source)?;
+    let reply = if uses_cuda {
+        gather(system, access, &prober)?
     } else {
-        reply = run(system, &prober.program, &[prober.source.to_string()])?;
-        (all, hidden) = without_cuda(system, &reply, access.via)?;
-    }
+        run(system, &prober.program, &[prober.source.to_string()])?
+    };
+    let (all, hidden) = if uses_cuda {
+        through_cuda(system, &reply, prober.source)?
+    } else {
+        without_cuda(system, &reply, access.via)?
+    };
     let devices = select::matching(system, selector, &all)?.into_iter().cloned().collect();
     let mut inventory = Inventory { devices, hidden, ..Inventory::default() };
     describe_software(&reply, &prober, &mut inventory);
@@ -206,7 +232,7 @@ pub(crate) fn take(
         .devices
         .iter_mut()
         .take(wanted)
-        .filter(|d| d.free_memory_bytes.is_none() && d.arch.is_some())
+        .filter(|device| device.free_memory_bytes.is_none() && device.arch.is_some())
         .collect();
     if !lacking.is_empty() {
         add_context_memory(system, access, &prober, lacking)?;
@@ -217,12 +243,15 @@ pub(crate) fn take(
 /// The GPUs of the recording that is named, or else the machine's own.
 pub(crate) fn devices(system: &System, query: &Query<'_>) -> Result<Inventory> {
     let Some(recording) = &query.recording else {
-        return Ok(take(system, query.access, &query.selector, Memory::OfAll)?.0);
+        let (inventory, _) = take(system, query.access, &query.selector, Memory::OfAll)?;
+        return Ok(inventory);
     };
     let inventory = recording.inventory(system, &query.selector)?;
     for device in inventory.devices.iter().filter(|device| device.source == Source::Catalog) {
-        let caveat = device.total_memory_bytes.map(|_| catalog::memory_caveat(device));
-        system.warn_all(catalog::doubt(device).into_iter().chain(caveat));
+        system.warn_all(catalog::doubt(device));
+        if device.total_memory_bytes.is_some() {
+            system.warn(catalog::memory_caveat(device));
+        }
     }
     Ok(inventory)
 }
@@ -234,7 +263,8 @@ pub(crate) fn static_devices(
     selector: &Selector,
 ) -> Result<Vec<Device>> {
     if !access.via.uses_cuda() {
-        return Ok(take(system, access, selector, Memory::Unwanted)?.0.devices);
+        let (inventory, _) = take(system, access, selector, Memory::Unwanted)?;
+        return Ok(inventory.devices);
     }
     let (listing, _) =
         live::ask_cuda(system, access, &live::inventory_probe(access.via), &words(&["cuda"]))?;

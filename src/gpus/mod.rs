@@ -51,6 +51,7 @@ pub enum Pick {
     Max,
 }
 
+/// The variant whose name, in lower case, is `word`.
 fn one_of<T: Copy + Debug>(word: &str, all: &[T]) -> Result<T, Error> {
     let name = |one: &T| format!("{one:?}").to_lowercase();
     all.iter().copied().find(|one| name(one) == word).ok_or_else(|| {

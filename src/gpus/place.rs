@@ -17,26 +17,27 @@ pub(crate) struct Place {
     pub facts: Option<Device>,
     /// The real GPU that it sees, or why it sees none.
     pub gpu: Result<Device>,
-    /// Its `CUDA_VISIBLE_DEVICES`, unless a launcher's choice is left to stand.
+    /// Its `CUDA_VISIBLE_DEVICES`, or `None` to keep a launcher's choice.
     pub visible: Option<String>,
 }
 
 /// What `CUDA_VISIBLE_DEVICES` calls the GPU. Ordinals in it count all GPUs, not the visible ones.
 fn visible_name(system: &System, device: &Device) -> String {
-    device.uuid.clone().unwrap_or_else(|| {
-        let ordinal = device.ordinal.unwrap_or(0);
-        match system.env.text("CUDA_VISIBLE_DEVICES") {
-            Some(list) => list.split(',').nth(ordinal as usize).unwrap_or_default().into(),
-            None => ordinal.to_string(),
-        }
-    })
+    if let Some(uuid) = &device.uuid {
+        return uuid.clone();
+    }
+    let ordinal = device.ordinal.unwrap_or(0);
+    match system.env.text("CUDA_VISIBLE_DEVICES") {
+        Some(list) => list.split(',').nth(ordinal as usize).unwrap_or_default().into(),
+        None => ordinal.to_string(),
+    }
 }
 
 impl Place {
     pub(crate) fn on(system: &System, arch: Arch, device: Device) -> Self {
         // A scheduler may give the next job another card, which this one's name would hide.
-        let is_left = system.launcher.is_some() && device.ordinal == Some(0);
-        let visible = (!is_left).then(|| visible_name(system, &device));
+        let launcher_chooses = system.launcher.is_some() && device.ordinal == Some(0);
+        let visible = if launcher_chooses { None } else { Some(visible_name(system, &device)) };
         Self { arch, facts: Some(device.clone()), gpu: Ok(device), visible }
     }
 
@@ -57,6 +58,14 @@ pub(crate) struct Placement {
 impl Placement {
     fn target(self, arch: Arch) -> Arch {
         if self.specific { arch.specific() } else { arch }
+    }
+
+    /// The target that was named, or else the device's own.
+    fn target_for(self, named: Option<Arch>, device: &Device) -> Result<Arch> {
+        match named {
+            Some(arch) => Ok(arch),
+            None => Ok(self.target(arch_of(device)?)),
+        }
     }
 }
 
@@ -90,17 +99,23 @@ pub(crate) fn choose(
 ) -> Result<Vec<Place>> {
     let selector = &query.selector;
     let arch = named_arch(system, selector)?.map(|arch| placement.target(arch));
-    let arch_for = |device: &Device| match arch {
-        Some(arch) => Ok(arch),
-        None => arch_of(device).map(|own| placement.target(own)),
-    };
     if query.recording.is_some() {
         let devices = query.devices(system, selector)?;
         let candidates: Vec<_> = devices.iter().collect();
         let facts = select::representative(system, &candidates, &Field::Named("arch"))?;
-        return Ok(vec![like(system, query.access, arch_for(&facts)?, facts)?]);
+        let arch = placement.target_for(arch, &facts)?;
+        return Ok(vec![like_recorded(system, query.access, arch, facts)?]);
     }
+    among_real_gpus(system, query, arch, placement)
+}
 
+fn among_real_gpus(
+    system: &System,
+    query: &Query<'_>,
+    arch: Option<Arch>,
+    placement: Placement,
+) -> Result<Vec<Place>> {
+    let selector = &query.selector;
     let may_go_without = selector.device.is_none() && !placement.all_devices;
     let devices = match query.devices(system, &selector.with_arch(None)) {
         Err(cause) if cause.is_absence() && may_go_without => {
@@ -109,7 +124,9 @@ pub(crate) fn choose(
         found => found?,
     };
     let mut candidates: Vec<_> = devices.iter().collect();
-    if let (Some(arch), None) = (arch, &selector.device) {
+    if selector.device.is_none()
+        && let Some(arch) = arch
+    {
         candidates = match able_to_run(system, arch, &devices, placement) {
             Err(cause) if may_go_without => return Ok(vec![Place::nowhere(arch, None, cause)]),
             able => able?,
@@ -123,7 +140,7 @@ pub(crate) fn choose(
     let mut places = Vec::new();
     for device in chosen {
         select::warn_if_cannot_run(system, arch, &device);
-        places.push(Place::on(system, arch_for(&device)?, device));
+        places.push(Place::on(system, placement.target_for(arch, &device)?, device));
     }
     Ok(places)
 }
@@ -135,25 +152,30 @@ fn able_to_run<'a>(
     devices: &'a [Device],
     placement: Placement,
 ) -> Result<Vec<&'a Device>> {
+    let exact = select::matching(system, &Selector { device: None, arch: Some(arch) }, devices);
+    if exact.is_ok() && !placement.all_devices {
+        return exact;
+    }
     let runs = |device: &&Device| device.compute_capability.is_some_and(|own| arch.runs_on(own));
     let able: Vec<_> = devices.iter().filter(runs).collect();
-    let exact = select::matching(system, &Selector { device: None, arch: Some(arch) }, devices);
-    if able.is_empty() || (exact.is_ok() && !placement.all_devices) { exact } else { Ok(able) }
+    if able.is_empty() { exact } else { Ok(able) }
+}
+
+/// The first real GPU for which a recorded GPU's facts hold.
+fn find_alike(system: &System, access: &Access, facts: &Device) -> Result<Device> {
+    for device in inventory::static_devices(system, access, &Selector::default())? {
+        let has_same_count = facts.sm_count.is_none() || device.sm_count == facts.sm_count;
+        if device.arch == facts.arch && has_same_count {
+            return Ok(device);
+        }
+    }
+    Err(Error::new(Code::NoMatchingDevice, format!("no GPU here is like {}", facts.label()))
+        .with_fix("leave out --gpu and --snapshot, and unset their variables"))
 }
 
 /// A probe built with a recorded GPU's facts may see only a real GPU for which they hold.
-fn like(system: &System, access: &Access, arch: Arch, facts: Device) -> Result<Place> {
-    let is_alike = |device: &Device| {
-        device.arch == facts.arch
-            && facts.sm_count.is_none_or(|count| device.sm_count == Some(count))
-    };
-    let found =
-        inventory::static_devices(system, access, &Selector::default()).and_then(|devices| {
-            devices.into_iter().find(is_alike).ok_or_else(|| {
-                Error::new(Code::NoMatchingDevice, format!("no GPU here is like {}", facts.label()))
-                    .with_fix("leave out --gpu and --snapshot, and unset their variables")
-            })
-        });
+fn like_recorded(system: &System, access: &Access, arch: Arch, facts: Device) -> Result<Place> {
+    let found = find_alike(system, access, &facts);
     system.cancel.check()?;
     Ok(match found {
         Ok(device) => Place::on(system, arch, device),
@@ -163,12 +185,10 @@ fn like(system: &System, access: &Access, arch: Arch, facts: Device) -> Result<P
 
 /// A program that checks no status prints numbers even with no GPU, so its user must hear of that.
 pub(crate) fn check_without_gpu(system: &System, places: &[Place]) -> Result<()> {
-    match &places[0].gpu {
-        Err(cause) if cause.code() == Code::GpuDisabled => Err(cause.clone()),
-        Err(cause) => {
-            system.warn(cause.to_warning("the probe runs with no GPU"));
-            Ok(())
-        }
-        Ok(_) => Ok(()),
+    let Err(cause) = &places[0].gpu else { return Ok(()) };
+    if cause.code() == Code::GpuDisabled {
+        return Err(cause.clone());
     }
+    system.warn(cause.to_warning("the probe runs with no GPU"));
+    Ok(())
 }

@@ -9,7 +9,7 @@ use crate::{
     base::{error::Result, text::join},
     host::{env::Env, system::System},
 };
-use std::path::PathBuf;
+use std::{cmp::Reverse, path::PathBuf};
 
 /// GPUs that need not be here.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -19,7 +19,7 @@ pub(crate) enum Recording {
     Snapshot(PathBuf),
 }
 
-fn one_of(
+fn at_most_one(
     gpu: Option<String>,
     snapshot: Option<PathBuf>,
     names: &str,
@@ -39,7 +39,7 @@ impl Recording {
         snapshot: Option<PathBuf>,
         via: Via,
     ) -> Result<Option<Self>> {
-        let by_option = one_of(gpu, snapshot, "--gpu and --snapshot")?;
+        let by_option = at_most_one(gpu, snapshot, "--gpu and --snapshot")?;
         if via != Via::Auto && by_option.is_some() {
             let message = "--via reaches real GPUs, and --gpu or --snapshot replaces them";
             return Err(Error::new(Code::BadParam, message).with_fix("leave out --via"));
@@ -48,7 +48,7 @@ impl Recording {
             return Ok(by_option);
         }
         let (gpu, snapshot) = (env.text("CUPROBE_GPU"), env.path("CUPROBE_SNAPSHOT"));
-        one_of(gpu, snapshot, "CUPROBE_GPU and CUPROBE_SNAPSHOT")
+        at_most_one(gpu, snapshot, "CUPROBE_GPU and CUPROBE_SNAPSHOT")
     }
 
     /// The devices that `selector` picks. For a name, they are the models that it may mean.
@@ -71,27 +71,29 @@ impl Recording {
     }
 }
 
-/// The end of `devices` that `pick` names, from the best row that has that count.
-pub(super) fn end(devices: Vec<Device>, pick: Pick) -> Option<Device> {
-    let sign = if pick == Pick::Min { 1 } else { -1 };
-    devices
-        .into_iter()
-        .min_by_key(|device| (sign * i64::from(device.sm_count.unwrap_or(0)), device.evidence))
+/// The device with the fewest or the most SMs. Among equals, the best evidence wins.
+pub(super) fn pick_from(devices: Vec<Device>, pick: Pick) -> Option<Device> {
+    let count = |device: &Device| device.sm_count.unwrap_or(0);
+    let devices = devices.into_iter();
+    match pick {
+        Pick::Min => devices.min_by_key(|device| (count(device), device.evidence)),
+        Pick::Max => devices.min_by_key(|device| (Reverse(count(device)), device.evidence)),
+    }
 }
 
 /// Takes over when no GPU of `arch` is within reach: an arch alone does not fix an SM count.
-pub(super) fn instead(
+pub(super) fn catalog_fallback(
     system: &System,
     arch: Arch,
     pick: Option<Pick>,
     cause: Error,
 ) -> Result<Device> {
     let gpus = catalog::whole_gpus(arch);
-    let is_absence =
+    let has_no_such_gpu =
         matches!(cause.code(), Code::NoMatchingDevice | Code::NoDriver | Code::NoDevice);
-    let is_out_of_reach = is_absence || cause.is_absence();
-    if let Some(pick) = pick.filter(|_| is_out_of_reach)
-        && let Some(device) = end(gpus.iter().map(|gpu| gpu.device()).collect(), pick)
+    if (has_no_such_gpu || cause.is_absence())
+        && let Some(pick) = pick
+        && let Some(device) = pick_from(gpus.iter().map(|gpu| gpu.device()).collect(), pick)
     {
         let which = if pick == Pick::Min { "smallest" } else { "largest" };
         let message = format!(
@@ -106,29 +108,32 @@ pub(super) fn instead(
         ));
         return Ok(device);
     }
-    if !is_absence {
-        return Err(cause);
-    }
+    if has_no_such_gpu { Err(count_is_open(arch, &gpus, &cause)) } else { Err(cause) }
+}
+
+/// The error for an arch with no GPU here. It lists the counts that the catalog's `gpus` have.
+fn count_is_open(arch: Arch, gpus: &[&Gpu], cause: &Error) -> Error {
     let line = |same: &[&Gpu]| {
         format!("{} SMs: {}", same[0].sm_count, join(same.iter().map(|gpu| gpu.slug), ", "))
     };
     let counts = join(gpus.chunk_by(|a, b| a.sm_count == b.sm_count).map(line), "\n");
-    let (message, fix) = match gpus.is_empty() {
-        true => (
+    let (message, fix) = if gpus.is_empty() {
+        (
             format!("there is no {arch} GPU here or in the catalog"),
             "take a snapshot where there is one",
-        ),
-        false => (
+        )
+    } else {
+        (
             format!("there is no {arch} GPU here, and an arch alone does not fix an SM count"),
             "name a model with --gpu, or take an end of the range with --pick min or --pick max",
-        ),
+        )
     };
-    let seen = cause
-        .evidence()
-        .filter(|_| cause.code() == Code::NoMatchingDevice)
-        .unwrap_or(cause.message());
-    Err(Error::new(Code::NoMatchingDevice, message)
+    let seen = match cause.evidence() {
+        Some(devices) if cause.code() == Code::NoMatchingDevice => devices,
+        _ => cause.message(),
+    };
+    Error::new(Code::NoMatchingDevice, message)
         .with_evidence(seen)
         .with_evidence(counts)
-        .with_fix(fix))
+        .with_fix(fix)
 }

@@ -24,43 +24,48 @@ impl Selector {
     }
 }
 
+fn describe(device: &Device) -> String {
+    let mut words = vec![device.label()];
+    if device.ordinal.is_some()
+        && let Some(address) = device.pci_bus_id
+    {
+        words.push(address.to_string());
+    }
+    words.extend(device.uuid.clone());
+    words.join(" ")
+}
+
+/// One line for each device, as evidence.
 fn table(devices: &[&Device]) -> String {
-    let line = |device: &&Device| {
-        let address =
-            device.pci_bus_id.filter(|_| device.ordinal.is_some()).map(|id| id.to_string());
-        join([device.label()].iter().chain(&address).chain(&device.uuid), " ")
-    };
-    join(devices.iter().map(line), "\n")
+    join(devices.iter().map(|device| describe(device)), "\n")
+}
+
+/// The id of `device`, written in the same form as `id` so that the two can be compared.
+fn spelled_like(id: &DeviceId, device: &Device) -> Option<String> {
+    match id {
+        DeviceId::Ordinal(_) => None,
+        DeviceId::Pci(_) => Some(device.pci_bus_id?.to_string()),
+        DeviceId::Uuid(start) => {
+            Some(device.uuid.as_ref()?.chars().take(start.len().max(12)).collect())
+        }
+    }
 }
 
 fn no_such_device(id: &DeviceId, all: &[&Device]) -> Error {
-    let (message, fix) = match id {
-        _ if all.iter().all(|device| device.slug.is_some()) => (
-            format!("there is no device {id}: a GPU from the catalog is device 0"),
-            "leave out --device".to_owned(),
-        ),
-        DeviceId::Ordinal(_) if all.iter().all(|device| device.ordinal.is_none()) => (
-            "ordinals are CUDA's, and this view does not know them".to_owned(),
-            "name the GPU by UUID or PCI id".to_owned(),
-        ),
-        _ => {
-            let spelled = |device: &&Device| match id {
-                DeviceId::Ordinal(_) => None,
-                DeviceId::Pci(_) => device.pci_bus_id.map(|id| id.to_string()),
-                DeviceId::Uuid(start) => {
-                    Some(device.uuid.as_ref()?.chars().take(start.len().max(12)).collect())
-                }
-            };
-            let names: Vec<String> = all.iter().filter_map(spelled).collect();
-            let fix = text::suggest(
-                &id.to_string(),
-                names.iter().map(String::as_str),
-                "name one of those seen",
-            );
-            (format!("there is no device {id}"), fix)
-        }
-    };
-    Error::new(Code::NoMatchingDevice, message).with_evidence(table(all)).with_fix(fix)
+    let error =
+        |message: &str| Error::new(Code::NoMatchingDevice, message).with_evidence(table(all));
+    if all.iter().all(|device| device.slug.is_some()) {
+        return error(&format!("there is no device {id}: a GPU from the catalog is device 0"))
+            .with_fix("leave out --device");
+    }
+    if matches!(id, DeviceId::Ordinal(_)) && all.iter().all(|device| device.ordinal.is_none()) {
+        return error("ordinals are CUDA's, and this view does not know them")
+            .with_fix("name the GPU by UUID or PCI id");
+    }
+    let names: Vec<_> = all.iter().filter_map(|device| spelled_like(id, device)).collect();
+    let names = names.iter().map(String::as_str);
+    let fix = text::suggest(&id.to_string(), names, "name one of those seen");
+    error(&format!("there is no device {id}")).with_fix(fix)
 }
 
 fn by_id<'a>(id: &DeviceId, all: &[&'a Device]) -> Result<&'a Device> {
@@ -77,7 +82,8 @@ fn by_id<'a>(id: &DeviceId, all: &[&'a Device]) -> Result<&'a Device> {
 }
 
 pub(crate) fn warn_if_cannot_run(system: &System, arch: Option<Arch>, device: &Device) {
-    if let Some((arch, capability)) = arch.zip(device.compute_capability)
+    if let Some(arch) = arch
+        && let Some(capability) = device.compute_capability
         && !arch.runs_on(capability)
     {
         let message = format!("{} cannot run code built for {arch}", device.label());
@@ -93,25 +99,29 @@ pub(crate) fn matching<'a>(
     devices: &'a [Device],
 ) -> Result<Vec<&'a Device>> {
     let all: Vec<_> = devices.iter().collect();
-    match (&selector.device, selector.arch) {
-        (Some(id), arch) => {
-            let device = by_id(id, &all)?;
-            warn_if_cannot_run(system, arch, device);
-            Ok(vec![device])
-        }
-        (None, Some(arch)) => {
-            let fits =
-                |device: &&Device| device.compute_capability.is_some_and(|c| arch.selects(c));
-            let found: Vec<_> = all.iter().copied().filter(fits).collect();
-            if found.is_empty() {
-                return Err(Error::new(Code::NoMatchingDevice, format!("no device is an {arch}"))
-                    .with_evidence(table(&all))
-                    .with_fix("leave out --arch, or name a device as well"));
-            }
-            Ok(found)
-        }
-        (None, None) => Ok(all),
+    if let Some(id) = &selector.device {
+        let device = by_id(id, &all)?;
+        warn_if_cannot_run(system, selector.arch, device);
+        return Ok(vec![device]);
     }
+    let Some(arch) = selector.arch else { return Ok(all) };
+    let fits = |device: &&Device| device.compute_capability.is_some_and(|own| arch.selects(own));
+    let found: Vec<_> = devices.iter().filter(fits).collect();
+    if found.is_empty() {
+        return Err(Error::new(Code::NoMatchingDevice, format!("no device is an {arch}"))
+            .with_evidence(table(&all))
+            .with_fix("leave out --arch, or name a device as well"));
+    }
+    Ok(found)
+}
+
+fn disagreement(candidates: &[&Device], field: &Field) -> Error {
+    let message = format!("the GPUs in question are not known to agree on {field}");
+    let values = candidates.iter().map(|gpu| format!("{}: {}", gpu.label(), field.read(gpu)));
+    let how = if candidates[0].slug.is_some() { "with --gpu" } else { "by UUID or PCI id" };
+    Error::new(Code::AmbiguousGpu, message)
+        .with_evidence(join(values, "\n"))
+        .with_fix(format!("name one of them {how}"))
 }
 
 /// What answers for `field`: CUDA's first candidate or, if they have no order, all of them.
@@ -122,21 +132,16 @@ pub(crate) fn representative(
 ) -> Result<Device> {
     let first = candidates[0];
     let value = field.read(first);
-    let mut differing = candidates[1..].iter().filter(|other| field.read(other) != value);
+    let differing = candidates[1..].iter().find(|other| field.read(other) != value);
     if first.ordinal.is_none() {
-        if differing.next().is_none() {
-            return Ok(Device::shared_by(candidates.iter().copied()));
+        if differing.is_some() {
+            return Err(disagreement(candidates, field));
         }
-        let shown = |device: &&Device| format!("{}: {}", device.label(), field.read(device));
-        let how = if first.slug.is_some() { "with --gpu" } else { "by UUID or PCI id" };
-        return Err(Error::new(
-            Code::AmbiguousGpu,
-            format!("the GPUs in question are not known to agree on {field}"),
-        )
-        .with_evidence(join(candidates.iter().map(shown), "\n"))
-        .with_fix(format!("name one of them {how}")));
+        return Ok(Device::shared_by(candidates.iter().copied()));
     }
-    if let Some(other) = differing.next().filter(|_| !field::is_incidental(&field.to_string())) {
+    if let Some(other) = differing
+        && !field::is_incidental(&field.to_string())
+    {
         let message = format!("this is for {}; {} differs", first.label(), other.label());
         system.warn(Warning::new(Code::DevicesDiffer, message, "choose with --device"));
     }

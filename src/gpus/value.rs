@@ -65,18 +65,25 @@ fn unknown(device: &Device, field: &Field) -> Error {
 impl Listing {
     /// The device that answers for `field`, provided that it knows the value.
     fn choose(&self, system: &System, selector: &Selector, field: &Field) -> Result<Device> {
-        let candidates = select::matching(system, selector, &self.devices).map_err(|error| {
-            // The wanted device may be one that could not be read.
-            let unread = self.devices.iter().find(|device| device.compute_capability.is_none());
-            let by_ordinal = matches!(selector.device, Some(DeviceId::Ordinal(_)));
-            unread.filter(|_| !by_ordinal).and_then(|device| self.fault_of(device)).unwrap_or(error)
-        })?;
-        let unread = self.devices.iter().filter(|device| {
-            device.arch.is_none() && selector.arch.is_some() && selector.device.is_none()
-        });
-        let cost = "it may be of that arch too";
-        system.warn_all(unread.filter_map(|device| Some(self.fault_of(device)?.to_warning(cost))));
+        let candidates = select::matching(system, selector, &self.devices)
+            .map_err(|error| self.fault_behind_miss(selector).unwrap_or(error))?;
+        if selector.arch.is_some() && selector.device.is_none() {
+            for unread in self.devices.iter().filter(|device| device.arch.is_none()) {
+                if let Some(fault) = self.fault_of(unread) {
+                    system.warn(fault.to_warning("it may be of that arch too"));
+                }
+            }
+        }
         self.answer(system, &candidates, field)
+    }
+
+    /// When nothing matches, the wanted device may be one that could not be read.
+    fn fault_behind_miss(&self, selector: &Selector) -> Option<Error> {
+        if matches!(selector.device, Some(DeviceId::Ordinal(_))) {
+            return None;
+        }
+        let unread = self.devices.iter().find(|device| device.compute_capability.is_none())?;
+        self.fault_of(unread)
     }
 
     fn answer(&self, system: &System, candidates: &[&Device], field: &Field) -> Result<Device> {
@@ -96,7 +103,8 @@ fn among(system: &System, devices: &[Device], field: &Field) -> Result<Device> {
 fn from_inventory(system: &System, query: &Query<'_>, field: &Field) -> Result<Device> {
     let wanted = *field == Field::Named("free_memory_bytes");
     let memory = if wanted { Memory::OfFirst } else { Memory::Unwanted };
-    among(system, &inventory::take(system, query.access, &query.selector, memory)?.0.devices, field)
+    let (inventory, _) = inventory::take(system, query.access, &query.selector, memory)?;
+    among(system, &inventory.devices, field)
 }
 
 /// `cudaSetDevice`, then the attribute, from a program rendered for that device.
@@ -111,7 +119,9 @@ fn count_as_cutlass_does(system: &System, query: &Query<'_>) -> Result<Device> {
         if let Some(DeviceId::Ordinal(ordinal)) = query.selector.device { ordinal } else { 0 };
     let (mut listing, mut reply) = ask(guess)?;
     let mut device = listing.choose(system, &query.selector, &Field::SM_COUNT)?;
-    if let Some(ordinal) = device.ordinal.filter(|ordinal| *ordinal != guess) {
+    if let Some(ordinal) = device.ordinal
+        && ordinal != guess
+    {
         (listing, reply) = ask(ordinal)?;
         // Through a launcher, the second job may have gone to another node.
         device = listing.choose(system, &query.selector, &Field::SM_COUNT)?;
@@ -124,7 +134,12 @@ fn count_as_cutlass_does(system: &System, query: &Query<'_>) -> Result<Device> {
         Record::SmCount { value } => positive(*value),
         _ => None,
     });
-    listing.fault_of(&device).filter(|_| device.sm_count.is_none()).map_or(Ok(device), Err)
+    if device.sm_count.is_none()
+        && let Some(fault) = listing.fault_of(&device)
+    {
+        return Err(fault);
+    }
+    Ok(device)
 }
 
 fn live_count(system: &System, query: &Query<'_>, pick: Option<Pick>) -> Result<Device> {
@@ -155,8 +170,9 @@ fn recorded_count(
     pick: Option<Pick>,
 ) -> Result<Device> {
     let devices = recording.inventory(system, selector)?.devices;
-    if let (Recording::Gpu(_), Some(pick)) = (recording, pick)
-        && let Some(device) = recording::end(devices.clone(), pick)
+    if matches!(recording, Recording::Gpu(_))
+        && let Some(pick) = pick
+        && let Some(device) = recording::pick_from(devices.clone(), pick)
     {
         if devices.len() > 1 {
             let message = format!("the name fits {} GPUs; using {}", devices.len(), device.label());
@@ -168,11 +184,11 @@ fn recorded_count(
 }
 
 pub(crate) fn sm_count(system: &System, query: &Query<'_>, pick: Option<Pick>) -> Result<SmCount> {
-    let is_name = matches!(query.recording, Some(Recording::Gpu(_)));
+    let names_a_model = matches!(query.recording, Some(Recording::Gpu(_)));
     // An arch with no device and no name leaves the GPU open, so the catalog may step in.
     let open_arch =
-        if is_name || query.selector.device.is_some() { None } else { query.selector.arch };
-    if pick.is_some() && open_arch.is_none() && !is_name {
+        if names_a_model || query.selector.device.is_some() { None } else { query.selector.arch };
+    if pick.is_some() && open_arch.is_none() && !names_a_model {
         return Err(Error::new(Code::BadParam, "--pick has nothing to pick from")
             .with_fix("use it with --gpu, or with --arch and no --device"));
     }
@@ -181,7 +197,7 @@ pub(crate) fn sm_count(system: &System, query: &Query<'_>, pick: Option<Pick>) -
         Some(recording) => recorded_count(system, recording, &query.selector, pick),
     };
     let device = match (counted, open_arch) {
-        (Err(cause), Some(arch)) => recording::instead(system, arch, pick, cause)?,
+        (Err(cause), Some(arch)) => recording::catalog_fallback(system, arch, pick, cause)?,
         (counted, _) => counted?,
     };
     system.warn_all(catalog::doubt(&device));
@@ -219,13 +235,10 @@ pub(crate) fn get(system: &System, query: &Query<'_>, name: &str) -> Result<Fact
             None => from_inventory(system, query, &field)?,
         },
     };
-    let is_approximate =
-        device.source == Source::Catalog && field == Field::Named("total_memory_bytes");
-    system.warn_all(
-        catalog::doubt(&device)
-            .into_iter()
-            .chain(is_approximate.then(|| catalog::memory_caveat(&device))),
-    );
+    system.warn_all(catalog::doubt(&device));
+    if device.source == Source::Catalog && field == Field::Named("total_memory_bytes") {
+        system.warn(catalog::memory_caveat(&device));
+    }
     Ok(Fact {
         field: field.to_string(),
         value: field.read(&device),

@@ -45,12 +45,12 @@ fn chosen_device(
 ) -> Result<Device> {
     let devices = query.devices(system, &query.selector.with_arch(arch))?;
     let candidates: Vec<_> = devices.iter().collect();
+    // The GPUs must agree on their arch, as well as on their SM count.
     select::representative(system, &candidates, &Field::Named("arch"))?;
-    let mut device = [select::representative(system, &candidates, &Field::SM_COUNT)?];
+    let mut device = select::representative(system, &candidates, &Field::SM_COUNT)?;
     if launch.cluster.is_some() {
-        clusters::add_capacities(system, query.access, &mut device)?;
+        clusters::add_capacities(system, query.access, std::slice::from_mut(&mut device))?;
     }
-    let [device] = device;
     Ok(device)
 }
 

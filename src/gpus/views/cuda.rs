@@ -24,7 +24,7 @@ fn records(reply: &Reply) -> impl Iterator<Item = &CudaDevice> {
 
 fn is_mig(record: &CudaDevice) -> bool {
     let has_own_uuid =
-        record.uuid.as_ref().zip(record.whole_gpu_uuid.as_ref()).is_some_and(|(a, b)| a != b);
+        matches!((&record.uuid, &record.whole_gpu_uuid), (Some(own), Some(whole)) if own != whole);
     has_own_uuid || record.name.as_ref().is_some_and(|name| name.contains(" MIG "))
 }
 
@@ -43,7 +43,7 @@ fn device(record: &CudaDevice, source: Source) -> Device {
         ordinal: Some(record.ordinal),
         name: record.name.clone().filter(|name| !name.is_empty()),
         uuid: record.uuid.as_ref().and_then(|hex| format_uuid(hex, is_mig(record))),
-        mig: record.name.as_ref().map(|_| is_mig(record)),
+        mig: if record.name.is_some() { Some(is_mig(record)) } else { None },
         pci_bus_id: record.pci_bus_id.as_ref().and_then(|id| id.parse().ok()),
         total_memory_bytes: record.total_memory_bytes.and_then(positive),
         peers: record.peers.clone(),

@@ -8,6 +8,7 @@ pub(crate) mod os;
 use crate::Device;
 
 /// A GPU in NVML's or the OS's view.
+#[derive(Clone)]
 pub(crate) struct Sighting {
     pub device: Device,
     /// What this view knows that would keep CUDA from listing it.

@@ -3,6 +3,7 @@
 use super::Sighting;
 use crate::{
     Capability, Device, Source,
+    base::text::join,
     exec::{
         protocol::Reply,
         records::{NvmlDevice, Record},
@@ -19,11 +20,29 @@ pub(super) fn is_shared_with_instances(field: &str) -> bool {
 
 /// Writes ascending CPU numbers as `0-15,32-47`.
 fn cpu_list(cpus: &[u32]) -> Option<String> {
+    if cpus.is_empty() {
+        return None;
+    }
     let ranges = cpus.chunk_by(|a, b| a + 1 == *b).map(|run| match run {
         [first, .., last] => format!("{first}-{last}"),
         _ => run[0].to_string(),
     });
-    (!cpus.is_empty()).then(|| crate::base::text::join(ranges, ","))
+    Some(join(ranges, ","))
+}
+
+/// NVML counts SMs only for MIG instances; for a whole GPU they follow from its cores.
+fn sm_count_from_cores(cores: Option<u32>, capability: Option<Capability>) -> Option<u32> {
+    let cores = cores?;
+    let per_sm = table::facts(capability?)?.fp32_cores_per_sm?;
+    if cores % per_sm == 0 { Some(cores / per_sm) } else { None }
+}
+
+/// Writes NVML's packed ids as `vendor:device`.
+fn pci_device_id(packed: u32) -> Option<String> {
+    if packed == 0 {
+        return None;
+    }
+    Some(format!("{:04x}:{:04x}", packed & 0xffff, packed >> 16))
 }
 
 fn device(record: &NvmlDevice, mig: bool) -> Device {
@@ -32,10 +51,6 @@ fn device(record: &NvmlDevice, mig: bool) -> Device {
         Capability::checked(major.try_into().ok()?, minor.try_into().ok()?)
     });
     let cores = number(record.cores);
-    // NVML counts SMs only for MIG instances; for a whole GPU they follow from its cores.
-    let per_sm = capability.and_then(table::facts).and_then(|facts| facts.fp32_cores_per_sm);
-    let from_cores =
-        cores.zip(per_sm).filter(|(all, each)| all % each == 0).map(|(all, each)| all / each);
     let total = record.total_bytes.and_then(positive::<u64>);
     let free = record.free_bytes.and_then(|free| u64::try_from(free).ok());
     Device {
@@ -43,16 +58,15 @@ fn device(record: &NvmlDevice, mig: bool) -> Device {
         uuid: record.uuid.clone(),
         mig: Some(mig),
         pci_bus_id: record.pci_bus_id.as_ref().and_then(|id| id.parse().ok()),
-        pci_device_id: (record.device_and_vendor.filter(|both| *both != 0))
-            .map(|both| format!("{:04x}:{:04x}", both & 0xffff, both >> 16)),
+        pci_device_id: record.device_and_vendor.and_then(pci_device_id),
         compute_capability: capability,
-        sm_count: number(record.sm_count).or(from_cores),
+        sm_count: number(record.sm_count).or(sm_count_from_cores(cores, capability)),
         fp32_cores: cores,
         clock_mhz: number(record.clock_mhz),
         memory_clock_mhz: number(record.memory_clock_mhz),
         memory_bus_bits: number(record.memory_bus_bits),
         nvml_total_memory_bytes: total,
-        free_memory_bytes: free.filter(|_| total.is_some()),
+        free_memory_bytes: if total.is_some() { free } else { None },
         cpu_affinity: cpu_list(&record.cpus),
         pcie_generation: number(record.pcie_generation),
         pcie_width: number(record.pcie_width),

@@ -17,25 +17,37 @@ fn pcie_generation(speed: &str) -> Option<u32> {
     generations.find(|(known, _)| *known == rate).map(|(_, generation)| generation)
 }
 
+/// The value after `label` in the driver's `information` file.
+fn information(record: &OsDevice, label: &str) -> Option<String> {
+    let value = record.information.lines().find_map(|line| line.strip_prefix(label))?.trim();
+    // The driver writes question marks or "Unknown" for a GPU that it has not started.
+    if value.is_empty() || value.contains('?') || value == "Unknown" {
+        return None;
+    }
+    Some(value.to_owned())
+}
+
+fn obstacle(record: &OsDevice) -> Option<String> {
+    let driver = record.driver_link.rsplit('/').next().unwrap_or_default();
+    if driver.is_empty() {
+        return Some("no kernel driver is bound to it".into());
+    }
+    if driver != "nvidia" {
+        return Some(format!("it is bound to the {driver} driver"));
+    }
+    if information(record, "GPU Excluded:").as_deref() == Some("Yes") {
+        return Some("the driver is configured to exclude it".into());
+    }
+    let node = record.closed_node.as_ref()?;
+    Some(format!("this process may not open /dev/{node}"))
+}
+
 fn sighting(record: &OsDevice) -> Sighting {
-    let information = |label: &str| {
-        let value = record.information.lines().find_map(|line| line.strip_prefix(label))?.trim();
-        // The driver writes question marks or "Unknown" for a GPU that it has not started.
-        (!value.is_empty() && !value.contains('?') && value != "Unknown").then(|| value.to_owned())
-    };
     // A link that is down, or emulated, reports a width of 0, 63 or 255.
     let width = |text: &str| digits(text.trim()).filter(|lanes| (1..=32).contains(lanes));
-    let obstacle = match (record.driver_link.rsplit('/').next(), &record.closed_node) {
-        (None | Some(""), _) => Some("no kernel driver is bound to it".to_owned()),
-        (Some(other), _) if other != "nvidia" => Some(format!("it is bound to the {other} driver")),
-        _ if information("GPU Excluded:").as_deref() == Some("Yes") => {
-            Some("the driver is configured to exclude it".to_owned())
-        }
-        (_, node) => node.as_ref().map(|node| format!("this process may not open /dev/{node}")),
-    };
     let device = Device {
-        name: information("Model:"),
-        uuid: information("GPU UUID:"),
+        name: information(record, "Model:"),
+        uuid: information(record, "GPU UUID:"),
         pci_bus_id: record.pci_bus_id.parse().ok(),
         pci_device_id: record.device.trim().strip_prefix("0x").map(|model| format!("10de:{model}")),
         numa_node: digits(record.numa_node.trim()),
@@ -47,16 +59,16 @@ fn sighting(record: &OsDevice) -> Sighting {
         source: Source::Os,
         ..Device::default()
     };
-    Sighting { device, obstacle }
+    Sighting { device, obstacle: obstacle(record) }
 }
 
 pub(crate) fn sightings(reply: &Reply) -> Vec<Sighting> {
-    let mut all: Vec<_> = (reply.records.iter())
-        .filter_map(|record| match record {
-            Record::OsDevice(device) => Some(sighting(device)),
-            _ => None,
-        })
-        .collect();
+    let mut all = Vec::new();
+    for record in &reply.records {
+        if let Record::OsDevice(device) = record {
+            all.push(sighting(device));
+        }
+    }
     all.sort_by_key(|sighting| sighting.device.pci_bus_id);
     all
 }
