@@ -33,6 +33,10 @@ pub enum Format {
 
 const NOTICE: &str = "Written by cuprobe. What it does not know is left undefined.";
 
+fn cmake_target(target: &Target) -> String {
+    format!("{}-{}", target.arch.number(), if target.ptx { "virtual" } else { "real" })
+}
+
 fn cmake_string(text: &str) -> String {
     let escape = |c: char| match c {
         '"' | '\\' | '$' | '@' => format!("\\{c}"),
@@ -56,6 +60,7 @@ fn make_string(text: &str) -> String {
     format!("{guard}{}", text.chars().map(escape).collect::<String>())
 }
 
+/// The line that defines a constant, or `None` if this format leaves it out.
 fn line(format: Format, name: &str, constant: &Constant) -> Option<String> {
     let prefixed = format!("CUPROBE_{name}");
     Some(match (format, constant, constant.text()) {
@@ -80,29 +85,25 @@ fn line(format: Format, name: &str, constant: &Constant) -> Option<String> {
 impl Config {
     /// Each name, its meaning and its value. No name is a variable that cuprobe reads.
     fn constants(&self) -> Vec<(&'static str, &'static str, Constant)> {
-        use Constant::Text;
-        let list = |spell: &dyn Fn(&Target) -> String, separator| {
-            Text(
-                (!self.targets.is_empty()).then(|| join(self.targets.iter().map(spell), separator)),
-            )
+        let list = |spell: fn(&Target) -> String, separator| {
+            if self.targets.is_empty() {
+                return Constant::Text(None);
+            }
+            Constant::Text(Some(join(self.targets.iter().map(spell), separator)))
         };
-        let for_cmake = |target: &Target| {
-            format!("{}-{}", target.arch.number(), if target.ptx { "virtual" } else { "real" })
-        };
-        let path = |of: fn(&crate::Toolkit) -> Option<PathBuf>| {
-            Text(self.toolkit.as_ref().and_then(of).map(|path| path.display().to_string()))
-        };
+        let path =
+            |path: Option<&PathBuf>| Constant::Text(path.map(|path| path.display().to_string()));
+        let toolkit = self.toolkit.as_ref();
+        let nvcc = toolkit.map(|toolkit| &toolkit.nvcc);
+        let root = toolkit.and_then(|toolkit| toolkit.root.as_ref());
+        let library_dir = toolkit.and_then(|toolkit| toolkit.library_dir.as_ref());
         let mut constants = vec![
-            ("TARGETS", "The targets, parted by spaces.", list(&Target::to_string, " ")),
-            ("GENCODE", "The targets as flags for nvcc.", list(&|target| target.gencode(), " ")),
-            ("CMAKE_ARCHITECTURES", "The targets as CMake spells them.", list(&for_cmake, ";")),
-            ("TOOLKIT_NVCC", "The path of nvcc.", path(|toolkit| Some(toolkit.nvcc.clone()))),
-            ("TOOLKIT_ROOT", "The toolkit's directory.", path(|toolkit| toolkit.root.clone())),
-            (
-                "TOOLKIT_LIBRARY_DIR",
-                "The runtime library's directory.",
-                path(|toolkit| toolkit.library_dir.clone()),
-            ),
+            ("TARGETS", "The targets, parted by spaces.", list(Target::to_string, " ")),
+            ("GENCODE", "The targets as flags for nvcc.", list(|target| target.gencode(), " ")),
+            ("CMAKE_ARCHITECTURES", "The targets as CMake spells them.", list(cmake_target, ";")),
+            ("TOOLKIT_NVCC", "The path of nvcc.", path(nvcc)),
+            ("TOOLKIT_ROOT", "The toolkit's directory.", path(root)),
+            ("TOOLKIT_LIBRARY_DIR", "The runtime library's directory.", path(library_dir)),
         ];
         constants.extend(self.device.clone().unwrap_or_default().constants());
         constants
@@ -118,15 +119,16 @@ impl Config {
     }
 
     fn definitions(&self, format: Format) -> String {
-        let lines = self.constants().into_iter().filter_map(|(name, meaning, constant)| {
-            let line = line(format, name, &constant)?;
-            Some(match format {
+        let mut text = String::new();
+        for (name, meaning, constant) in self.constants() {
+            let Some(line) = line(format, name, &constant) else { continue };
+            text += &match format {
                 Format::Rust => format!("/// {meaning}\n#[allow(dead_code)]\n{line}\n"),
                 Format::Env => format!("{line};\n"),
                 _ => format!("{line}\n"),
-            })
-        });
-        lines.collect()
+            };
+        }
+        text
     }
 
     /// The configuration as the text of a file.

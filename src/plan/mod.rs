@@ -1,5 +1,6 @@
 //! The targets and constants of a build.
 
 pub(crate) mod config;
+mod devices;
 pub(crate) mod emit;
 pub(crate) mod wanted;

@@ -66,17 +66,18 @@ impl Wanted {
         offered: &[Arch],
         devices: &[Device],
     ) -> Result<Vec<Target>> {
-        let native = devices
-            .iter()
-            .filter(|_| self.needs_devices())
-            .map(|device| for_device(system, offered, device));
-        let mut native = native.collect::<Result<Vec<_>>>()?;
+        let mut native = Vec::new();
+        if self.needs_devices() {
+            for device in devices {
+                native.push(for_device(system, offered, device)?);
+            }
+        }
         native.sort();
         native.dedup();
-        Ok(self
-            .list
-            .as_ref()
-            .map_or_else(|| native.clone(), |(list, _)| list.expand(offered, &native)))
+        match &self.list {
+            Some((list, _)) => Ok(list.expand(offered, &native)),
+            None => Ok(native),
+        }
     }
 }
 
@@ -86,11 +87,12 @@ fn for_device(system: &System, offered: &[Arch], device: &Device) -> Result<Targ
         Error::new(Code::ValueUnknown, format!("the architecture of {} is unknown", device.label()))
             .with_fix("name the targets with --arch or CUPROBE_ARCH")
     })?;
-    let is_offered = [own].into_iter().chain(own.renamed()).any(|arch| offered.contains(&arch));
+    if offered.contains(&own) || own.renamed().is_some_and(|name| offered.contains(&name)) {
+        return Ok(Target::machine_code(own));
+    }
     let plain = offered.iter().filter(|arch| arch.variant() == Variant::Plain);
-    let newest =
-        plain.map(|&arch| Target { arch, ptx: true }).rfind(|ptx| ptx.runs_on(own.capability()));
-    let Some(ptx) = newest.filter(|_| !is_offered) else {
+    let mut as_ptx = plain.map(|&arch| Target { arch, ptx: true });
+    let Some(ptx) = as_ptx.rfind(|ptx| ptx.runs_on(own.capability())) else {
         return Ok(Target::machine_code(own));
     };
     let message = format!(
