@@ -1,5 +1,6 @@
 //! The flags that `NVCC_PREPEND_FLAGS` and `NVCC_APPEND_FLAGS` add to every call of nvcc.
 
+#[cfg(feature = "full")]
 use std::path::Path;
 
 pub(crate) const VARIABLES: [&str; 2] = ["NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS"];
@@ -19,7 +20,8 @@ fn words(flags: &str) -> impl Iterator<Item = &str> {
 
 /// Takes `options` out of `flags`, and gives their values and the flags that remain.
 pub(crate) fn extract(flags: &str, options: &[&str]) -> (Vec<String>, String) {
-    let (mut words, mut values, mut rest) = (words(flags), Vec::new(), Vec::new());
+    let (mut values, mut rest) = (Vec::new(), Vec::new());
+    let mut words = words(flags);
     while let Some(word) = words.next() {
         match word.split_once('=') {
             Some((option, value)) if options.contains(&option) => values.push(value),
@@ -31,6 +33,7 @@ pub(crate) fn extract(flags: &str, options: &[&str]) -> (Vec<String>, String) {
 }
 
 /// A path as one word of those variables.
+#[cfg(feature = "full")]
 pub(crate) fn word(path: &Path) -> String {
     let text = path.display().to_string();
     if text.contains(char::is_whitespace) { format!("\"{text}\"") } else { text }

@@ -20,24 +20,34 @@ pub(super) fn site_packages(system: &System) -> Vec<PathBuf> {
         return ask(system, &python).unwrap_or_default();
     }
     let real = files::real(&python);
-    let versioned = Some(files::name(&real)).filter(|name| name.starts_with("python3."));
-    let prefix_of = |program: &Path| {
-        let dir = program.parent().unwrap_or(program);
-        dir.parent()
-            .filter(|_| dir.ends_with("bin") || dir.ends_with("Scripts"))
-            .unwrap_or(dir)
-            .to_owned()
-    };
-    let mut prefixes = vec![prefix_of(&python)];
-    if !prefixes[0].join("pyvenv.cfg").exists() {
-        let user = platform::home_dir(&system.env).map(|home| home.join(".local"));
-        // Debian's pip installs under /usr/local.
-        let shared = [prefix_of(&real).join("local"), prefix_of(&real)];
-        prefixes = user.into_iter().chain(shared).collect();
+    let name = files::name(&real);
+    let name = if name.starts_with("python3.") { &name } else { "python3" };
+    let mut sites = system.env.paths("PYTHONPATH");
+    for prefix in prefixes(system, &python, &real) {
+        sites.extend(platform::site_packages(&prefix, name));
     }
-    let name = versioned.as_deref().unwrap_or("python3");
-    let sites = prefixes.iter().flat_map(|prefix| platform::site_packages(prefix, name));
-    system.env.paths("PYTHONPATH").into_iter().chain(sites).collect()
+    sites
+}
+
+/// Where pip may have installed packages for `python`, which resolves to `real`.
+fn prefixes(system: &System, python: &Path, real: &Path) -> Vec<PathBuf> {
+    let own = prefix_of(python);
+    if own.join("pyvenv.cfg").exists() {
+        return vec![own.to_owned()];
+    }
+    let mut prefixes = Vec::new();
+    if let Some(home) = platform::home_dir(&system.env) {
+        prefixes.push(home.join(".local"));
+    }
+    // Debian's pip installs under /usr/local.
+    prefixes.push(prefix_of(real).join("local"));
+    prefixes.push(prefix_of(real).to_owned());
+    prefixes
+}
+
+fn prefix_of(program: &Path) -> &Path {
+    let dir = program.parent().unwrap_or(program);
+    if dir.ends_with("bin") || dir.ends_with("Scripts") { dir.parent().unwrap_or(dir) } else { dir }
 }
 
 fn ask(system: &System, python: &Path) -> Option<Vec<PathBuf>> {

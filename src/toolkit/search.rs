@@ -23,8 +23,11 @@ pub(crate) const NVCC_VARIABLES: &[&str] = &["CUPROBE_NVCC", "NVCC", "CUDACXX"];
 pub(crate) const ROOT_VARIABLES: &[&str] =
     &["CUDAToolkit_ROOT", "CUDA_HOME", "CUDA_PATH", "CUDA_ROOT", "CUDA_TOOLKIT_ROOT_DIR"];
 
-/// An nvcc's path and what led to it, which take one system call where a candidate takes ten.
-type Sighting = (PathBuf, &'static str);
+/// An nvcc's path and what led to it. This takes one system call, where a [`Candidate`] takes ten.
+struct Lead {
+    path: PathBuf,
+    found_via: &'static str,
+}
 
 /// An nvcc that exists but has not been run yet.
 #[derive(Clone, Debug)]
@@ -49,17 +52,17 @@ impl Candidate {
             real.file_stem().is_some_and(|stem| stem == "nvcc") && !files::is_script(&real);
         let is_wrapper = !(is_nvcc && real.with_file_name("nvcc.profile").exists());
         // Through a link nvcc loses its toolkit, while a wrapper such as ccache needs its name.
-        let lost = is_nvcc && !is_wrapper && path.is_symlink();
-        let program = if lost { real.clone() } else { path.clone() };
+        let loses_toolkit = is_nvcc && !is_wrapper && path.is_symlink();
+        let program = if loses_toolkit { real.clone() } else { path.clone() };
         Self { path, program, real, leading, is_wrapper, found_via }
     }
 
     fn under(root: &Path, found_via: &'static str) -> Option<Self> {
-        nvcc_under(root).map(|path| Self::at((path, found_via)))
+        Some(Self::new(nvcc_under(root)?, found_via, Vec::new()))
     }
 
-    fn at((path, found_via): Sighting) -> Self {
-        Self::new(path, found_via, Vec::new())
+    fn at(lead: Lead) -> Self {
+        Self::new(lead.path, lead.found_via, Vec::new())
     }
 
     pub(crate) fn is_same_as(&self, other: &Self) -> bool {
@@ -75,47 +78,69 @@ fn nvcc_under(root: &Path) -> Option<PathBuf> {
     Some(nvcc_in(&root.join("bin"))).filter(|path| path.is_file())
 }
 
+/// The nvcc in a value with several words, such as `ccache nvcc`.
+fn from_command_line(env: &Env, value: &OsStr, found_via: &'static str) -> Option<Candidate> {
+    let mut words = shlex::split(value.to_str()?)?;
+    if words.len() < 2 {
+        return None;
+    }
+    let program = env.which(words.remove(0))?;
+    Some(Candidate::new(program, found_via, words))
+}
+
 fn named(env: &Env, value: &OsStr, found_via: &'static str) -> Result<Candidate> {
-    let whole = || env.which(value).map(|path| Candidate::new(path, found_via, Vec::new()));
-    let with_words = || {
-        let mut words = shlex::split(value.to_str()?).filter(|words| words.len() > 1)?;
-        Some(Candidate::new(env.which(words.remove(0))?, found_via, words))
+    if let Some(path) = env.which(value) {
+        return Ok(Candidate::new(path, found_via, Vec::new()));
+    }
+    if let Some(candidate) = from_command_line(env, value, found_via) {
+        return Ok(candidate);
+    }
+    let path = absolute(value);
+    let fix = match Candidate::under(&path, found_via) {
+        Some(inside) => format!("name the program itself: {}", quote(inside.path)),
+        None => format!("correct {found_via} or leave it out; `cuprobe toolkits` then searches"),
     };
-    whole().or_else(with_words).ok_or_else(|| {
-        let path = absolute(value);
-        let fix = match Candidate::under(&path, found_via) {
-            Some(inside) => format!("name the program itself: {}", quote(inside.path)),
-            None => {
-                format!("correct {found_via} or leave it out; `cuprobe toolkits` then searches")
-            }
-        };
-        let fault = if path.exists() { "is not a program" } else { "was not found" };
-        let message = format!("{found_via} names {}, which {fault}", quote(value));
-        Error::new(Code::NvccNotFound, message).with_fix(fix)
-    })
+    let fault = if path.exists() { "is not a program" } else { "was not found" };
+    let message = format!("{found_via} names {}, which {fault}", quote(value));
+    Err(Error::new(Code::NvccNotFound, message).with_fix(fix))
 }
 
 /// The nvcc that the user named, if any. A wrong name is an error, never a fallback.
 pub(crate) fn explicit(env: &Env, option: Option<&Path>) -> Result<Option<Candidate>> {
-    let from_option = option.map(|path| (path.as_os_str(), "--nvcc"));
-    let from_variable = || NVCC_VARIABLES.iter().find_map(|name| Some((env.get(name)?, *name)));
-    from_option.or_else(from_variable).map(|(value, via)| named(env, value, via)).transpose()
+    if let Some(path) = option {
+        return named(env, path.as_os_str(), "--nvcc").map(Some);
+    }
+    for &name in NVCC_VARIABLES {
+        if let Some(value) = env.get(name) {
+            return named(env, value, name).map(Some);
+        }
+    }
+    Ok(None)
 }
 
-fn seen_by_root_variables(env: &Env) -> Vec<Sighting> {
-    ROOT_VARIABLES.iter().filter_map(|name| Some((nvcc_under(&env.path(name)?)?, *name))).collect()
+fn leads_from_root_variables(env: &Env) -> Vec<Lead> {
+    let mut leads = Vec::new();
+    for &name in ROOT_VARIABLES {
+        if let Some(root) = env.path(name)
+            && let Some(path) = nvcc_under(&root)
+        {
+            leads.push(Lead { path, found_via: name });
+        }
+    }
+    leads
 }
 
-fn seen_on_path(env: &Env) -> impl Iterator<Item = Sighting> {
-    env.paths("PATH").into_iter().filter_map(|dir| Some((env.which(nvcc_in(&dir))?, "PATH")))
+fn leads_from_path(env: &Env) -> impl Iterator<Item = Lead> {
+    let programs = env.paths("PATH").into_iter().filter_map(|dir| env.which(nvcc_in(&dir)));
+    programs.map(|path| Lead { path, found_via: "PATH" })
 }
 
 pub(crate) fn by_root_variables(env: &Env) -> impl Iterator<Item = Candidate> {
-    seen_by_root_variables(env).into_iter().map(Candidate::at)
+    leads_from_root_variables(env).into_iter().map(Candidate::at)
 }
 
 pub(crate) fn on_path(env: &Env) -> impl Iterator<Item = Candidate> {
-    seen_on_path(env).map(Candidate::at)
+    leads_from_path(env).map(Candidate::at)
 }
 
 fn in_wheels(sites: Vec<PathBuf>, found_via: &'static str) -> Vec<Candidate> {
@@ -124,10 +149,16 @@ fn in_wheels(sites: Vec<PathBuf>, found_via: &'static str) -> Vec<Candidate> {
 }
 
 fn in_environments(env: &Env) -> Vec<Candidate> {
-    let conda = env.path("CONDA_PREFIX").into_iter().flat_map(|dir| [dir.join("Library"), dir]);
-    let sites = env.path("VIRTUAL_ENV").map(|dir| platform::site_packages(&dir, "python3"));
-    let wheels = in_wheels(sites.unwrap_or_default(), "VIRTUAL_ENV");
-    conda.filter_map(|root| Candidate::under(&root, "CONDA_PREFIX")).chain(wheels).collect()
+    let mut found = Vec::new();
+    if let Some(prefix) = env.path("CONDA_PREFIX") {
+        for root in [prefix.join("Library"), prefix] {
+            found.extend(Candidate::under(&root, "CONDA_PREFIX"));
+        }
+    }
+    if let Some(prefix) = env.path("VIRTUAL_ENV") {
+        found.extend(in_wheels(platform::site_packages(&prefix, "python3"), "VIRTUAL_ENV"));
+    }
+    found
 }
 
 pub(crate) fn install_dir(env: &Env) -> Option<PathBuf> {
@@ -135,10 +166,16 @@ pub(crate) fn install_dir(env: &Env) -> Option<PathBuf> {
 }
 
 fn in_usual_places(env: &Env) -> Vec<Candidate> {
-    let own = install_dir(env).map(|dir| files::newest_first(&dir, "cuda-")).unwrap_or_default();
-    let roots = platform::toolkit_roots(env).into_iter();
-    let system = roots.filter_map(|root| Candidate::under(&root, "system"));
-    system.chain(own.iter().filter_map(|root| Candidate::under(root, "cuprobe"))).collect()
+    let mut found = Vec::new();
+    for root in platform::toolkit_roots(env) {
+        found.extend(Candidate::under(&root, "system"));
+    }
+    if let Some(dir) = install_dir(env) {
+        for root in files::newest_first(&dir, "cuda-") {
+            found.extend(Candidate::under(&root, "cuprobe"));
+        }
+    }
+    found
 }
 
 /// Every nvcc that nobody named, each once. Later places are looked at only if they are reached.
@@ -159,22 +196,31 @@ pub(crate) fn candidates(system: &System) -> impl Iterator<Item = Candidate> {
 
 /// The root variables that are set and hold no nvcc.
 pub(crate) fn empty_roots(env: &Env) -> Vec<Warning> {
-    let check = |name: &&'static str| {
-        let root = env.path(name).filter(|root| nvcc_under(root).is_none())?;
-        let message = format!("{name} is {}, which has no bin/nvcc", root.display());
-        Some(Warning::new(Code::NvccNotFound, message, format!("unset {name}")))
-    };
-    ROOT_VARIABLES.iter().filter_map(check).collect()
+    let mut warnings = Vec::new();
+    for name in ROOT_VARIABLES {
+        if let Some(root) = env.path(name)
+            && nvcc_under(&root).is_none()
+        {
+            let message = format!("{name} is {}, which has no bin/nvcc", root.display());
+            warnings.push(Warning::new(Code::NvccNotFound, message, format!("unset {name}")));
+        }
+    }
+    warnings
 }
 
 /// Whether the root variables and `PATH` disagree, as far as that shows without running a wrapper.
 pub(crate) fn conflict(env: &Env) -> Option<Warning> {
-    let mut named = seen_by_root_variables(env).into_iter();
-    let first = named.next()?;
-    let others: Vec<_> =
-        named.chain(seen_on_path(env).next()).filter(|other| other.0 != first.0).collect();
-    let first =
-        (!others.is_empty()).then(|| Candidate::at(first)).filter(|first| !first.is_wrapper)?;
+    let mut leads = leads_from_root_variables(env).into_iter();
+    let first = leads.next()?;
+    let mut others: Vec<_> = leads.chain(leads_from_path(env).next()).collect();
+    others.retain(|other| other.path != first.path);
+    if others.is_empty() {
+        return None;
+    }
+    let first = Candidate::at(first);
+    if first.is_wrapper {
+        return None;
+    }
     let mut others = others.into_iter().map(Candidate::at);
     let other = others.find(|other| !other.is_wrapper && !other.is_same_as(&first))?;
     let message = format!(
@@ -191,12 +237,15 @@ pub(crate) fn conflict(env: &Env) -> Option<Warning> {
 pub(crate) fn switch_to(env: &Env, nvcc: &Path) -> String {
     let bin = nvcc.parent().unwrap_or(nvcc);
     let root = bin.parent().unwrap_or(bin);
-    let redirect = |names: &[&str], to: &Path| -> Vec<String> {
-        let stale = names.iter().filter(|name| env.get(name).is_some_and(|value| value != to));
-        stale.map(|name| format!("{name}={} ", quote(to))).collect()
-    };
-    let assignments = [redirect(NVCC_VARIABLES, nvcc), redirect(ROOT_VARIABLES, root)].concat();
-    format!("export {}PATH={}:\"$PATH\"", assignments.concat(), quote(bin))
+    let mut command = "export ".to_owned();
+    for (names, wanted) in [(NVCC_VARIABLES, nvcc), (ROOT_VARIABLES, root)] {
+        for name in names {
+            if env.get(name).is_some_and(|value| value != wanted) {
+                command += &format!("{name}={} ", quote(wanted));
+            }
+        }
+    }
+    format!("{command}PATH={}:\"$PATH\"", quote(bin))
 }
 
 pub(crate) fn not_found(env: &Env) -> Error {
@@ -212,7 +261,8 @@ pub(crate) fn not_found(env: &Env) -> Error {
         .with_fix("cuprobe toolkits install")
 }
 
-/// Whether `error` only says that there is no toolkit, which is no fault. Only that one lists places.
+/// Whether `error` only says that there is no toolkit, which is no fault. Of the errors with
+/// this code, only [`not_found`]'s has evidence.
 pub(crate) fn found_none(error: &Error) -> bool {
     error.code() == Code::NvccNotFound && error.evidence().is_some()
 }
