@@ -16,20 +16,29 @@ const SLOWDOWNS: [(u32, &str); 4] = [
     (0x80, "the power brake"),
 ];
 
-/// Asks NVML, at a moment when none of our probes is on the GPU.
+/// What NVML says of a GPU, as far as it can tell.
+#[derive(Default)]
+struct Activity {
+    processes: Option<u32>,
+    throttle_reasons: Option<u32>,
+}
+
+fn ask_nvml(system: &System, access: &Access, device: &Device) -> Result<Activity> {
+    let prober = Prober::for_driver(system, access, "activity")?;
+    for record in run(system, &prober.program, device.uuid.as_slice())?.records {
+        if let Record::Activity { processes, throttle_reasons } = record {
+            return Ok(Activity { processes, throttle_reasons });
+        }
+    }
+    Ok(Activity::default())
+}
+
+/// Warns of other processes and of throttling. Call it when none of our probes is on the GPU.
 pub(super) fn check_others(system: &System, access: &Access, device: &Device) -> Result<()> {
-    let uuid: Vec<_> = device.uuid.iter().cloned().collect();
-    let reply = Prober::for_driver(system, access, "activity")
-        .and_then(|prober| run(system, &prober.program, &uuid));
+    let activity = ask_nvml(system, access, device).unwrap_or_default();
     system.cancel.check()?;
-    let activity =
-        reply.into_iter().flat_map(|reply| reply.records).find_map(|record| match record {
-            Record::Activity { processes, throttle_reasons } => Some((processes, throttle_reasons)),
-            _ => None,
-        });
-    let (processes, reasons) = activity.unwrap_or_default();
     let gpu = device.label();
-    match processes {
+    match activity.processes {
         Some(0) => {}
         Some(_) => system.warn(Warning::new(
             Code::DeviceBusy,
@@ -42,31 +51,31 @@ pub(super) fn check_others(system: &System, access: &Access, device: &Device) ->
             "make sure that it is idle",
         )),
     }
-    let causes = SLOWDOWNS.iter().filter(|(bit, _)| reasons.unwrap_or(0) & bit != 0);
+    let reasons = activity.throttle_reasons.unwrap_or(0);
+    let causes = SLOWDOWNS.iter().filter(|(bit, _)| reasons & bit != 0);
     let causes = join(causes.map(|(_, cause)| cause), " and ");
-    system.warn_all((!causes.is_empty()).then(|| {
-        Warning::new(
-            Code::Throttled,
-            format!("{gpu} is held back by {causes}"),
-            "check its cooling and power",
-        )
-    }));
+    if !causes.is_empty() {
+        let message = format!("{gpu} is held back by {causes}");
+        system.warn(Warning::new(Code::Throttled, message, "check its cooling and power"));
+    }
     Ok(())
 }
 
+/// Warns of the figures that were taken well below the rated clock.
 pub(super) fn check_clocks(system: &System, device: &Device, measurements: &[Measurement]) {
     let Some(rated) = device.clock_mhz else { return };
-    let slow = measurements.iter().filter_map(|one| {
-        let mhz = one.clock_mhz.filter(|mhz| *mhz < 0.95 * f64::from(rated))?;
-        Some(format!("{} ({mhz:.0} MHz)", one.name))
-    });
-    let slow = join(slow, ", ");
-    system.warn_all((!slow.is_empty()).then(|| {
-        let message = format!("{} ran below its {rated} MHz during {slow}", device.label());
-        Warning::new(
-            Code::Throttled,
-            message,
-            "none is needed if only tensor work draws that much power",
-        )
-    }));
+    let mut slow = Vec::new();
+    for measurement in measurements {
+        if let Some(mhz) = measurement.clock_mhz
+            && mhz < 0.95 * f64::from(rated)
+        {
+            slow.push(format!("{} ({mhz:.0} MHz)", measurement.name));
+        }
+    }
+    if !slow.is_empty() {
+        let message =
+            format!("{} ran below its {rated} MHz during {}", device.label(), slow.join(", "));
+        let fix = "none is needed if only tensor work draws that much power";
+        system.warn(Warning::new(Code::Throttled, message, fix));
+    }
 }

@@ -8,7 +8,7 @@ use crate::{
 use serde_json::{Map, Value};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Unit {
+enum FigureUnit {
     GbPerS,
     Tflops,
     Cycles,
@@ -28,15 +28,20 @@ enum Peak {
 pub(super) struct Figure {
     pub name: &'static str,
     pub probe: &'static str,
-    unit: Unit,
+    unit: FigureUnit,
     peak: Peak,
 }
 
 const TENSOR: &str = "tensor_fp16_fma_per_sm";
 
 const FIGURES: [Figure; 17] = {
-    use {Peak::*, Unit::*};
-    const fn figure(name: &'static str, probe: &'static str, unit: Unit, peak: Peak) -> Figure {
+    use {FigureUnit::*, Peak::*};
+    const fn figure(
+        name: &'static str,
+        probe: &'static str,
+        unit: FigureUnit,
+        peak: Peak,
+    ) -> Figure {
         Figure { name, probe, unit, peak }
     }
     [
@@ -81,13 +86,13 @@ pub(super) fn sorted(list: Option<&Value>) -> Option<Vec<f64>> {
     let numbers = list?.as_array()?.iter().map(|one| one.as_f64().filter(|n| *n > 0.0));
     let mut numbers: Vec<f64> = numbers.collect::<Option<_>>()?;
     numbers.sort_by(f64::total_cmp);
-    (!numbers.is_empty()).then_some(numbers)
+    if numbers.is_empty() { None } else { Some(numbers) }
 }
 
 pub(crate) fn quantile(sorted: &[f64], share: f64) -> f64 {
-    let place = share * (sorted.len() - 1) as f64;
-    let (below, above) = (sorted[place.floor() as usize], sorted[place.ceil() as usize]);
-    below + (above - below) * place.fract()
+    let position = share * (sorted.len() - 1) as f64;
+    let (below, above) = (sorted[position.floor() as usize], sorted[position.ceil() as usize]);
+    below + (above - below) * position.fract()
 }
 
 /// Keeps five digits, which is more than any figure here is good for.
@@ -98,10 +103,10 @@ pub(super) fn rounded(value: f64) -> f64 {
 impl Figure {
     pub(super) fn without_value(self, note: &str) -> Measurement {
         let unit = match self.unit {
-            Unit::GbPerS => "GB/s",
-            Unit::Tflops => "TFLOP/s",
-            Unit::Cycles => "cycles",
-            Unit::Microseconds => "us",
+            FigureUnit::GbPerS => "GB/s",
+            FigureUnit::Tflops => "TFLOP/s",
+            FigureUnit::Cycles => "cycles",
+            FigureUnit::Microseconds => "us",
         };
         Measurement {
             name: self.name.into(),
@@ -127,7 +132,10 @@ impl Figure {
         capability: Option<Capability>,
         method: Option<&str>,
     ) -> Option<&'static str> {
-        match capability.filter(|_| method == Some("mma.sync"))?.major {
+        if method != Some("mma.sync") {
+            return None;
+        }
+        match capability?.major {
             9 => Some("wgmma"),
             10 | 11 => Some("tcgen05"),
             12 if self.name == "tensor_fp8" => Some("the block-scaled form"),
@@ -143,22 +151,23 @@ impl Figure {
             return Some(Measurement { unsupported: true, ..self.without_value(why.as_str()?) });
         }
         let samples = sorted(values.get(self.name))?;
-        let (median, work) = (quantile(&samples, 0.5), || about("work")?.as_f64());
+        let median = quantile(&samples, 0.5);
+        let work = about("work").and_then(Value::as_f64);
         let value = match self.unit {
-            Unit::GbPerS => work()? / median / 1e6,
-            Unit::Tflops => work()? / median / 1e9,
-            Unit::Cycles => median,
-            Unit::Microseconds => median * 1e3 / work()?,
+            FigureUnit::GbPerS => work? / median / 1e6,
+            FigureUnit::Tflops => work? / median / 1e9,
+            FigureUnit::Cycles => median,
+            FigureUnit::Microseconds => median * 1e3 / work?,
         };
         let clock_mhz = sorted(about("mhz")).map(|clocks| quantile(&clocks, 0.5));
         let method = about("method").and_then(Value::as_str);
         let faster = self.faster_path(device.compute_capability, method);
         let peak = self.peak(device, clock_mhz);
-        let doubt = peak
-            .filter(|peak| value > 1.02 * peak)
-            .map(|_| "it is above the peak, so one of the two is wrong".to_owned());
-        let slower =
-            faster.map(|path| format!("mma.sync is not this card's fastest path: it has {path}"));
+        let note = if peak.is_some_and(|peak| value > 1.02 * peak) {
+            Some("it is above the peak, so one of the two is wrong".to_owned())
+        } else {
+            faster.map(|path| format!("mma.sync is not this card's fastest path: it has {path}"))
+        };
         Some(Measurement {
             value: Some(rounded(value)),
             spread: Some(rounded((quantile(&samples, 0.75) - quantile(&samples, 0.25)) / median)),
@@ -166,7 +175,7 @@ impl Figure {
             clock_mhz: clock_mhz.map(rounded),
             samples: samples.len() as u32,
             method: method.map(Into::into),
-            note: doubt.or(slower),
+            note,
             ..self.without_value("")
         })
     }

@@ -20,7 +20,11 @@ fn escape(text: &str) -> String {
 }
 
 fn number(value: Option<f64>) -> String {
-    value.map(|value| format!("{value:.*}", usize::from(value < 1000.0))).unwrap_or_default()
+    match value {
+        Some(value) if value < 1000.0 => format!("{value:.1}"),
+        Some(value) => format!("{value:.0}"),
+        None => String::new(),
+    }
 }
 
 fn row(one: &Measurement) -> String {
@@ -46,46 +50,59 @@ fn row(one: &Measurement) -> String {
 }
 
 impl Measurements {
+    /// The name and value of each figure in `unit` that a logarithmic axis can show.
+    fn values_in(&self, unit: &str) -> Vec<(&str, f64)> {
+        let mut values = Vec::new();
+        for one in &self.measurements {
+            if one.unit == unit
+                && let Some(value) = one.value
+                && value > 0.0
+            {
+                values.push((one.name.as_str(), value));
+            }
+        }
+        values
+    }
+
     fn roofline(&self) -> Option<String> {
-        let measured = |unit| {
-            let of_unit = self.measurements.iter().filter(move |one| one.unit == unit);
-            of_unit.filter_map(|one| Some((one.name.as_str(), one.value.filter(|v| *v > 0.0)?)))
-        };
-        let (_, gb_per_s) = measured("GB/s").find(|(name, _)| name.starts_with("memory_"))?;
-        let (roofs, slope) = (measured("TFLOP/s"), gb_per_s / 1e3);
-        roofs.clone().next()?;
-        let ridges = roofs.clone().flat_map(|(_, roof)| [roof / slope / 4.0, roof / slope * 2.0]);
-        let across =
+        let bandwidths = self.values_in("GB/s");
+        let (_, gb_per_s) = bandwidths.iter().find(|(name, _)| name.starts_with("memory_"))?;
+        let roofs = self.values_in("TFLOP/s");
+        if roofs.is_empty() {
+            return None;
+        }
+        let slope = gb_per_s / 1e3;
+        let ridges = roofs.iter().flat_map(|(_, roof)| [roof / slope / 4.0, roof / slope * 2.0]);
+        let x_axis =
             Axis::spanning("FLOP per byte of device memory", 10.0, ridges, |n| n.to_string());
-        let (first, last) = (across.ticks.first()?.0, across.ticks.last()?.0);
-        let heights = roofs.clone().map(|(_, roof)| roof).chain([first * slope]);
-        let up = Axis::spanning("TFLOP/s", 10.0, heights, |n| n.to_string());
-        let line = |(name, roof): (&str, f64)| Line {
-            label: escape(&format!(
-                "{} {}",
-                name.trim_start_matches("tensor_"),
-                number(Some(roof))
-            )),
-            points: vec![(first, first * slope), (roof / slope, roof), (last, roof)],
-            has_dots: false,
-        };
-        let title = format!("Roofline at {gb_per_s:.0} GB/s");
-        Some(chart(&title, &across, &up, &roofs.map(line).collect::<Vec<_>>()))
+        let (first, last) = x_axis.ends();
+        let heights = roofs.iter().map(|(_, roof)| *roof).chain([first * slope]);
+        let y_axis = Axis::spanning("TFLOP/s", 10.0, heights, |n| n.to_string());
+
+        let mut lines = Vec::new();
+        for (name, roof) in roofs {
+            let label = format!("{} {}", name.trim_start_matches("tensor_"), number(Some(roof)));
+            let points = vec![(first, first * slope), (roof / slope, roof), (last, roof)];
+            lines.push(Line { label: escape(&label), points, has_dots: false });
+        }
+        Some(chart(&format!("Roofline at {gb_per_s:.0} GB/s"), &x_axis, &y_axis, &lines))
     }
 
     fn latencies(&self) -> Option<String> {
         let points: Vec<_> =
             self.latency_curve.iter().map(|p| (p.bytes as f64, p.cycles)).collect();
-        points.first()?;
+        if points.is_empty() {
+            return None;
+        }
         let size = |bytes: f64| match bytes / 1024.0 {
             kib if kib < 1024.0 => format!("{kib} KiB"),
             kib => format!("{} MiB", kib / 1024.0),
         };
-        let across = Axis::spanning("Working set", 16.0, points.iter().map(|p| p.0), size);
-        let up =
+        let x_axis = Axis::spanning("Working set", 16.0, points.iter().map(|p| p.0), size);
+        let y_axis =
             Axis::spanning("Cycles per load", 2.0, points.iter().map(|p| p.1), |n| n.to_string());
         let line = Line { label: String::new(), points, has_dots: true };
-        Some(chart("Latency of a dependent load", &across, &up, &[line]))
+        Some(chart("Latency of a dependent load", &x_axis, &y_axis, &[line]))
     }
 
     /// A page with the table, a roofline and the latency curve. It loads nothing else.
