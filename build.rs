@@ -36,6 +36,15 @@ fn main() -> Result<(), Box<dyn Error>> {
     println!("cargo::rerun-if-changed=probes");
     println!("cargo::rerun-if-changed=data");
     let out = PathBuf::from(env::var_os("OUT_DIR").ok_or("OUT_DIR is not set")?);
+    convert_tables(&out)?;
+    let mut code = embed("SOURCES", "probes", &["cu", "h"])?;
+    code += &embed("FEATURES", "probes/features", &["ptx"])?;
+    code += &embed_prebuilt(&out);
+    Ok(fs::write(out.join("probes.rs"), code)?)
+}
+
+/// Writes each `data/<name>.csv` as `<name>.tsv`, which is faster to read at run time.
+fn convert_tables(out: &Path) -> Result<(), Box<dyn Error>> {
     for entry in fs::read_dir("data")? {
         let path = entry?.path();
         if path.extension().is_some_and(|extension| extension == "csv") {
@@ -44,12 +53,14 @@ fn main() -> Result<(), Box<dyn Error>> {
             fs::write(out.join(path.file_name().unwrap_or_default()).with_extension("tsv"), table)?;
         }
     }
-    let mut code = embed("SOURCES", "probes", &["cu", "h"])?;
-    code += &embed("FEATURES", "probes/features", &["ptx"])?;
+    Ok(())
+}
 
-    code += "const PREBUILT: &[(&str, Result<&[u8], &str>)] = &[\n";
+/// Lists each prebuilt probe with its program, or with why it has none.
+fn embed_prebuilt(out: &Path) -> String {
+    let mut code = String::from("const PREBUILT: &[(&str, Result<&[u8], &str>)] = &[\n");
     for name in PREBUILT {
-        let entry = match prebuild(name, &out) {
+        let entry = match prebuild(name, out) {
             Ok(()) => format!(r#"Ok(include_bytes!(concat!(env!("OUT_DIR"), "/{name}.exe")))"#),
             Err(cause) => {
                 let cause = cause.to_string().replace('\n', " ");
@@ -61,21 +72,27 @@ fn main() -> Result<(), Box<dyn Error>> {
         };
         code += &format!("({name:?}, {entry}),\n");
     }
-    Ok(fs::write(out.join("probes.rs"), code + "];\n")?)
+    code + "];\n"
 }
 
 /// Turns CSV into lines of tab-separated cells, all as many as the header has.
 fn unquote(mut csv: &[u8]) -> Result<String, Box<dyn Error>> {
-    let (mut reader, mut buffer, mut filled) = (Reader::new(), vec![0; csv.len() + 1], 0);
+    let mut reader = Reader::new();
+    let mut buffer = vec![0; csv.len() + 1];
+    let mut filled = 0;
     let (mut rows, mut cells) = (Vec::<Vec<String>>::new(), Vec::new());
     loop {
         let (result, read, written) = reader.read_field(csv, &mut buffer[filled..]);
-        (csv, filled) = (&csv[read..], filled + written);
+        csv = &csv[read..];
+        filled += written;
         match result {
             ReadFieldResult::Field { record_end } => {
-                let cell = str::from_utf8(&buffer[..std::mem::take(&mut filled)])?;
+                let cell = str::from_utf8(&buffer[..filled])?;
                 cells.push(cell.trim().replace(['\t', '\r', '\n'], " "));
-                rows.extend(record_end.then(|| std::mem::take(&mut cells)));
+                filled = 0;
+                if record_end {
+                    rows.push(std::mem::take(&mut cells));
+                }
             }
             ReadFieldResult::InputEmpty => {}
             ReadFieldResult::OutputFull | ReadFieldResult::End => break,
@@ -129,7 +146,9 @@ fn prebuild(name: &str, out: &Path) -> Result<(), Box<dyn Error>> {
         command.current_dir(out).arg("/TC").arg(source);
     } else {
         command.args(["-std=gnu99", "-s", "-x", "c"]).arg(source).arg("-o").arg(&program);
-        command.args(env::var_os("CARGO_CFG_UNIX").map(|_| "-ldl"));
+        if env::var_os("CARGO_CFG_UNIX").is_some() {
+            command.arg("-ldl");
+        }
     }
     let output = command.output().map_err(|e| format!("{}: {e}", compiler.path().display()))?;
     if !output.status.success() {

@@ -3,7 +3,7 @@
 use super::{Cuda, cargo};
 use crate::{
     Code, Error,
-    base::error::Result,
+    base::{error::Result, text::quote},
     host::{env::which_in, files, platform},
     toolkit::{
         nvcc::Nvcc,
@@ -24,51 +24,40 @@ fn callable(nvcc: &Nvcc) -> PathBuf {
 
 /// `NVCC` and its per-target forms beat whatever a `Build` is told.
 fn check_choice(picked: &Path, path: &OsString, nvcc: &Nvcc) -> Result<()> {
-    let (ours, theirs) = (callable(nvcc), which_in(picked, Some(path)));
-    let theirs = theirs.map(|program| Candidate::new(program, "NVCC", Vec::new()));
-    let fault = match theirs {
-        Some(link) if link.program != link.path => Error::new(
-            Code::ToolkitLayout,
-            format!(
-                "cc would call {}, a link through which nvcc cannot find its headers",
-                link.path.display()
-            ),
-        ),
-        Some(theirs)
-            if theirs.real == files::real(&ours) || theirs.is_same_as(&nvcc.caller.candidate) =>
-        {
+    let ours = callable(nvcc);
+    let fix = format!("export NVCC={}, and unset HOST_NVCC and its like", quote(&ours));
+    if let Some(program) = which_in(picked, Some(path)) {
+        let theirs = Candidate::new(program, "NVCC", Vec::new());
+        if theirs.program != theirs.path {
+            let link = theirs.path.display();
+            let message =
+                format!("cc would call {link}, a link through which nvcc cannot find its headers");
+            return Err(Error::new(Code::ToolkitLayout, message).with_fix(fix));
+        }
+        if theirs.real == files::real(&ours) || theirs.is_same_as(&nvcc.caller.candidate) {
             return Ok(());
         }
-        _ => Error::new(
-            Code::ToolkitConflict,
-            format!(
-                "cc would compile with {}, but the targets were checked with {}",
-                picked.display(),
-                ours.display()
-            ),
-        ),
-    };
-    Err(fault.with_fix(format!(
-        "export NVCC={}, and unset HOST_NVCC and its like",
-        crate::base::text::quote(&ours)
-    )))
+    }
+    let message = format!(
+        "cc would compile with {}, but the targets were checked with {}",
+        picked.display(),
+        ours.display()
+    );
+    Err(Error::new(Code::ToolkitConflict, message).with_fix(fix))
 }
 
 /// cc puts each word of `CXXFLAGS` after `-Xcompiler`, whose value nvcc splits at commas.
 fn check_commas(args: &[OsString]) -> Result<()> {
-    let mut for_host = args
-        .windows(2)
-        .filter(|pair| pair[0] == "-Xcompiler")
-        .map(|pair| pair[1].to_string_lossy());
-    for_host
-        .find(|flag| ["-Wp,", "-Wa,", "-Wl,"].iter().any(|start| flag.starts_with(start)))
-        .map_or(Ok(()), |flag| {
-            Err(Error::new(
-                Code::FlagsOverride,
-                format!("nvcc would split {flag}, from CXXFLAGS or CPPFLAGS, at its comma"),
-            )
-            .with_fix("write -Wp,-DX as -DX, -Wa,-x as -Xassembler -x, and -Wl,-x as -Xlinker -x"))
-        })
+    for pair in args.windows(2).filter(|pair| pair[0] == "-Xcompiler") {
+        let flag = pair[1].to_string_lossy();
+        if ["-Wp,", "-Wa,", "-Wl,"].iter().any(|start| flag.starts_with(start)) {
+            let message =
+                format!("nvcc would split {flag}, from CXXFLAGS or CPPFLAGS, at its comma");
+            let fix = "write -Wp,-DX as -DX, -Wa,-x as -Xassembler -x, and -Wl,-x as -Xlinker -x";
+            return Err(Error::new(Code::FlagsOverride, message).with_fix(fix));
+        }
+    }
+    Ok(())
 }
 
 impl Cuda {
@@ -80,15 +69,7 @@ impl Cuda {
     /// a `Build` of its own: with two `.cu` files, `cc` adds `--device-c`.
     pub fn set_up<'a>(&self, build: &'a mut cc::Build) -> Result<&'a mut cc::Build> {
         let nvcc = self.nvcc.as_ref().map_err(Error::clone)?;
-        let dirs = callable(nvcc)
-            .parent()
-            .map(Path::to_owned)
-            .into_iter()
-            .chain(self.probe.env.paths("PATH"));
-        let path = std::env::join_paths(dirs).map_err(|cause| {
-            Error::new(Code::ToolkitLayout, format!("the toolkit cannot be put on PATH: {cause}"))
-                .with_fix("move it to a plainer path")
-        })?;
+        let path = self.path_with(nvcc)?;
         build.cuda(true).cudart("none").debug(false).env("PATH", &path).include(&self.out_dir);
 
         let tool = build.try_get_compiler().map_err(|cause| {
@@ -102,22 +83,35 @@ impl Cuda {
         if let Some(compiler) = &nvcc.caller.ccbin {
             build.flag("-ccbin").flag(compiler);
         }
-        let has_host_debug = self
-            .probe
-            .env
-            .text("DEBUG")
-            .is_some_and(|level| !["false", "0", "none"].contains(&&*level));
-        build
-            .flags(self.config.gencode())
-            .flags(nvcc.missing_library_flag())
-            .flags(has_host_debug.then_some("-g"));
+        build.flags(self.config.gencode()).flags(nvcc.missing_library_flag());
+        if self.wants_debug_info() {
+            build.flag("-g");
+        }
+        self.link_runtime(nvcc);
+        Ok(build)
+    }
 
-        if let Some(dir) = self
-            .probe
-            .env
-            .text("TARGET")
-            .filter(|_| self.is_cross)
-            .and_then(|target| cross_libraries(nvcc, &target))
+    /// `PATH`, with this toolkit first.
+    fn path_with(&self, nvcc: &Nvcc) -> Result<OsString> {
+        let mut dirs = self.probe.env.paths("PATH");
+        if let Some(bin) = callable(nvcc).parent() {
+            dirs.insert(0, bin.to_owned());
+        }
+        std::env::join_paths(dirs).map_err(|cause| {
+            Error::new(Code::ToolkitLayout, format!("the toolkit cannot be put on PATH: {cause}"))
+                .with_fix("move it to a plainer path")
+        })
+    }
+
+    fn wants_debug_info(&self) -> bool {
+        let Some(level) = self.probe.env.text("DEBUG") else { return false };
+        !["false", "0", "none"].contains(&level.as_str())
+    }
+
+    fn link_runtime(&self, nvcc: &Nvcc) {
+        if let Some(target) = self.probe.env.text("TARGET")
+            && self.is_cross
+            && let Some(dir) = cross_libraries(nvcc, &target)
         {
             cargo::directive("rustc-link-search", format!("native={}", dir.display()));
         } else {
@@ -131,13 +125,15 @@ impl Cuda {
         for flag in platform::LATE_LINK_FLAGS {
             cargo::directive("rustc-link-arg", flag);
         }
-        Ok(build)
     }
 }
 
 /// NVIDIA's cross packages put a target's libraries beside the host's.
 fn cross_libraries(nvcc: &Nvcc, target: &str) -> Option<PathBuf> {
-    let names =
-        ["sbsa-linux", "aarch64-linux"].into_iter().filter(|_| target.starts_with("aarch64"));
-    names.map(|name| nvcc.root().join("targets").join(name).join("lib")).find(|dir| dir.is_dir())
+    if !target.starts_with("aarch64") {
+        return None;
+    }
+    let targets = nvcc.root().join("targets");
+    let dirs = ["sbsa-linux", "aarch64-linux"].map(|name| targets.join(name).join("lib"));
+    dirs.into_iter().find(|dir| dir.is_dir())
 }

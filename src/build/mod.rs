@@ -76,49 +76,62 @@ impl Builder {
 
     /// Resolves the targets, writes the constants, and prints Cargo's directives.
     pub fn configure(&self) -> Result<Cuda> {
-        let mut probe = self.probe.clone();
-        let cargo = probe.env.clone();
-        let out_dir = cargo.path("OUT_DIR").ok_or_else(|| {
+        let env = &self.probe.env;
+        let out_dir = env.path("OUT_DIR").ok_or_else(|| {
             Error::new(Code::BadParam, "OUT_DIR is not set")
                 .with_fix("call this from a Cargo build script")
         })?;
-        let is_cross = cargo.get("HOST") != cargo.get("TARGET");
+        let is_cross = env.get("HOST") != env.get("TARGET");
 
+        // Each variable that is read through this copy becomes a `rerun-if-env-changed`.
+        let mut probe = self.probe.clone();
         probe.env.record_reads();
-        let resolved = match probe.env.get("DOCS_RS") {
-            Some(_) => {
-                let none = Error::new(Code::NvccNotFound, "nothing is compiled on docs.rs");
-                Ok((
-                    Config::default(),
-                    Vec::new(),
-                    Err(none.with_fix("skip compiling when there are no targets")),
-                ))
-            }
-            None => probe.ask(|system| {
-                let options = PlanOptions {
-                    is_cross,
-                    fallback: self.fallback.clone(),
-                    ..probe.plan_options()
-                };
-                let query = probe.query(system)?;
-                let tools = &probe.access.tools;
-                let nvcc = tools.select(system);
-                let usable = config::optional_toolkit(system, tools, nvcc.clone())?;
-                let plan = config::plan(system, &query, &options, usable.as_ref())?;
-                Ok((plan.config(system, usable.as_ref()), plan.archs_with_devices(), nvcc))
-            }),
+        let Resolved { config, archs, nvcc } = if probe.env.get("DOCS_RS").is_some() {
+            Resolved::for_docs_rs()
+        } else {
+            self.resolve(&probe, is_cross).inspect_err(|error| cargo::warn(error.warnings()))?
         };
-        let (config, archs, nvcc) = resolved.inspect_err(|error| cargo::warn(error.warnings()))?;
         config.write(Format::Rust, out_dir.join("cuprobe.rs"))?;
         config.write(Format::C, out_dir.join("cuprobe.h"))?;
 
         cargo::rerun_on_change(&probe, nvcc.as_ref().ok());
         cargo::set_cfgs(&config.targets);
         cargo::warn(&config.warnings);
-        if let Some(nvcc) = nvcc.as_ref().ok().filter(|_| self.link_search) {
+        if self.link_search
+            && let Ok(nvcc) = &nvcc
+        {
             cargo::link_search(nvcc);
         }
         Ok(Cuda { config, archs, nvcc, probe: self.probe.clone(), out_dir, is_cross })
+    }
+
+    fn resolve(&self, probe: &Cuprobe, is_cross: bool) -> Result<Resolved> {
+        probe.ask(|system| {
+            let options =
+                PlanOptions { is_cross, fallback: self.fallback.clone(), ..probe.plan_options() };
+            let query = probe.query(system)?;
+            let tools = &probe.access.tools;
+            let nvcc = tools.select(system);
+            let usable = config::optional_toolkit(system, tools, nvcc.clone())?;
+            let plan = config::plan(system, &query, &options, usable.as_ref())?;
+            let config = plan.config(system, usable.as_ref());
+            Ok(Resolved { config, archs: plan.archs_with_devices(), nvcc })
+        })
+    }
+}
+
+/// The targets and the toolkit of a build, before anything is written.
+struct Resolved {
+    config: Config,
+    archs: Vec<(Arch, Option<Device>)>,
+    nvcc: Result<Nvcc>,
+}
+
+impl Resolved {
+    fn for_docs_rs() -> Self {
+        let no_toolkit = Error::new(Code::NvccNotFound, "nothing is compiled on docs.rs")
+            .with_fix("skip compiling when there are no targets");
+        Self { config: Config::default(), archs: Vec::new(), nvcc: Err(no_toolkit) }
     }
 }
 
@@ -128,7 +141,9 @@ impl Builder {
 pub struct Cuda {
     /// The targets, the device's facts and the toolkit.
     pub config: Config,
+    /// Each arch, with what is known of the GPUs that will run it.
     archs: Vec<(Arch, Option<Device>)>,
+    /// Having no toolkit is an error only once something is compiled.
     nvcc: Result<Nvcc>,
     probe: Cuprobe,
     out_dir: PathBuf,
