@@ -34,6 +34,7 @@ pub struct Cuprobe {
     pub(super) compile_only: bool,
     pub(super) strict: bool,
     all_devices: bool,
+    #[cfg(feature = "full")]
     pub(super) with_measurements: bool,
     jobs: Option<usize>,
     pub(crate) env: Env,
@@ -78,6 +79,7 @@ impl Cuprobe {
             compile_only: false,
             strict: false,
             all_devices: false,
+            #[cfg(feature = "full")]
             with_measurements: false,
             jobs: None,
             env: Env::of_process(),
@@ -289,12 +291,14 @@ impl Cuprobe {
             (self.jobs == Some(0), "--jobs is zero"),
             (self.timeout == Some(Duration::ZERO), "--timeout is zero"),
         ];
-        match faults.into_iter().find(|(found, _)| *found) {
-            Some((_, fault)) => {
-                Err(Error::new(Code::BadParam, fault).with_fix("give it a value, or leave it out"))
+        for (is_found, fault) in faults {
+            if is_found {
+                return Err(
+                    Error::new(Code::BadParam, fault).with_fix("give it a value, or leave it out")
+                );
             }
-            None => self.cancel.check(),
         }
+        self.cancel.check()
     }
 
     /// Runs one question, and keeps its warnings with the error if it fails.

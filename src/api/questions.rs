@@ -3,26 +3,29 @@
 use crate::{
     BuiltIn, CacheUsage, Code, Config, Cuprobe, Error, Fact, Features, Gpu, Inventory,
     KernelOptions, Kernels, Launch, Occupancies, Probe, Rendered, SmCount, Snapshot, Sweep,
-    Toolkits, Usage, Version,
+    Toolkits, Usage,
     base::error::Result,
-    gpus::{self, Access, catalog, inventory::Memory, snapshot},
+    gpus::{self, Access, catalog, inventory::Memory},
     occupancy,
     plan::config,
     probe,
     tasks::{self, sweep},
     toolkit,
 };
-use std::{path::Path, time::Duration};
 
 #[cfg(feature = "full")]
 use crate::{
-    Diff, Explanation, Installed, Measurements, Report,
+    Diff, Explanation, Installed, Measurements, Report, Version,
+    gpus::snapshot,
     tasks::{
         doctor::{self, DoctorOptions},
         measure,
     },
 };
+#[cfg(feature = "full")]
+use std::{path::Path, time::Duration};
 
+#[cfg(feature = "full")]
 const DOWNLOAD_DEADLINE: Duration = Duration::from_secs(3600);
 
 /// Questions.
@@ -180,7 +183,7 @@ impl Cuprobe {
 
     /// What a CUDA status number or name, or one of cuprobe's codes, means.
     pub fn explain(&self, error: &str) -> Result<Vec<Explanation>> {
-        crate::tasks::explain::explain(error)
+        tasks::explain::explain(error)
     }
 
     /// Installs a CUDA release from NVIDIA's wheels, through pip, into cuprobe's own directory.
