@@ -24,6 +24,10 @@ impl KernelHardwareInfo {
     ///
     /// It answers even if the device cannot run `arch`. [`Cuprobe::sm_count`] warns of that.
     /// As everywhere, `CUPROBE_GPU` or `CUPROBE_SNAPSHOT` takes the place of the real GPUs.
+    ///
+    /// # Errors
+    ///
+    /// `bad-arch` if `arch` is malformed, and those of [`Cuprobe::sm_count`].
     pub fn query_device_multiprocessor_count(device_id: u32, arch: &str) -> Result<u32, Error> {
         Ok(Cuprobe::new().device(device_id).arch(arch.parse()?).sm_count()?.sm_count)
     }

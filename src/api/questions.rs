@@ -31,17 +31,31 @@ const DOWNLOAD_DEADLINE: Duration = Duration::from_secs(3600);
 /// Questions.
 impl Cuprobe {
     /// The number of SMs of the chosen GPU, or of device 0.
+    ///
+    /// # Errors
+    ///
+    /// A [GPU](crate#errors) or [selection](crate#errors) code; `arch-unsupported` if nvcc lacks
+    /// the named arch; `value-unknown` if the source does not know the count.
     pub fn sm_count(&self) -> Result<SmCount> {
         self.ask(|system| gpus::value::sm_count(system, &self.query(system)?, self.pick))
     }
 
     /// One field of [`Device`](crate::Device), or one driver attribute, of the chosen GPU.
-    /// An unknown value is an error.
+    ///
+    /// # Errors
+    ///
+    /// A [GPU](crate#errors) or [selection](crate#errors) code; `bad-param` if there is no such
+    /// field; `value-unknown` if the source does not know its value.
     pub fn get(&self, field: &str) -> Result<Fact> {
         self.ask(|system| gpus::value::get(system, &self.query(system)?, field))
     }
 
     /// Every visible GPU, or the chosen ones.
+    ///
+    /// # Errors
+    ///
+    /// A [GPU](crate#errors) or [selection](crate#errors) code. Finding no GPU is an error, never
+    /// an empty list.
     pub fn devices(&self) -> Result<Inventory> {
         self.ask(|system| {
             let inventory = gpus::inventory::devices(system, &self.query(system)?)?;
@@ -50,11 +64,20 @@ impl Cuprobe {
     }
 
     /// The catalog's rows that have `filter` in their name or family, and are of the chosen arch.
+    ///
+    /// # Errors
+    ///
+    /// Only the codes that [any call](crate#errors) can give. No match is an empty list.
     pub fn gpus(&self, filter: &str) -> Result<Vec<Gpu>> {
         self.ask(|_| Ok(catalog::filter(filter, self.selector.arch).into_iter().cloned().collect()))
     }
 
     /// Records this machine's own GPUs, driver and toolkit. It never uses a cached result.
+    ///
+    /// # Errors
+    ///
+    /// A [GPU](crate#errors) code, `no-matching-device` or `ambiguous-gpu`; with measurements, also
+    /// a [toolkit](crate#errors) code.
     pub fn take_snapshot(&self) -> Result<Snapshot> {
         self.ask(|system| {
             let access = Access { refresh: true, ..self.access.clone() };
@@ -73,6 +96,11 @@ impl Cuprobe {
     }
 
     /// Every nvcc that can be found. Finding none is not an error.
+    ///
+    /// # Errors
+    ///
+    /// `nvcc-not-found` if an option or a variable names an nvcc that is not there. A broken
+    /// toolkit is listed with its `problem`.
     pub fn toolkits(&self) -> Result<Toolkits> {
         self.ask(|system| {
             Ok(Toolkits {
@@ -83,6 +111,12 @@ impl Cuprobe {
     }
 
     /// The targets and constants for a build. In a Cargo build script, use [`crate::build`].
+    ///
+    /// # Errors
+    ///
+    /// A [selection](crate#errors) code; a [GPU](crate#errors) code or `value-unknown` if a GPU is
+    /// needed and does not answer; a [toolkit](crate#errors) code if a named tool does not work;
+    /// `bad-arch` for a malformed list in a variable; `arch-unsupported` if nvcc lacks a target.
     pub fn config(&self) -> Result<Config> {
         self.ask(|system| {
             let query = self.query(system)?;
@@ -94,16 +128,32 @@ impl Cuprobe {
     }
 
     /// The built-in probes.
+    ///
+    /// # Errors
+    ///
+    /// None in practice: the probes are part of the library.
     pub fn probes(&self) -> Result<Vec<BuiltIn>> {
         probe::built_ins()
     }
 
     /// The source that [`run`](Self::run) would compile.
+    ///
+    /// # Errors
+    ///
+    /// A [GPU](crate#errors) or [selection](crate#errors) code, `value-unknown` or `bad-arch` if
+    /// the target cannot be settled; `bad-param` unless there is one point and one GPU;
+    /// `limit-exceeded` if the probe is too large.
     pub fn render(&self, probe: &Probe) -> Result<Rendered> {
         self.ask(|system| sweep::render(system, &self.query(system)?, self.placement(), probe))
     }
 
     /// Compiles and runs a probe at each of its points. A point that fails is recorded in its run.
+    ///
+    /// # Errors
+    ///
+    /// A [toolkit](crate#errors), [GPU](crate#errors) or [selection](crate#errors) code,
+    /// `value-unknown` or `bad-arch`, where that stops every point; `limit-exceeded` if the probe
+    /// is too large or has too many points.
     pub fn run(&self, probe: &Probe) -> Result<Sweep> {
         self.ask(|system| sweep::run(system, &self.query(system)?, self.placement(), probe))
     }
@@ -116,6 +166,11 @@ impl Cuprobe {
     /// let size: u32 = Cuprobe::new().run_as(&probe.set("T", 1.5))?;
     /// # Ok::<(), cuprobe::Error>(())
     /// ```
+    ///
+    /// # Errors
+    ///
+    /// Those of [`run`](Self::run), and the run's own, such as `compile-failed` or `probe-failed`;
+    /// `bad-output` if the values are not a `T`; `bad-param` if there are several runs.
     pub fn run_as<T: serde::de::DeserializeOwned>(&self, probe: &Probe) -> Result<T> {
         match &self.run(probe)?.runs[..] {
             [only] => only.parse(),
@@ -125,6 +180,11 @@ impl Cuprobe {
     }
 
     /// What each target supports, by assembling each instruction and, where a GPU can, running it.
+    ///
+    /// # Errors
+    ///
+    /// Those of [`config`](Self::config), or any [toolkit](crate#errors) code. A failure to run the
+    /// instructions is a warning.
     pub fn features(&self) -> Result<Features> {
         self.ask(|system| {
             tasks::features::features(system, &self.query(system)?, &self.plan_options())
@@ -132,6 +192,11 @@ impl Cuprobe {
     }
 
     /// How a kernel that needs `usage` fills the chosen GPUs or, if only those are named, archs.
+    ///
+    /// # Errors
+    ///
+    /// A [GPU](crate#errors) or [selection](crate#errors) code; `value-unknown` if a GPU's arch is
+    /// unknown; `arch-unsupported` if an arch's limits are unknown.
     pub fn occupancy(&self, usage: &Usage, launch: &Launch) -> Result<Occupancies> {
         self.ask(|system| {
             occupancy::occupancy(
@@ -145,6 +210,12 @@ impl Cuprobe {
     }
 
     /// Compiles a file for each target, with no GPU, and reports its kernels' needs and launches.
+    ///
+    /// # Errors
+    ///
+    /// Those of [`config`](Self::config), or any [toolkit](crate#errors) code; `bad-param` if no
+    /// kernel is there or fits the filter; `compile-failed` or `bad-output` if a probe of one point
+    /// fails for every target. Other failures are in [`Kernels::failures`].
     pub fn kernel(&self, probe: &Probe, options: &KernelOptions) -> Result<Kernels> {
         self.ask(|system| {
             tasks::kernel::kernels(
@@ -158,11 +229,19 @@ impl Cuprobe {
     }
 
     /// Where the cache is and how much it holds.
+    ///
+    /// # Errors
+    ///
+    /// `cache-unusable` if there is no directory to keep a cache in.
     pub fn cache_usage(&self) -> Result<CacheUsage> {
         self.ask(|system| system.cache.usage())
     }
 
     /// Empties the cache, and says what it held. Files that are not cuprobe's stay.
+    ///
+    /// # Errors
+    ///
+    /// `cache-unusable` if there is no directory to keep a cache in, or a file cannot be removed.
     pub fn clean_cache(&self) -> Result<CacheUsage> {
         self.ask(|system| system.cache.clean())
     }
@@ -171,7 +250,13 @@ impl Cuprobe {
 /// Questions that need the feature `full`.
 #[cfg(feature = "full")]
 impl Cuprobe {
-    /// Builds and runs a real program, and reports on each step. Only a bad request is an `Err`.
+    /// Builds and runs a real program, and reports on each step.
+    ///
+    /// # Errors
+    ///
+    /// `bad-arch` for a malformed list in a variable; `unknown-gpu`, `bad-snapshot` or
+    /// `limit-exceeded` if the named GPU or snapshot cannot be used. A fault of the machine is a
+    /// failed check.
     pub fn doctor(&self) -> Result<Report> {
         let options = DoctorOptions {
             targets: self.target_list(),
@@ -182,12 +267,22 @@ impl Cuprobe {
     }
 
     /// What a CUDA status number or name, or one of cuprobe's codes, means.
+    ///
+    /// # Errors
+    ///
+    /// `bad-param` if cuprobe knows no such error.
     pub fn explain(&self, error: &str) -> Result<Vec<Explanation>> {
         tasks::explain::explain(error)
     }
 
     /// Installs a CUDA release from NVIDIA's wheels, through pip, into cuprobe's own directory.
     /// With no release named, it takes the newest that the driver fully supports.
+    ///
+    /// # Errors
+    ///
+    /// `install-failed` if pip fails or the directory cannot be written; `driver-too-old` if no
+    /// release is named and the wheels have none for the driver; a [toolkit](crate#errors) code if
+    /// the download does not work.
     pub fn install_toolkit(&self, release: Option<Version>) -> Result<Installed> {
         self.clone().no_cache(true).ask(|system| {
             let driver = match release {
@@ -200,12 +295,22 @@ impl Cuprobe {
     }
 
     /// Sorts snapshot files into groups of equal machines, and says how the groups differ.
+    ///
+    /// # Errors
+    ///
+    /// `bad-snapshot` or `limit-exceeded` for a file that cannot be read; `bad-param` for fewer
+    /// than two files.
     pub fn diff(&self, files: &[impl AsRef<Path>]) -> Result<Diff> {
         snapshot::diff::diff(&files.iter().map(AsRef::as_ref).collect::<Vec<_>>())
     }
 
     /// What the chosen GPU really delivers. `names` selects figures, or groups such as `tensor`;
     /// with none, all are taken.
+    ///
+    /// # Errors
+    ///
+    /// A [toolkit](crate#errors) or [GPU](crate#errors) code, `no-matching-device`, `ambiguous-gpu`
+    /// or `value-unknown`. A probe that fails is a warning, unless all do.
     pub fn measure(&self, names: &[&str]) -> Result<Measurements> {
         if self.gpu.is_some() || self.snapshot.is_some() {
             return Err(Error::new(Code::BadParam, "only a real GPU can be measured")

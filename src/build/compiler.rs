@@ -67,6 +67,11 @@ impl Cuda {
     /// Device code is optimised even in a debug build, because `-G` changes register counts and
     /// what fits on an SM. Add `.flag("-G")` to debug it. For the same reason, give a tuned kernel
     /// a `Build` of its own: with two `.cu` files, `cc` adds `--device-c`.
+    ///
+    /// # Errors
+    ///
+    /// A [toolkit](crate#errors) code if there is no working toolkit, or if `cc` cannot use it with
+    /// these variables; `toolkit-conflict` if `cc` would call another nvcc.
     pub fn set_up<'a>(&self, build: &'a mut cc::Build) -> Result<&'a mut cc::Build> {
         let nvcc = self.nvcc.as_ref().map_err(Error::clone)?;
         let path = self.path_with(nvcc)?;

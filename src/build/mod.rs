@@ -26,6 +26,10 @@ use crate::{
 use std::{fmt, path::PathBuf};
 
 /// Configures the build with the defaults. [`Builder`] has the options.
+///
+/// # Errors
+///
+/// Those of [`Builder::configure`].
 pub fn configure() -> Result<Cuda> {
     Builder::new().configure()
 }
@@ -75,6 +79,12 @@ impl Builder {
     }
 
     /// Resolves the targets, writes the constants, and prints Cargo's directives.
+    ///
+    /// # Errors
+    ///
+    /// Those of [`Cuprobe::config`]; `no-device` in a cross build with no named target and no
+    /// fallback; `write-failed` if `$OUT_DIR` cannot be written; `bad-param` outside a build
+    /// script.
     pub fn configure(&self) -> Result<Cuda> {
         let env = &self.probe.env;
         let out_dir = env.path("OUT_DIR").ok_or_else(|| {
