@@ -119,8 +119,6 @@
 //! | `full` | Also `doctor`, `measure`, `diff`, `explain`, installing toolkits, writing snapshots, demangled names, and `Serialize` for every result |
 //! | `cli` (default) | Also the command |
 
-#![cfg_attr(not(feature = "full"), allow(dead_code, unused_imports))]
-
 #[cfg(feature = "cli")]
 extern crate self as cuprobe;
 

@@ -1,7 +1,7 @@
 //! Feature tests and sweeps, against nvcc run by `xargs` on as many cores.
 
 use crate::race::{Track, race};
-use std::fs;
+use std::{cell::Cell, fs};
 
 const GENCODE: &str = "-gencode=arch=compute_90a,code=sm_90a";
 
@@ -54,5 +54,44 @@ pub fn features_and_sweeps() {
         3,
         ("`run` of 32 points, empty cache", &|| track.run_cold(&ours)),
         ("`xargs -P` over nvcc, which runs nothing", &|| drop(track.run(&peer))),
+    );
+}
+
+pub fn the_cache() {
+    let track = Track::new();
+    // The smallest kernel is the hardest case: a lookup costs the same, and saves the least.
+    track.write("point.cu", "__global__ void scale(float *x) { x[threadIdx.x] *= N; }\n");
+    let points: Vec<_> = (1..=32).map(|n| n.to_string()).collect();
+    let sweep = format!("cuprobe kernel point.cu --gpu h100-sxm --sweep N={}", points.join(","));
+    race(
+        3,
+        ("`kernel` of 32 points, repeated", &|| drop(track.run(&sweep))),
+        ("the same with an empty cache", &|| track.run_cold(&sweep)),
+    );
+
+    // Features are the quickest compiles, so a store's own cost shows most in them.
+    let entries = track.path("full/entries");
+    fs::create_dir_all(&entries).expect("a directory");
+    for number in 0..8000 {
+        fs::write(entries.join(format!("{number:032x}")), "an entry").expect("an entry");
+    }
+    let round = Cell::new(0);
+    let store_in = |cache: &str| {
+        let mut command = track.command("cuprobe features --arch all --compile-only");
+        // A variable of nvcc's is in each key, so every round misses.
+        round.set(round.get() + 1);
+        command
+            .env("NVCC_ROUND", round.get().to_string())
+            .env("CUPROBE_CACHE_DIR", track.path(cache));
+        assert!(
+            command
+                .output()
+                .is_ok_and(|output| output.status.success() && output.stderr.is_empty())
+        );
+    };
+    race(
+        5,
+        ("`features --arch all`, stored beside 8,000 entries", &|| store_in("full")),
+        ("the same in a cache that began empty", &|| store_in("new")),
     );
 }

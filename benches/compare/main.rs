@@ -185,13 +185,14 @@ fn dependency() {
 }
 
 fn main() {
-    let groups: [(&str, fn()); 8] = [
+    let groups: [(&str, fn()); 9] = [
         ("gpu", gpu),
         ("measure", measure::against_peers),
         ("python", python),
         ("simulated", simulated),
         ("recorded", recorded),
         ("compiling", compiling::features_and_sweeps),
+        ("cache", compiling::the_cache),
         ("occupancy", occupancy::against_the_header),
         ("dependency", dependency),
     ];

@@ -290,7 +290,7 @@ impl Cuprobe {
                 None => gpus::live::driver_version(system, &self.access),
             };
             let deadline = self.timeout.unwrap_or(DOWNLOAD_DEADLINE);
-            tasks::install::install(system, &self.access.tools, (release, driver), deadline)
+            tasks::install::install(system, &self.access.tools, release, driver, deadline)
         })
     }
 

@@ -10,6 +10,7 @@ macro_rules! codes {
         pub enum Code { $($($(#[$doc])* $variant,)*)* }
 
         impl Code {
+            #[cfg(feature = "full")]
             pub(crate) const ALL: &[Self] = &[$($(Self::$variant,)*)*];
 
             /// The name that messages and JSON use, such as `no-driver`.

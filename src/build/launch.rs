@@ -2,13 +2,14 @@
 
 use super::{Cuda, cargo};
 use crate::{
-    Code, Error, Kernel, KernelOptions, Launch, Probe, Warning,
+    Code, Error, Kernel, KernelOptions, Probe, Warning,
     base::error::Result,
     binary::name,
-    host::files,
+    host::{files, system::System},
     probe::Unit,
     tasks::kernel::in_unit,
     toolkit::flags::{COMPILER_OPTIONS, TARGET_OPTIONS},
+    toolkit::nvcc::Nvcc,
 };
 use std::{collections::BTreeMap, ffi::OsString, path::Path};
 
@@ -25,7 +26,9 @@ fn real_flags(build: &cc::Build, names_compiler: bool) -> Result<Vec<OsString>> 
         if TARGET_OPTIONS.contains(&option)
             || (names_compiler && COMPILER_OPTIONS.contains(&option))
         {
-            args.by_ref().take(usize::from(value.is_none())).for_each(drop);
+            if value.is_none() {
+                args.next();
+            }
         } else if option == "--device-c" || option == "-dc" {
             flags.push("-rdc=true".into());
         } else {
@@ -34,17 +37,43 @@ fn real_flags(build: &cc::Build, names_compiler: bool) -> Result<Vec<OsString>> 
     }
     let cuda_files =
         build.get_files().filter(|file| file.extension().is_some_and(|end| end == "cu"));
-    flags.extend((cuda_files.count() > 1).then(|| "-rdc=true".into()));
+    if cuda_files.count() > 1 {
+        flags.push("-rdc=true".into());
+    }
     Ok(flags)
 }
 
-fn by_name(kernels: &[Kernel]) -> BTreeMap<String, Vec<&Kernel>> {
+fn by_name(kernels: Vec<Kernel>) -> BTreeMap<String, Vec<Kernel>> {
     let mut groups = BTreeMap::<_, Vec<_>>::new();
     for kernel in kernels {
         let name = name::bare(&kernel.symbol).replace(|c: char| !c.is_ascii_alphanumeric(), "_");
         groups.entry(name.to_uppercase()).or_default().push(kernel);
     }
     groups
+}
+
+/// The constants for the kernels of one name.
+struct LaunchConstants {
+    name: String,
+    block: u32,
+    grid: Option<u64>,
+}
+
+/// The text of the Rust file and of the header.
+fn render(constants: &[LaunchConstants]) -> (String, String) {
+    let (mut rust, mut c) = (String::new(), String::new());
+    for LaunchConstants { name, block, grid } in constants {
+        rust += &format!(
+            "/// Threads per block.\n#[allow(dead_code)]\npub const {name}_BLOCK: u32 = {block};\n\
+             /// The blocks that are resident at once.\n#[allow(dead_code)]\n\
+             pub const {name}_GRID: Option<u32> = {grid:?};\n"
+        );
+        c += &format!("#define CUPROBE_{name}_BLOCK {block}\n");
+        if let Some(grid) = grid {
+            c += &format!("#define CUPROBE_{name}_GRID {grid}\n");
+        }
+    }
+    (rust, c)
 }
 
 impl Cuda {
@@ -64,76 +93,81 @@ impl Cuda {
         let file = file.as_ref();
         let stem = file.file_stem().unwrap_or_default().to_string_lossy();
         let path = |extension| self.out_dir.join(format!("{stem}_launch.{extension}"));
-        let (kernels, launches) = self.ask(|system, nvcc| {
+        let (kernels, constants) = self.ask(|system, nvcc| {
             let Some(nvcc) = nvcc else {
                 return Ok((Vec::new(), stand_ins(&Unit::load(&Probe::file(file))?.text)));
             };
             let flags = real_flags(build, nvcc.caller.ccbin.is_some())?;
             let unit = Unit::load(&Probe::file(file).flags(flags).without_macros())?;
-            let inspect = |block| {
-                let options =
-                    KernelOptions { launch: Launch { block, ..options.launch }, ..options.clone() };
-                let found =
-                    in_unit(system, &self.probe.access, nvcc, &unit, self.archs.clone(), &options)?;
-                found
-                    .failures
-                    .first()
-                    .map_or(Ok(found.results), |failure| Err(failure.error.clone()))
-            };
-            let kernels = inspect(options.launch.block)?;
-            let mut launches = Vec::new();
-            for (name, group) in by_name(&kernels) {
+            let kernels = self.kernels_in(system, nvcc, &unit, options)?;
+
+            let mut constants = Vec::new();
+            for (name, mut group) in by_name(kernels.clone()) {
                 let block = group.iter().map(|one| one.launch.block).min().unwrap_or_default();
-                let again =
-                    group.iter().any(|one| one.launch.block != block).then(|| inspect(Some(block)));
-                let again = again.transpose()?;
-                let group =
-                    again.as_ref().and_then(|all| by_name(all).remove(&name)).unwrap_or(group);
-                if let Some(one) = group.iter().find(|one| one.launch.blocks_per_sm == 0) {
-                    let message = format!(
-                        "{} cannot be launched on {} with blocks of {block}",
-                        one.kernel, one.launch.arch
-                    );
-                    return Err(Error::new(Code::BadParam, message)
-                        .with_fix("`cuprobe kernel` shows what limits it"));
+                if group.iter().any(|one| one.launch.block != block) {
+                    let mut smallest = options.clone();
+                    smallest.launch.block = Some(block);
+                    let again = self.kernels_in(system, nvcc, &unit, &smallest)?;
+                    group = by_name(again).remove(&name).unwrap_or(group);
                 }
-                // One grid is right only where every GPU is known, and they agree.
-                let is_known =
-                    self.config.device.as_ref().is_some_and(|gpu| gpu.sm_count.is_some());
-                let grids =
-                    group.iter().filter_map(|one| one.launch.persistent_grid).filter(|_| is_known);
-                let is_sure = group.iter().all(|one| !one.launch.upper_bound);
-                let message = format!("{name}_GRID is unknown without the GPU's cluster capacity");
-                system
-                    .warn_all((is_known && !is_sure).then(|| {
-                        Warning::new(Code::ValueUnknown, message, "set CUPROBE_SNAPSHOT")
-                    }));
-                launches.push((name, block, grids.min().filter(|_| is_sure)));
+                let grid = self.shared_grid(system, &name, &group, block)?;
+                constants.push(LaunchConstants { name, block, grid });
             }
-            Ok((kernels, launches))
+            Ok((kernels, constants))
         })?;
 
-        let (mut rust, mut c) = (String::new(), String::new());
-        for (name, block, grid) in launches {
-            rust += &format!(
-                "/// Threads per block.\n#[allow(dead_code)]\npub const {name}_BLOCK: u32 = {block};\n\
-                 /// The blocks that are resident at once.\n#[allow(dead_code)]\n\
-                 pub const {name}_GRID: Option<u32> = {grid:?};\n"
-            );
-            c += &format!("#define CUPROBE_{name}_BLOCK {block}\n");
-            c += &grid
-                .map(|grid| format!("#define CUPROBE_{name}_GRID {grid}\n"))
-                .unwrap_or_default();
-        }
+        let (rust, c) = render(&constants);
         files::write_if_changed(&path("rs"), &rust)?;
         files::write_if_changed(&path("h"), &c)?;
         cargo::directive("rerun-if-changed", file);
         Ok(kernels)
     }
+
+    /// Every kernel of `unit` for every target. One that does not compile is an error.
+    fn kernels_in(
+        &self,
+        system: &System,
+        nvcc: &Nvcc,
+        unit: &Unit,
+        options: &KernelOptions,
+    ) -> Result<Vec<Kernel>> {
+        let found = in_unit(system, &self.probe.access, nvcc, unit, self.archs.clone(), options)?;
+        match found.failures.into_iter().next() {
+            Some(failure) => Err(failure.error),
+            None => Ok(found.results),
+        }
+    }
+
+    /// The grid that suits all of `group`, if every GPU is known.
+    fn shared_grid(
+        &self,
+        system: &System,
+        name: &str,
+        group: &[Kernel],
+        block: u32,
+    ) -> Result<Option<u64>> {
+        if let Some(one) = group.iter().find(|one| one.launch.blocks_per_sm == 0) {
+            let message = format!(
+                "{} cannot be launched on {} with blocks of {block}",
+                one.kernel, one.launch.arch
+            );
+            return Err(Error::new(Code::BadParam, message)
+                .with_fix("`cuprobe kernel` shows what limits it"));
+        }
+        if self.config.device.as_ref().is_none_or(|gpu| gpu.sm_count.is_none()) {
+            return Ok(None);
+        }
+        if group.iter().any(|one| one.launch.upper_bound) {
+            let message = format!("{name}_GRID is unknown without the GPU's cluster capacity");
+            system.warn(Warning::new(Code::ValueUnknown, message, "set CUPROBE_SNAPSHOT"));
+            return Ok(None);
+        }
+        Ok(group.iter().filter_map(|one| one.launch.persistent_grid).min())
+    }
 }
 
 /// Names read from the text, so that the crate's documentation builds with no compiler.
-fn stand_ins(source: &str) -> Vec<(String, u32, Option<u64>)> {
+fn stand_ins(source: &str) -> Vec<LaunchConstants> {
     let name = |after: &str| {
         let calls = after.split_inclusive('(').filter_map(|part| part.strip_suffix('('));
         let mut words = calls.filter_map(|part| {
@@ -143,5 +177,5 @@ fn stand_ins(source: &str) -> Vec<(String, u32, Option<u64>)> {
     };
     let names: std::collections::BTreeSet<_> =
         source.split("__global__").skip(1).filter_map(name).collect();
-    names.into_iter().map(|name| (name, 256, None)).collect()
+    names.into_iter().map(|name| LaunchConstants { name, block: 256, grid: None }).collect()
 }

@@ -31,7 +31,7 @@ pub(super) enum StepKind {
 fn kind_of(words: &[String]) -> Option<StepKind> {
     let has = |wanted: &str| words.iter().any(|word| word == wanted);
     let is_generated =
-        |word: &String| word.ends_with(".cudafe1.cpp") || word.ends_with("crt/link.stub");
+        |word: &String| word.ends_with(".cudafe1.cpp") || word.ends_with("link.stub");
     if STAGES.contains(&&*files::name(Path::new(words.first()?))) {
         Some(StepKind::Stage)
     } else if has("-c") && words.iter().any(is_generated) {

@@ -111,7 +111,10 @@ impl<'a> Workspace<'a> {
 
     /// `text` with the temporary directory's name left out, so that it is the same in each run.
     pub(super) fn without_own_name(&self, text: &str) -> String {
-        text.replace(&*self.scratch.path().to_string_lossy(), "")
+        let path = self.scratch.path().to_string_lossy();
+        // nvcc also makes a module's name of the path.
+        let as_identifier = path.replace(|c: char| !c.is_ascii_alphanumeric(), "_");
+        text.replace(&*path, "").replace(&as_identifier, "")
     }
 
     /// What the compiler printed, with the paths that the author knows.

@@ -49,7 +49,9 @@ pub(crate) fn check_base(base: &Path, purpose: Purpose) -> io::Result<()> {
     if purpose == Purpose::Run {
         return if volume.noexec { refuse("it is mounted noexec") } else { Ok(()) };
     }
-    if let Some(hazard) = shell_hazard(&real) {
+    // In `-I`, nvcc garbles these too.
+    let garbled = || real.to_string_lossy().chars().find(|c| "'[".contains(*c));
+    if let Some(hazard) = shell_hazard(&real).or_else(garbled) {
         return refuse(&format!("nvcc cannot take the {hazard:?} in its name"));
     }
     match real.to_str() {

@@ -93,8 +93,11 @@ pub(crate) fn mixed(nvcc: &Nvcc, parts: &[(&str, Version)]) -> Option<Error> {
     let release = nvcc.facts.version.release();
     let odd = parts.iter().filter(|(_, version)| version.release() != release);
     let odd = join(odd.map(|(part, version)| format!("{part} is {}", version.release())), ", ");
+    if odd.is_empty() {
+        return None;
+    }
     let message = format!("nvcc is {release}, but {odd}");
-    (!odd.is_empty()).then(|| Error::new(Code::ToolkitMixed, message).with_fix(REINSTALL))
+    Some(Error::new(Code::ToolkitMixed, message).with_fix(REINSTALL))
 }
 
 pub(super) fn unsupported_arch(nvcc: &Nvcc, arch: Arch) -> Error {

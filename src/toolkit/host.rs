@@ -9,7 +9,7 @@ use crate::{
     base::{error::Result, text::quote},
     host::{
         env::{Env, absolute},
-        files, platform,
+        platform,
         process::Command,
         scratch::{Scratch, shell_hazard},
         system::System,
@@ -41,22 +41,6 @@ pub(crate) fn chosen(env: &Env, option: Option<&Path>) -> Result<Option<PathBuf>
                 .with_fix("name the compiler by a plainer path"))
         }
     }
-}
-
-/// The C++ compilers on this machine that could stand in, the newest of each kind first.
-#[cfg(feature = "full")]
-pub(crate) fn installed(env: &Env, nvcc: &Path) -> Vec<PathBuf> {
-    let is_compiler = |path: &PathBuf| {
-        let name = files::name(path);
-        let kind =
-            name.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.').trim_end_matches('-');
-        ["g++", "clang++"].contains(&kind) || kind.ends_with("-conda-linux-gnu-g++")
-    };
-    let dirs = env.paths("PATH").into_iter().chain(nvcc.parent().map(Into::into));
-    let all =
-        dirs.chain(platform::compiler_dirs(env)).flat_map(|dir| files::newest_first(&dir, ""));
-    let mut seen = std::collections::HashSet::new();
-    all.filter(is_compiler).filter(|path| seen.insert(files::real(path))).collect()
 }
 
 /// The compiler that an nvcc which cannot get as far as saying so will have tried.

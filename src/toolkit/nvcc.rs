@@ -129,9 +129,11 @@ impl Nvcc {
 
     pub(crate) fn bin(&self) -> PathBuf {
         let candidate = &self.caller.candidate;
-        // nvcc's own account of its path has lost any bytes that are not UTF-8.
-        let own = candidate.real.parent().filter(|_| !candidate.is_wrapper);
-        own.map_or_else(|| files::real(&self.facts.bin), Path::to_owned)
+        match candidate.real.parent() {
+            // nvcc's own account of its path has lost any bytes that are not UTF-8.
+            Some(own) if !candidate.is_wrapper => own.to_owned(),
+            _ => files::real(&self.facts.bin),
+        }
     }
 
     pub(crate) fn root(&self) -> PathBuf {

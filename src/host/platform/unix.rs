@@ -89,12 +89,14 @@ pub(crate) fn default_host_compiler(_: &Env) -> Option<PathBuf> {
 }
 
 /// Where Red Hat's extra compilers are, off `PATH`.
+#[cfg(feature = "full")]
 pub(crate) fn compiler_dirs(env: &Env) -> Vec<PathBuf> {
     let toolsets = files::newest_first(&env.system_path("/opt/rh"), "");
     toolsets.into_iter().map(|dir| dir.join("root/usr/bin")).collect()
 }
 
 /// Adds the links that wheels cannot hold, and that nvcc and `-lcudart` look for.
+#[cfg(feature = "full")]
 pub(crate) fn complete_wheel_layout(root: &Path) -> io::Result<()> {
     let shared = files::list(&root.join("lib"), "libcudart.so.").into_iter().take(1);
     let links = shared

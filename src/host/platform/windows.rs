@@ -66,10 +66,12 @@ pub(crate) fn default_host_compiler(env: &Env) -> Option<PathBuf> {
     Some(cc::windows_registry::find_tool(std::env::consts::ARCH, "cl.exe")?.path().to_owned())
 }
 
+#[cfg(feature = "full")]
 pub(crate) fn compiler_dirs(_: &Env) -> Vec<PathBuf> {
     Vec::new()
 }
 
+#[cfg(feature = "full")]
 pub(crate) fn complete_wheel_layout(_: &Path) -> io::Result<()> {
     Ok(())
 }

@@ -1,10 +1,6 @@
 //! The checks that build: targets, compile and link.
 
-use super::{
-    Checks,
-    remedy::{Change, Remedies},
-    report::Check,
-};
+use super::{Checks, change::Change, remedy::Remedies, report::Check};
 use crate::{
     Code, Device, Error, Target,
     base::{error::Result, text::join},
@@ -18,13 +14,13 @@ use crate::{
     toolkit::{Choice, diagnose, flags, nvcc::Nvcc},
 };
 
-pub(super) struct Builder<'a> {
+pub(super) struct BuildChecks<'a> {
     pub system: &'a System,
     pub tools: &'a Choice,
     pub nvcc: &'a Nvcc,
 }
 
-impl Builder<'_> {
+impl BuildChecks<'_> {
     fn remedies<'a>(&'a self, targets: &'a [Target]) -> Remedies<'a> {
         let Self { system, tools, nvcc } = self;
         Remedies {

@@ -2,7 +2,8 @@
 
 use super::{
     Checks,
-    remedy::{Change, Remedies},
+    change::Change,
+    remedy::Remedies,
     report::{Check, Status},
 };
 use crate::{

@@ -1,6 +1,7 @@
 //! Proves that the toolchain works by building and running a real program, or finds out why not.
 
 mod build;
+mod change;
 mod checks;
 mod gpu;
 mod markdown;
@@ -64,7 +65,7 @@ pub(crate) fn examine(
                 launch_on = Some(machine);
             }
         }
-        let builder = build::Builder { system, tools, nvcc };
+        let builder = build::BuildChecks { system, tools, nvcc };
         if names_native && let Some(fault) = gpu_fault {
             // Where the GPU checks are left out, this is the one place to say why `native` fails.
             if options.compile_only {
@@ -122,7 +123,7 @@ fn examine_installation(
 
 /// Builds the test kernel and, if there is a machine to run it on, runs it.
 fn build_and_launch(
-    builder: &build::Builder<'_>,
+    builder: &build::BuildChecks<'_>,
     targets: &[Target],
     machine: Option<&Machine>,
     checks: &mut Checks,

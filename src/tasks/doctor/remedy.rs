@@ -1,14 +1,11 @@
 //! Finds a fix for a fault of the toolchain, and tries it without changing the machine.
 
-use super::report::Check;
+use super::{change::Change, report::Check};
 use crate::{
     Code, Error, Target, Version,
-    base::{
-        error::Result,
-        text::{join, quote},
-    },
+    base::error::Result,
     compile::test_kernel::{self, TestKernel},
-    host::{env::Env, system::System},
+    host::{env::Env, files, platform, system::System},
     model::arch::table,
     plan::wanted,
     tasks::install,
@@ -18,70 +15,21 @@ use crate::{
         search::{self, Candidate},
     },
 };
-use std::{ffi::OsString, fmt, path::Path};
+use std::path::{Path, PathBuf};
 
-/// A change of variables, which can be both tried and printed as a command. `None` unsets.
-pub(super) struct Change(pub Vec<(&'static str, Option<OsString>)>);
-
-impl Change {
-    /// Takes `options` out of the flags that nvcc is given through the environment.
-    pub(super) fn without_flags(env: &Env, options: &[&str]) -> Self {
-        let cleaned = flags::VARIABLES.into_iter().filter_map(|name| {
-            let (found, rest) = flags::extract(&env.text(name)?, options);
-            if found.is_empty() {
-                return None;
-            }
-            Some((name, if rest.is_empty() { None } else { Some(rest.into()) }))
-        });
-        Self(cleaned.collect())
-    }
-
-    /// Adds to `NVCC_PREPEND_FLAGS`, which every toolkit reads and a command line can override.
-    fn adding_flag(mut self, env: &Env, flag: &str) -> Self {
-        let name = flags::VARIABLES[0];
-        let current = match self.0.iter().position(|(changed, _)| *changed == name) {
-            Some(index) => self.0.remove(index).1.map(|value| value.to_string_lossy().into_owned()),
-            None => env.text(name),
-        };
-        self.0.insert(
-            0,
-            (name, Some(join(current.iter().map(String::as_str).chain([flag]), " ").into())),
-        );
-        self
-    }
-
-    pub(super) fn adding_library_dir(env: &Env, dir: &Path) -> Self {
-        Self(Vec::new()).adding_flag(env, &format!("-L{}", flags::word(dir)))
-    }
-
-    pub(super) fn is_empty(&self) -> bool {
-        self.0.is_empty()
-    }
-
-    pub(super) fn names(&self) -> String {
-        join(self.0.iter().map(|(name, _)| name), " and ")
-    }
-
-    pub(super) fn applied_to(&self, system: &System) -> System {
-        let mut changed = system.clone();
-        for (name, value) in &self.0 {
-            match value {
-                Some(value) => changed.env.set(name, value),
-                None => changed.env.remove(name),
-            }
-        }
-        changed
-    }
-}
-
-impl fmt::Display for Change {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let commands = self.0.iter().map(|(name, value)| match value {
-            Some(value) => format!("export {name}={}", quote(value)),
-            None => format!("unset {name}"),
-        });
-        f.write_str(&join(commands, "; "))
-    }
+/// The C++ compilers on this machine that could stand in, the newest of each kind first.
+fn installed_compilers(env: &Env, nvcc: &Path) -> Vec<PathBuf> {
+    let is_compiler = |path: &PathBuf| {
+        let name = files::name(path);
+        let kind =
+            name.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.').trim_end_matches('-');
+        ["g++", "clang++"].contains(&kind) || kind.ends_with("-conda-linux-gnu-g++")
+    };
+    let dirs = env.paths("PATH").into_iter().chain(nvcc.parent().map(Into::into));
+    let all =
+        dirs.chain(platform::compiler_dirs(env)).flat_map(|dir| files::newest_first(&dir, ""));
+    let mut seen = std::collections::HashSet::new();
+    all.filter(is_compiler).filter(|path| seen.insert(files::real(path))).collect()
 }
 
 #[derive(Clone, Copy)]
@@ -120,7 +68,7 @@ impl Remedies<'_> {
 
     fn another_compiler(&self, check: &Check) -> Option<Check> {
         let candidate = self.candidate?;
-        host::installed(&self.system.env, &candidate.real).into_iter().find_map(|compiler| {
+        installed_compilers(&self.system.env, &candidate.real).into_iter().find_map(|compiler| {
             let change = self.naming_compiler(&compiler);
             let changed = change.applied_to(self.system);
             let nvcc = Choice::default().inspect(&changed, candidate.clone()).ok()?;

@@ -136,12 +136,13 @@ fn is_the_host_s(fault: &Error) -> bool {
 
 fn accept(system: &System, proof: Result<Nvcc>) -> Result<()> {
     match proof {
+        Ok(_) => Ok(()),
         Err(fault) if is_the_host_s(&fault) => {
-            system.warn(fault.to_warning("the toolkit cannot build until that is fixed"))
+            system.warn(fault.to_warning("the toolkit cannot build until that is fixed"));
+            Ok(())
         }
-        proof => drop(proof?),
+        Err(fault) => Err(fault),
     }
-    Ok(())
 }
 
 fn fetch(system: &System, tools: &Choice, wanted: &str, deadline: Duration) -> Result<PathBuf> {
@@ -171,11 +172,13 @@ fn fetch(system: &System, tools: &Choice, wanted: &str, deadline: Duration) -> R
     Ok(root)
 }
 
-/// Installs `release`, or the newest one up to `ceiling`. One that is there and works is kept.
+/// Installs the release that was `asked` for, or the newest up to the `driver`'s.
+/// One that is there and works is kept.
 pub(crate) fn install(
     system: &System,
     tools: &Choice,
-    (asked, driver): (Option<Version>, Option<Version>),
+    asked: Option<Version>,
+    driver: Option<Version>,
     deadline: Duration,
 ) -> Result<Installed> {
     let release = choose(asked, driver)?;
@@ -184,9 +187,16 @@ pub(crate) fn install(
         Some(driver) => format!(">={OLDEST},<{}.{}", driver.major, driver.minor + 1),
         None => format!(">={OLDEST}"),
     };
-    let present =
-        release.map(|release| root(&system.env, release)).transpose()?.filter(|root| root.exists());
-    let root = match present.filter(|root| accept(system, prove(system, tools, root)).is_ok()) {
+    let mut working = None;
+    if let Some(release) = release {
+        let root = root(&system.env, release)?;
+        if root.exists() && accept(system, prove(system, tools, &root)).is_ok() {
+            working = Some(root);
+        }
+        // A shortage says nothing against the one that is there.
+        system.trouble.check()?;
+    }
+    let root = match working {
         Some(root) => root,
         None => fetch(system, tools, &wanted, deadline)?,
     };

@@ -72,8 +72,8 @@ fn on_device(
             .with_fix("run `cuprobe doctor`")
     })?;
     let has_wgmma = own.capability() == Capability::new(9, 0);
-    let fastest = nvcc.resolve(own.specific()).ok().filter(|_| has_wgmma);
-    let place = Place::on(system, fastest.unwrap_or(own), device.clone());
+    let fastest = if has_wgmma { nvcc.resolve(own.specific()).unwrap_or(own) } else { own };
+    let place = Place::on(system, fastest, device.clone());
 
     let groups: Vec<_> = figures.chunk_by(|a, b| a.probe == b.probe).collect();
     let units = groups.iter().map(|group| Unit::load(&Probe::built_in(group[0].probe)));
@@ -100,7 +100,11 @@ fn on_device(
             Error::new(Code::BadOutput, "the probe's samples are missing or impossible")
                 .with_fix("run `cuprobe doctor`")
         };
-        match run.error.map_or_else(|| read.ok_or_else(incomplete), Err) {
+        let read = match run.error {
+            Some(fault) => Err(fault),
+            None => read.ok_or_else(incomplete),
+        };
+        match read {
             Ok(read) => {
                 measurements.extend(read);
                 latency_curve.extend(curve(&run.values));
