@@ -19,6 +19,7 @@ mod kernel;
 mod launcher;
 mod measure;
 mod occupancy;
+mod output_files;
 mod params;
 mod result_cache;
 mod run;

@@ -1,9 +1,15 @@
 //! Small helpers for files.
 
-use crate::{Code, Error, base::error::Result};
+#[cfg_attr(unix, path = "unix.rs")]
+#[cfg_attr(windows, path = "windows.rs")]
+mod os;
+mod write;
+
+pub(crate) use write::*;
+
 use std::{
     fs::{self, File, Metadata},
-    io::{Read, Write},
+    io::Read,
     path::{Path, PathBuf},
     time::Duration,
 };
@@ -62,47 +68,4 @@ pub(crate) fn age(meta: &Metadata) -> Duration {
 pub(crate) fn is_virtual(path: &Path) -> bool {
     ["/proc", "/sys", "/dev"].iter().any(|dir| path.starts_with(dir))
         && !path.starts_with("/dev/shm")
-}
-
-/// Where a chain of links ends, even if nothing is there yet.
-fn link_target(path: &Path) -> PathBuf {
-    let next = |link: &PathBuf| {
-        Some(link.parent()?.join(link.read_link().ok().filter(|_| !is_virtual(link))?))
-    };
-    std::iter::successors(Some(crate::host::env::absolute(path)), next)
-        .take(40)
-        .last()
-        .unwrap_or_default()
-}
-
-/// Replaces a file in one step, so that a failure or a kill leaves the old one as it was.
-pub(crate) fn write_whole(path: &Path, text: &str) -> Result<()> {
-    let write = || {
-        let target = link_target(path);
-        let old = target.metadata().ok();
-        // Behind /dev/stdout may be a log that the shell has opened, and that must be kept.
-        if is_virtual(&target) || old.as_ref().is_some_and(|old| !old.is_file()) {
-            return File::options().append(true).open(path)?.write_all(text.as_bytes());
-        }
-        let create = |path: &Path| File::create_new(path);
-        let dir = target.parent().unwrap_or(&target);
-        dir.metadata()?;
-        let mut file = tempfile::Builder::new().prefix(".cuprobe-").make_in(dir, create)?;
-        file.write_all(text.as_bytes())?;
-        old.map(|old| file.as_file().set_permissions(old.permissions())).transpose()?;
-        file.as_file().sync_all()?;
-        Ok(file.persist(target).map(drop)?)
-    };
-    write().map_err(|cause| {
-        Error::new(Code::WriteFailed, format!("cannot write {}: {cause}", path.display()))
-            .with_fix("name a file in a directory that exists, is writable and has room")
-    })
-}
-
-/// Leaves a file that already says the same, so that what depends on it is not rebuilt.
-pub(crate) fn write_if_changed(path: &Path, text: &str) -> Result<()> {
-    let is_current = path.is_file()
-        && !is_virtual(path)
-        && head(path, text.len() as u64 + 1).as_deref() == Some(text);
-    if is_current { Ok(()) } else { write_whole(path, text) }
 }
