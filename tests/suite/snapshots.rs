@@ -108,7 +108,6 @@ fn an_editor_s_or_powershell_s_copy_reads_the_same() {
     for copy in [
         wide(&windows, u16::to_le_bytes),
         wide(&windows, u16::to_be_bytes),
-        wide(FIXTURE, u16::to_le_bytes),
         windows.into_bytes(),
         FIXTURE
             .replace(": 132,", ": 132.0,")
@@ -117,6 +116,72 @@ fn an_editor_s_or_powershell_s_copy_reads_the_same() {
         extended.to_string().into_bytes(),
     ] {
         assert_eq!(holding(copy).json("devices --snapshot s.json"), expected);
+    }
+}
+
+#[test]
+fn text_that_cannot_be_decoded_is_refused_with_the_cause() {
+    let wide = |text: &str| text.encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>();
+    for (contents, cause) in [
+        (wide(FIXTURE), "UTF-16 without a byte-order mark"),
+        (wide("{\"hostname\": \"é\"}"), "UTF-16 without a byte-order mark"),
+        (b"{\n\"hostname\": \"\xe9\"}".to_vec(), "not valid UTF-8, at line 2"),
+        ([wide("\u{feff}{\n\n"), vec![b'}']].concat(), "not valid UTF-16LE, at line 3"),
+    ] {
+        let error = holding(contents).fails("devices --snapshot s.json", "bad-snapshot", 2);
+        assert!(mentions(&error["message"], cause) && mentions(&error["fix"], "UTF-8"), "{error}");
+    }
+}
+
+/// Asks with 256 MiB of address space.
+fn in_little_memory(snapshot: String) -> Run {
+    holding(snapshot).shell("ulimit -v 262144; cuprobe get sm_count --snapshot s.json --device 0")
+}
+
+#[test]
+fn a_file_of_tiny_items_is_refused_before_they_are_built() {
+    let filled = |item: &str| format!("{item},").repeat(16_000_000 / (item.len() + 1)) + item;
+    let empty = filled("{}");
+    let attributes: String = (0..1_400_000).map(|id| format!(r#""{id:x}":1,"#)).collect();
+    for (fields, limit) in [
+        (format!(r#""devices":[{empty}]"#), "devices, and a snapshot may have 4096"),
+        (format!(r#""hidden":[{empty}]"#), "hidden GPUs, and a snapshot may have 4096"),
+        (format!(r#""devices":[{{"measurements":[{empty}]}}]"#), "objects"),
+        (format!(r#""devices":[{{"cluster_capacities":[{empty}]}}]"#), "objects"),
+        (format!(r#""devices":[{{"attributes":{{{attributes}"z":1}}}}]"#), "fields"),
+        (format!(r#""devices":[{{"peers":[{}]}}]"#, filled("1")), "values"),
+    ] {
+        let run = in_little_memory(format!(r#"{{"snapshot_format":1,{fields}}}"#));
+        let is_named = run.stderr.contains("[limit-exceeded]") && run.stderr.contains(limit);
+        assert!(run.status == 2 && is_named, "{limit}: {run:#?}");
+    }
+}
+
+#[test]
+fn restoring_whole_numbers_builds_nothing_of_unknown_fields() {
+    let unknown = "[[[[[[[[0]]]]]]]],".repeat(190_000) + &r#"{"":0},"#.repeat(140_000);
+    let device = r#"{"ordinal":0,"sm_count":132.0}"#;
+    let snapshot = format!(r#"{{"snapshot_format":1,"devices":[{device}],"later":[{unknown}0]}}"#);
+    in_little_memory(snapshot).prints("132");
+}
+
+#[test]
+fn the_most_devices_and_the_fullest_real_file_open() {
+    let many = |count: usize| {
+        let devices = (0..count).map(|ordinal| json!({"ordinal": ordinal, "sm_count": 132}));
+        json!({"snapshot_format": 1, "devices": devices.collect::<Value>()}).to_string()
+    };
+    in_little_memory(many(4096)).prints("132");
+    holding(many(4097)).fails("devices --snapshot s.json", "limit-exceeded", 2);
+
+    for stored in [FIXTURE, include_str!("../fixtures/snapshot-format-1-measured.json")] {
+        let mut device = serde_json::from_str::<Value>(stored).unwrap()["devices"][0].take();
+        let first = device.to_string();
+        device["ordinal"].take();
+        let copy = format!(",{device}");
+        let copies = copy.repeat((16 << 20) / copy.len() - 2);
+        in_little_memory(format!(r#"{{"snapshot_format":1,"devices":[{first}{copies}]}}"#))
+            .prints("132");
     }
 }
 
@@ -140,6 +205,11 @@ fn a_file_that_cannot_be_true_is_refused_with_the_place() {
         ),
         (edited("/devices/0/sm_count", json!(-1)), "bad-snapshot", "at line"),
         (edited("/devices/0/sm_count", json!(131.5)), "bad-snapshot", "at line"),
+        (
+            FIXTURE.replace(r#""sm_count": 132"#, r#""sm_count": 1, "sm_count": 132"#),
+            "bad-snapshot",
+            "sm_count is given twice",
+        ),
         (edited("/devices/0/arch", json!("sm_80")), "bad-snapshot", "devices[0].arch"),
         (edited("/devices/0/compute_capability", json!("90")), "bad-snapshot", "at line"),
         (format!("{{\"later\":\n{}", "[".repeat(64)), "limit-exceeded", "64 levels at line 2"),

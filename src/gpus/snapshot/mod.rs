@@ -4,7 +4,10 @@
 pub(crate) mod diff;
 #[cfg(feature = "full")]
 pub(crate) mod laggard;
+mod limits;
 mod read;
+mod scan;
+mod validate;
 
 use crate::{
     Arch, Device, HiddenGpu, Inventory, Source, Toolkit, Version, Versions, Warning,
@@ -78,7 +81,12 @@ impl Snapshot {
         }
     }
 
-    /// Reads a file in UTF-8 or UTF-16. Unknown fields are ignored, and a newer format is refused.
+    /// Reads a file in UTF-8, or in UTF-16 with a byte-order mark. Unknown fields are ignored.
+    ///
+    /// # Errors
+    ///
+    /// `bad-snapshot` for a file that is unreadable, of a newer format or cannot be true, and
+    /// `limit-exceeded` for one of more than 16 MiB or 4,096 devices.
     pub fn read(path: impl AsRef<Path>) -> Result<Self> {
         read::read(path.as_ref())
     }
@@ -87,12 +95,12 @@ impl Snapshot {
     #[cfg(feature = "full")]
     pub fn write(&self, path: impl AsRef<Path>) -> Result<()> {
         #[derive(serde::Serialize)]
-        struct File<'a> {
+        struct SnapshotFile<'a> {
             format: u32,
             #[serde(flatten)]
             snapshot: &'a Snapshot,
         }
-        let json = serde_json::to_string_pretty(&File { format: 1, snapshot: self });
+        let json = serde_json::to_string_pretty(&SnapshotFile { format: 1, snapshot: self });
         let json =
             json.map_err(|cause| crate::Error::new(crate::Code::WriteFailed, cause.to_string()))?;
         crate::host::files::write_whole(path.as_ref(), &(json + "\n"))
