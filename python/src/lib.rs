@@ -2,9 +2,13 @@
 //! package makes its result types of that.
 
 mod options;
+mod probe;
 
-use cuprobe::{Cancel, Cuprobe, Error, KernelOptions, Usage};
-use options::Source;
+use cuprobe::{
+    Cancel, Cuprobe, Error, KernelOptions, Usage,
+    cli::options::{ARCH, DEVICE_OR_ALL, SharedOption},
+};
+use probe::ProbeArgs;
 use pyo3::{exceptions::PyRuntimeError, prelude::*, types::PyDict};
 use serde::Serialize;
 use serde_json::json;
@@ -12,6 +16,7 @@ use std::{ffi::OsString, path::PathBuf, sync::mpsc, thread, time::Duration};
 
 const SIGNAL_POLL: Duration = Duration::from_millis(50);
 
+type Any<'py> = Bound<'py, PyAny>;
 type Dict<'py> = Bound<'py, PyDict>;
 
 /// Raises `cuprobe.Error`.
@@ -27,10 +32,11 @@ fn raise(error: &Error) -> PyErr {
 /// Asks on another thread, while this one lets go of the GIL and looks out for Ctrl-C.
 fn ask<T: Serialize + Send>(
     options: &Dict<'_>,
+    own: &[SharedOption],
     question: impl FnOnce(Cuprobe) -> Result<T, Error> + Send,
 ) -> PyResult<String> {
     let cancel = Cancel::new();
-    let cuprobe = options::cuprobe(options)?.cancel_with(&cancel);
+    let cuprobe = options::cuprobe(options, own)?.cancel_with(&cancel);
     let answer = options.py().detach(|| {
         thread::scope(|scope| {
             let (sender, receiver) = mpsc::channel();
@@ -64,44 +70,41 @@ mod _native {
 
     #[pyfunction]
     fn sm_count(options: &Dict<'_>) -> PyResult<String> {
-        let arch = options::one_arch(options)?;
-        ask(options, |cuprobe| arch(cuprobe).sm_count())
+        ask(options, &[ARCH], |cuprobe| cuprobe.sm_count())
     }
 
     #[pyfunction]
     fn devices(options: &Dict<'_>) -> PyResult<String> {
-        let arch = options::one_arch(options)?;
-        ask(options, |cuprobe| arch(cuprobe).devices())
+        ask(options, &[ARCH], |cuprobe| cuprobe.devices())
     }
 
     #[pyfunction]
     fn toolkits(options: &Dict<'_>) -> PyResult<String> {
-        ask(options, |cuprobe| cuprobe.toolkits())
+        ask(options, &[], |cuprobe| cuprobe.toolkits())
     }
 
     #[pyfunction]
     fn doctor(options: &Dict<'_>) -> PyResult<String> {
-        ask(options, |cuprobe| cuprobe.doctor())
+        ask(options, &[], |cuprobe| cuprobe.doctor())
     }
 
     #[pyfunction]
     fn features(options: &Dict<'_>) -> PyResult<String> {
-        ask(options, |cuprobe| cuprobe.features())
+        ask(options, &[], |cuprobe| cuprobe.features())
     }
 
     #[pyfunction]
     fn gencode(options: &Dict<'_>) -> PyResult<String> {
-        ask(options, |cuprobe| {
+        ask(options, &[], |cuprobe| {
             let config = cuprobe.config()?;
             Ok(json!({ "flags": config.gencode(), "warnings": config.warnings }))
         })
     }
 
     #[pyfunction]
-    fn run(source: Source<'_>, options: &Dict<'_>) -> PyResult<String> {
-        let (probe, arch) = (source.probe()?, options::one_arch(options)?);
-        let all = options::all_devices(options)?;
-        ask(options, |cuprobe| arch(cuprobe).all_devices(all).run(&probe))
+    fn run(source: ProbeArgs<'_>, options: &Dict<'_>) -> PyResult<String> {
+        let probe = source.probe()?;
+        ask(options, &[ARCH, DEVICE_OR_ALL], |cuprobe| cuprobe.run(&probe))
     }
 
     #[pyfunction]
@@ -112,36 +115,38 @@ mod _native {
         usage.barriers = options::field(shape, "barriers")?.unwrap_or(usage.barriers);
         usage.carveout_percent = options::field(shape, "carveout_percent")?;
         let launch = options::launch(shape)?;
-        ask(options, |cuprobe| cuprobe.occupancy(&usage, &launch))
+        ask(options, &[], |cuprobe| cuprobe.occupancy(&usage, &launch))
     }
 
     #[pyfunction]
     fn kernel(
-        source: Source<'_>,
+        source: ProbeArgs<'_>,
         filter: Option<String>,
         shape: &Dict<'_>,
         options: &Dict<'_>,
     ) -> PyResult<String> {
-        let (probe, mut wanted) = (source.probe()?, KernelOptions::default());
-        (wanted.filter, wanted.launch) = (filter, options::launch(shape)?);
+        let probe = source.probe()?;
+        let mut wanted = KernelOptions::default();
+        wanted.filter = filter;
+        wanted.launch = options::launch(shape)?;
         wanted.dynamic_smem_bytes = options::field(shape, "dynamic_smem_bytes")?.unwrap_or(0);
         wanted.carveout_percent = options::field(shape, "carveout_percent")?;
-        ask(options, |cuprobe| cuprobe.kernel(&probe, &wanted))
+        ask(options, &[], |cuprobe| cuprobe.kernel(&probe, &wanted))
     }
 
     #[pyfunction]
     fn measure(names: Vec<String>, html: Option<PathBuf>, options: &Dict<'_>) -> PyResult<String> {
-        let (names, arch): (Vec<_>, _) =
-            (names.iter().map(String::as_str).collect(), options::one_arch(options)?);
-        ask(options, |cuprobe| {
-            let measured = arch(cuprobe).measure(&names)?;
-            // A page that cannot be written must not cost the figures.
-            let unwritten = html.and_then(|path| measured.write_html(path).err());
+        let names: Vec<_> = names.iter().map(String::as_str).collect();
+        ask(options, &[ARCH], |cuprobe| {
+            let measured = cuprobe.measure(&names)?;
             let mut answer = json!(measured);
-            answer["warnings"]
-                .as_array_mut()
-                .into_iter()
-                .for_each(|all| all.extend(unwritten.iter().map(|error| json!(error))));
+            // A page that cannot be written must not cost the figures.
+            if let Some(path) = html
+                && let Err(error) = measured.write_html(path)
+                && let Some(warnings) = answer["warnings"].as_array_mut()
+            {
+                warnings.push(json!(error));
+            }
             Ok(answer)
         })
     }

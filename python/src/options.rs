@@ -1,36 +1,41 @@
-//! Python's arguments as the library's options.
+//! Python's keywords as the library's options.
 
-use crate::{Dict, raise};
-use cuprobe::{Arch, Code, Cuprobe, DeviceId, Error, Launch, Param, Probe};
+use crate::{Any, Dict, raise};
+use cuprobe::{
+    Code, Cuprobe, Error, Launch,
+    cli::options::{ALL, Setter, SharedOption},
+};
 use pyo3::{
     exceptions::PyTypeError,
     prelude::*,
-    types::{PyBool, PyList, PyString, PyTuple},
+    types::{PyList, PyTuple},
 };
-use std::{ffi::OsString, path::PathBuf, str::FromStr, time::Duration};
+use std::time::Duration;
 
-type Any<'py> = Bound<'py, PyAny>;
-
-fn bad(name: &str, value: &Any<'_>, fix: &str) -> PyErr {
+pub fn bad_value(name: &str, value: &Any<'_>, fix: &str) -> PyErr {
     raise(&Error::new(Code::BadParam, format!("{name} cannot be {value:?}")).with_fix(fix))
 }
 
-fn number<T: TryFrom<i128>>(name: &str, value: &Any<'_>) -> PyResult<T> {
-    let fitted = value.extract::<i128>().ok().and_then(|whole| T::try_from(whole).ok());
-    fitted.ok_or_else(|| bad(name, value, "give a whole number that is neither negative nor huge"))
-}
-
-pub fn field<T: TryFrom<i128>>(fields: &Dict<'_>, name: &str) -> PyResult<Option<T>> {
-    let given = fields.get_item(name)?.filter(|value| !value.is_none());
-    given.map(|value| number(name, &value)).transpose()
-}
-
-pub fn launch(shape: &Dict<'_>) -> PyResult<Launch> {
-    let mut launch = Launch::default();
-    (launch.block, launch.tiles) = (field(shape, "block")?, field(shape, "tiles")?);
-    launch.sm_margin = field(shape, "sm_margin")?.unwrap_or(0);
-    launch.cluster = field(shape, "cluster")?;
-    Ok(launch)
+/// Applies each keyword as the command's option of that name. `own` has the options that this
+/// question reads in its own way.
+pub fn cuprobe(keywords: &Dict<'_>, own: &[SharedOption]) -> PyResult<Cuprobe> {
+    let mut cuprobe = Cuprobe::new();
+    for (keyword, value) in keywords.iter().filter(|(_, value)| !value.is_none()) {
+        let keyword = keyword.to_string();
+        let is_named = |option: &&SharedOption| option.name.replace('-', "_") == keyword;
+        let Some(option) = own.iter().chain(ALL).find(is_named) else {
+            return Err(PyTypeError::new_err(format!("unexpected keyword argument '{keyword}'")));
+        };
+        cuprobe = match option.setter {
+            Setter::Flag(set) => set(cuprobe, value.is_truthy()?),
+            Setter::Path(set) => set(cuprobe, value.extract()?),
+            Setter::CommandLine(set) => set(cuprobe, value.extract()?),
+            Setter::Text(set) => set(cuprobe, &text(&value)?).map_err(|error| raise(&error))?,
+            Setter::Count(set) => set(cuprobe, number(&keyword, &value)?),
+            Setter::Seconds(set) => set(cuprobe, duration(&keyword, &value)?),
+        };
+    }
+    Ok(cuprobe)
 }
 
 /// A value as the command line would have it: `90` as "90", and a list with commas.
@@ -42,108 +47,31 @@ fn text(value: &Any<'_>) -> PyResult<String> {
     Ok(value.str()?.to_string())
 }
 
-fn parse<T: FromStr<Err = Error>>(value: &Any<'_>) -> PyResult<T> {
-    text(value)?.parse().map_err(|error| raise(&error))
+fn number<T: TryFrom<i128>>(name: &str, value: &Any<'_>) -> PyResult<T> {
+    let fitted = value.extract::<i128>().ok().and_then(|whole| T::try_from(whole).ok());
+    fitted.ok_or_else(|| {
+        bad_value(name, value, "give a whole number that is neither negative nor huge")
+    })
 }
 
-/// For a question about one kind of GPU, takes `arch` out of the options, where it would be a list.
-pub fn one_arch(options: &Dict<'_>) -> PyResult<impl FnOnce(Cuprobe) -> Cuprobe + use<>> {
-    let given = options.call_method1("pop", ("arch", options.py().None()))?;
-    let arch: Option<Arch> = (!given.is_none()).then(|| parse(&given)).transpose()?;
-    Ok(move |cuprobe| arch.into_iter().fold(cuprobe, Cuprobe::arch))
+fn duration(name: &str, value: &Any<'_>) -> PyResult<Duration> {
+    Duration::try_from_secs_f64(value.extract()?)
+        .map_err(|_| bad_value(name, value, "give a number of seconds"))
 }
 
-/// Takes `device="all"` out of the options, for the one question that allows it.
-pub fn all_devices(options: &Dict<'_>) -> PyResult<bool> {
-    let is_all = options.get_item("device")?.is_some_and(|device| device.to_string() == "all");
-    is_all.then(|| options.del_item("device")).transpose()?;
-    Ok(is_all)
-}
-
-pub fn cuprobe(options: &Dict<'_>) -> PyResult<Cuprobe> {
-    let mut cuprobe = Cuprobe::new();
-    for (name, value) in options.iter().filter(|(_, value)| !value.is_none()) {
-        let path = || value.extract::<PathBuf>();
-        cuprobe = match &*name.to_string() {
-            "device" => cuprobe.device(parse::<DeviceId>(&value)?),
-            "arch" => cuprobe.targets(parse(&value)?),
-            "gpu" => cuprobe.gpu(text(&value)?),
-            "snapshot" => cuprobe.snapshot(path()?),
-            "pick" => cuprobe.pick(parse(&value)?),
-            "via" => cuprobe.via(parse(&value)?),
-            "launcher" => cuprobe.launcher(value.extract::<String>()?),
-            "nvcc" => cuprobe.nvcc(path()?),
-            "ccbin" => cuprobe.ccbin(path()?),
-            "timeout" => {
-                let seconds = Duration::try_from_secs_f64(value.extract()?);
-                cuprobe.timeout(
-                    seconds.map_err(|_| bad("timeout", &value, "give a number of seconds"))?,
-                )
-            }
-            "jobs" => cuprobe.jobs(number("jobs", &value)?),
-            "refresh" => cuprobe.refresh(value.is_truthy()?),
-            "no_cache" => cuprobe.no_cache(value.is_truthy()?),
-            "specific" => cuprobe.specific(value.is_truthy()?),
-            "compile_only" => cuprobe.compile_only(value.is_truthy()?),
-            "strict" => cuprobe.strict(value.is_truthy()?),
-            other => {
-                return Err(PyTypeError::new_err(format!("unexpected keyword argument '{other}'")));
-            }
-        };
+/// A whole number among a function's arguments, unless it is absent or `None`.
+pub fn field<T: TryFrom<i128>>(fields: &Dict<'_>, name: &str) -> PyResult<Option<T>> {
+    match fields.get_item(name)? {
+        Some(value) if !value.is_none() => number(name, &value).map(Some),
+        _ => Ok(None),
     }
-    Ok(cuprobe)
 }
 
-/// A file or a built-in's name, or else text; then fixed values, swept values and flags.
-#[derive(FromPyObject)]
-pub struct Source<'py>(Option<PathBuf>, Option<String>, Dict<'py>, Dict<'py>, Any<'py>);
-
-fn param(name: &str, value: &Any<'_>) -> PyResult<Param> {
-    let flag = value.cast::<PyBool>().ok().map(|flag| Param::from(flag.is_true()));
-    // NumPy's numbers pass too.
-    let whole = || {
-        value
-            .extract::<i64>()
-            .map(Param::from)
-            .or_else(|_| value.extract::<u64>().map(Param::from))
-            .ok()
-    };
-    let real = || {
-        value
-            .extract::<f64>()
-            .ok()
-            .filter(|_| !value.hasattr("__index__").unwrap_or(true))
-            .map(Param::from)
-    };
-    let string = || value.extract::<String>().ok().map(Param::from);
-    let found = flag.or_else(string).or_else(whole).or_else(real);
-    found.ok_or_else(|| bad(name, value, "give an int of up to 64 bits, a float, a bool or a str"))
-}
-
-impl Source<'_> {
-    pub fn probe(&self) -> PyResult<Probe> {
-        let Self(file, text, set, sweep, flags) = self;
-        let mut probe = match (file, text) {
-            (Some(file), None) => Probe::named(file),
-            (None, Some(text)) => Probe::text(text),
-            _ => return Err(PyTypeError::new_err("give either a file or text=")),
-        };
-        for (name, value) in set {
-            let name: String = name.extract()?;
-            probe = probe.set(&name, param(&name, &value)?);
-        }
-        for (name, values) in sweep {
-            let name: String = name.extract()?;
-            if values.is_instance_of::<PyString>() {
-                return Err(bad(&name, &values, "give a list of values"));
-            }
-            let mut fault = Ok(());
-            let read = values.try_iter()?.map(|value| param(&name, &value?));
-            probe = probe
-                .sweep(&name, read.map_while(|one| one.map_err(|error| fault = Err(error)).ok()));
-            fault?;
-        }
-        let words = flags.extract::<Vec<OsString>>();
-        Ok(probe.flags(words.map_err(|_| bad("flags", flags, "give a list of strings"))?))
-    }
+pub fn launch(shape: &Dict<'_>) -> PyResult<Launch> {
+    let mut launch = Launch::default();
+    launch.block = field(shape, "block")?;
+    launch.tiles = field(shape, "tiles")?;
+    launch.sm_margin = field(shape, "sm_margin")?.unwrap_or(0);
+    launch.cluster = field(shape, "cluster")?;
+    Ok(launch)
 }

@@ -1,135 +1,111 @@
 //! The commands, and the parser that is made of them.
 
-use super::{output::Output, overview};
+use super::{overview::OverviewCommand, *};
 use clap::{ArgMatches, Args, Command, FromArgMatches};
-use cuprobe::Error;
-use std::ffi::OsString;
-
-/// The outer error is a wrong command line.
-type Outcome = Result<Result<u8, Error>, clap::Error>;
-
-struct Subcommand {
-    name: &'static str,
-    about: &'static str,
-    example: &'static str,
-    add_options: fn(Command) -> Command,
-    run: fn(&mut ArgMatches, &Output) -> Outcome,
-}
-
-macro_rules! subcommand {
-    ($name:literal, $module:ident, $about:literal, $example:literal) => {
-        Subcommand {
-            name: $name,
-            about: $about,
-            example: concat!("Example:\n  ", $example),
-            add_options: super::$module::Args::augment_args,
-            run: |matches, out| run_with(super::$module::run, matches, out),
-        }
-    };
-}
 
 const SUBCOMMANDS: &[Subcommand] = &[
-    subcommand!(
+    Subcommand::of::<sm_count::SmCountCommand>(
         "sm-count",
-        sm_count,
         "Print a GPU's number of streaming multiprocessors",
-        "cuprobe sm-count --device 0 --arch 90a"
+        "cuprobe sm-count --device 0 --arch 90a",
     ),
-    subcommand!(
+    Subcommand::of::<get::GetCommand>(
         "get",
-        get,
         "Print one field or driver attribute of a GPU",
-        "taskset -c \"$(cuprobe get cpu_affinity --device 1)\" ./train"
+        "taskset -c \"$(cuprobe get cpu_affinity --device 1)\" ./train",
     ),
-    subcommand!("devices", devices, "Describe every visible GPU", "cuprobe devices --json"),
-    subcommand!(
+    Subcommand::of::<devices::DevicesCommand>(
+        "devices",
+        "Describe every visible GPU",
+        "cuprobe devices --json",
+    ),
+    Subcommand::of::<toolkits::ToolkitsCommand>(
         "toolkits",
-        toolkits,
         "List every nvcc and say which one is used, or install one",
-        "cuprobe toolkits"
+        "cuprobe toolkits",
     ),
-    subcommand!(
+    Subcommand::of::<doctor::DoctorCommand>(
         "doctor",
-        doctor,
         "Prove that the toolchain works, or name the cause and a fix",
-        "cuprobe doctor --compile-only --arch \"80;90a\""
+        "cuprobe doctor --compile-only --arch \"80;90a\"",
     ),
-    subcommand!(
+    Subcommand::of::<explain::ExplainCommand>(
         "explain",
-        explain,
         "Say what an error number, name or code means",
-        "cuprobe explain 209"
+        "cuprobe explain 209",
     ),
-    subcommand!("gpus", gpus, "List the built-in catalog of GPUs", "cuprobe gpus h100"),
-    subcommand!(
+    Subcommand::of::<gpus::GpusCommand>(
+        "gpus",
+        "List the built-in catalog of GPUs",
+        "cuprobe gpus h100",
+    ),
+    Subcommand::of::<snapshot::SnapshotCommand>(
         "snapshot",
-        snapshot,
         "Record this machine's GPUs, driver and toolkit as JSON",
-        "cuprobe snapshot -o node.json --launcher \"srun --gpus=1\""
+        "cuprobe snapshot -o node.json --launcher \"srun --gpus=1\"",
     ),
-    subcommand!(
+    Subcommand::of::<diff::DiffCommand>(
         "diff",
-        diff,
         "Compare snapshots, and point out the odd machines",
-        "cuprobe diff nodes/*.json"
+        "cuprobe diff nodes/*.json",
     ),
-    subcommand!(
+    Subcommand::of::<emit::EmitCommand>(
         "emit",
-        emit,
         "Print a build's targets and launch constants, for nvcc, Make, CMake and others",
-        "cuprobe emit --format cmake --gpu h100-sxm -o cuprobe.cmake"
+        "cuprobe emit --format cmake --gpu h100-sxm -o cuprobe.cmake",
     ),
-    subcommand!("probes", probes, "List the built-in probes", "cuprobe probes"),
-    subcommand!("new", new, "Write a working probe to start from", "cuprobe new saxpy.cu"),
-    subcommand!(
+    Subcommand::of::<probes::ProbesCommand>("probes", "List the built-in probes", "cuprobe probes"),
+    Subcommand::of::<new::NewCommand>(
+        "new",
+        "Write a working probe to start from",
+        "cuprobe new saxpy.cu",
+    ),
+    Subcommand::of::<render::RenderCommand>(
         "render",
-        render,
         "Print the source that `run` would compile",
-        "cuprobe render saxpy.cu --arch 90a --set BLOCK=128"
+        "cuprobe render saxpy.cu --arch 90a --set BLOCK=128",
     ),
-    subcommand!(
+    Subcommand::of::<run::RunCommand>(
         "run",
-        run,
         "Compile and run a probe, or sweep its parameters. It runs with your rights",
-        "cuprobe run saxpy.cu --sweep BLOCK=64,256,1024 --min ms"
+        "cuprobe run saxpy.cu --sweep BLOCK=64,256,1024 --min ms",
     ),
-    subcommand!(
+    Subcommand::of::<features::FeaturesCommand>(
         "features",
-        features,
         "Say which instructions each target has",
-        "cuprobe features --arch \"80;90;90a\""
+        "cuprobe features --arch \"80;90;90a\"",
     ),
-    subcommand!(
+    Subcommand::of::<occupancy::OccupancyCommand>(
         "occupancy",
-        occupancy,
         "Work out blocks per SM, the grid and waves from a kernel's needs",
-        "cuprobe occupancy --registers 64 --block 256 --gpu a100,h100-sxm"
+        "cuprobe occupancy --registers 64 --block 256 --gpu a100,h100-sxm",
     ),
-    subcommand!(
+    Subcommand::of::<kernel::KernelCommand>(
         "kernel",
-        kernel,
         "Report the registers, spills and launch of each kernel in a file",
-        "cuprobe kernel saxpy.cu --gpu h100-sxm --sweep BLOCK=128,256"
+        "cuprobe kernel saxpy.cu --gpu h100-sxm --sweep BLOCK=128,256",
     ),
-    subcommand!(
+    Subcommand::of::<measure::MeasureCommand>(
         "measure",
-        measure,
         "Measure the bandwidth, arithmetic and latency that a GPU delivers",
-        "cuprobe measure memory tensor --html gpu.html"
+        "cuprobe measure memory tensor --html gpu.html",
     ),
-    subcommand!("cache", cache, "Show or empty the cache", "cuprobe cache clean"),
-    subcommand!(
+    Subcommand::of::<cache::CacheCommand>(
+        "cache",
+        "Show or empty the cache",
+        "cuprobe cache clean",
+    ),
+    Subcommand::of::<completions::CompletionsCommand>(
         "completions",
-        completions,
         "Print a script that completes commands in a shell",
-        "source <(cuprobe completions bash)"
+        "source <(cuprobe completions bash)",
     ),
 ];
 
 // The order puts them after a command's own options in its help.
 #[derive(Args)]
 #[command(next_display_order = 100)]
-struct Everywhere {
+struct GlobalArgs {
     /// Print one JSON object
     #[arg(long, global = true)]
     json: bool,
@@ -138,33 +114,60 @@ struct Everywhere {
     verbose: bool,
 }
 
-fn run_with<A: FromArgMatches>(
-    run: fn(&A, &Output) -> Result<u8, Error>,
-    matches: &mut ArgMatches,
-    out: &Output,
-) -> Outcome {
-    Ok(run(&A::from_arg_matches_mut(matches)?, out))
+/// A [`Runnable`] with its name and help, and without its type.
+struct Subcommand {
+    name: &'static str,
+    about: &'static str,
+    example: &'static str,
+    add_options: fn(Command) -> Command,
+    run: fn(&ArgMatches, Cuprobe, &Printer) -> Result<u8, clap::Error>,
 }
 
 impl Subcommand {
+    const fn of<R: Runnable>(
+        name: &'static str,
+        about: &'static str,
+        example: &'static str,
+    ) -> Self {
+        Self { name, about, example, add_options: add_options::<R>, run: run_as::<R> }
+    }
+
     fn named(name: &str) -> Option<&'static Self> {
         SUBCOMMANDS.iter().find(|subcommand| subcommand.name == name)
     }
 
     fn parser(&self) -> Command {
-        (self.add_options)(Command::new(self.name)).about(self.about).after_help(self.example)
+        (self.add_options)(Command::new(self.name))
+            .about(self.about)
+            .after_help(format!("Example:\n  {}", self.example))
     }
 }
 
+fn add_options<R: Runnable>(parser: Command) -> Command {
+    R::augment_args(parser).args(options::sections::arguments(R::OPTIONS))
+}
+
+fn run_as<R: Runnable>(
+    matches: &ArgMatches,
+    base: Cuprobe,
+    out: &Printer,
+) -> Result<u8, clap::Error> {
+    let command = R::from_arg_matches(matches)?;
+    // In `toolkits install`, the options follow the last word.
+    let matches = matches.subcommand().map_or(matches, |(_, inner)| inner);
+    let options = GivenOptions { base, sections: R::OPTIONS, matches };
+    Ok(command.run(options, out).unwrap_or_else(|error| out.fail(&error)))
+}
+
 fn root() -> Command {
-    Everywhere::augment_args(Command::new("cuprobe"))
+    GlobalArgs::augment_args(Command::new("cuprobe"))
         .about("Answers questions about a CUDA machine. With no command, it gives an overview")
         .version(env!("CARGO_PKG_VERSION"))
         .args_conflicts_with_subcommands(true)
 }
 
 pub(super) fn whole_parser() -> Command {
-    overview::Args::augment_args(root()).subcommands(SUBCOMMANDS.iter().map(Subcommand::parser))
+    add_options::<OverviewCommand>(root()).subcommands(SUBCOMMANDS.iter().map(Subcommand::parser))
 }
 
 /// clap prepares every command that it knows of, which would be a tenth of a cached answer.
@@ -176,14 +179,15 @@ fn parser_for(args: &[OsString]) -> Command {
 }
 
 /// Gives the exit status, unless the command line is wrong or asks for help.
-pub(super) fn run(args: &[OsString]) -> Result<u8, clap::Error> {
-    let mut matches = parser_for(args).try_get_matches_from(args)?;
-    let Everywhere { json, verbose } = Everywhere::from_arg_matches_mut(&mut matches)?;
-    let out = Output { json, verbose };
-    let chosen = matches.remove_subcommand();
-    let outcome = match chosen.and_then(|(name, own)| Some((Subcommand::named(&name)?, own))) {
-        Some((subcommand, mut own)) => (subcommand.run)(&mut own, &out),
-        None => run_with(overview::run, &mut matches, &out),
-    };
-    Ok(outcome?.unwrap_or_else(|error| out.fail(&error)))
+pub(super) fn run(args: &[OsString], cuprobe: Cuprobe) -> Result<u8, clap::Error> {
+    let matches = parser_for(args).try_get_matches_from(args)?;
+    let GlobalArgs { json, verbose } = GlobalArgs::from_arg_matches(&matches)?;
+    let cuprobe = cuprobe.on_event(move |event| progress::show(event, verbose));
+    let out = Printer { json };
+    if let Some((name, own)) = matches.subcommand()
+        && let Some(subcommand) = Subcommand::named(name)
+    {
+        return (subcommand.run)(own, cuprobe, &out);
+    }
+    run_as::<OverviewCommand>(&matches, cuprobe, &out)
 }

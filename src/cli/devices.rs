@@ -1,14 +1,25 @@
+//! `cuprobe devices`.
+
 use super::{
-    options::Selection,
-    output::{Output, joined, shown, size, table},
+    GivenOptions, Printer, Runnable, Section,
+    format::{joined, shown, size, table},
 };
-use cuprobe::{Device, Error, Versions};
+use cuprobe::{Device, Error, Inventory, Versions};
 use std::fmt::Display;
 
 #[derive(clap::Args)]
-pub(super) struct Args {
-    #[command(flatten)]
-    selection: Selection,
+pub(super) struct DevicesCommand {}
+
+impl Runnable for DevicesCommand {
+    const OPTIONS: &[Section] = Section::ONE_KIND;
+
+    fn run(&self, options: GivenOptions<'_>, out: &Printer) -> Result<u8, Error> {
+        let inventory = options.cuprobe()?.devices()?;
+        out.answer(&inventory, &inventory.warnings, || {
+            let gpus = inventory.devices.iter().map(describe_gpu);
+            joined(gpus.chain([describe_machine(&inventory)]), "\n")
+        })
+    }
 }
 
 /// `template` with the value in place of `{}`, if the value is known.
@@ -20,11 +31,17 @@ fn known(parts: &[Option<String>]) -> String {
     joined(parts.iter().flatten(), ", ")
 }
 
-fn describe(gpu: &Device) -> String {
-    let link = |generation: Option<u32>, width: Option<u32>| {
-        generation.zip(width).map(|(g, w)| format!("{g}.0 x{w}"))
-    };
-    let peers = gpu.peers.as_ref().filter(|peers| !peers.is_empty());
+/// A table of the rows that have any text.
+fn labelled<'a>(indent: &str, rows: impl IntoIterator<Item = (&'a str, String)>) -> String {
+    let rows = rows.into_iter().filter(|(_, text)| !text.is_empty());
+    table(rows.map(|(label, text)| [format!("{indent}{label}"), text]))
+}
+
+fn pcie_link(generation: Option<u32>, width: Option<u32>) -> Option<String> {
+    Some(format!("{}.0 x{}", generation?, width?))
+}
+
+fn describe_gpu(gpu: &Device) -> String {
     let rows = [
         (
             "Arch",
@@ -72,8 +89,8 @@ fn describe(gpu: &Device) -> String {
             "Bus",
             known(&[
                 part("{}", gpu.pci_bus_id),
-                part("PCIe {}", link(gpu.pcie_generation, gpu.pcie_width)),
-                part("at most {}", link(gpu.pcie_max_generation, gpu.pcie_max_width)),
+                part("PCIe {}", pcie_link(gpu.pcie_generation, gpu.pcie_width)),
+                part("at most {}", pcie_link(gpu.pcie_max_generation, gpu.pcie_max_width)),
             ]),
         ),
         (
@@ -83,17 +100,27 @@ fn describe(gpu: &Device) -> String {
                 part("CPUs {}", gpu.cpu_affinity.as_ref()),
             ]),
         ),
-        ("Peers", joined(peers.into_iter().flatten(), ", ")),
+        ("Peers", joined(gpu.peers.iter().flatten(), ", ")),
         ("UUID", gpu.uuid.clone().unwrap_or_default()),
         (
             "Source",
             known(&[Some(gpu.source.to_string()), gpu.slug.clone(), part("{}", gpu.evidence)]),
         ),
     ];
-    let rows = rows.into_iter().filter(|(_, text)| !text.is_empty());
     let name = shown(gpu.name.as_ref().or(gpu.pci_device_id.as_ref()));
     let title = table([[part("Device {}: ", gpu.ordinal).unwrap_or_default() + &name]]);
-    title + &table(rows.map(|(label, text)| [format!("  {label}"), text]))
+    title + &labelled("  ", rows)
+}
+
+fn describe_machine(inventory: &Inventory) -> String {
+    let versions = &inventory.versions;
+    let toolkit = known(&[
+        part("nvcc {}", versions.nvcc),
+        part("runtime {}", versions.runtime),
+        support(versions),
+    ]);
+    let hidden = inventory.hidden.iter().map(|gpu| ("Hidden", gpu.to_string()));
+    labelled("", hidden.chain([("Driver", driver(versions)), ("Toolkit", toolkit)]))
 }
 
 pub(super) fn driver(versions: &Versions) -> String {
@@ -107,21 +134,4 @@ pub(super) fn support(versions: &Versions) -> Option<String> {
         (true, _) => "supported by the driver",
     };
     Some(verdict.to_owned())
-}
-
-pub(super) fn run(args: &Args, out: &Output) -> Result<u8, Error> {
-    let inventory = args.selection.probe(out)?.devices()?;
-    out.answer(&inventory, &inventory.warnings, || {
-        let versions = &inventory.versions;
-        let toolkit = known(&[
-            part("nvcc {}", versions.nvcc),
-            part("runtime {}", versions.runtime),
-            support(versions),
-        ]);
-        let software = [("Driver", driver(versions)), ("Toolkit", toolkit)];
-        let hidden = inventory.hidden.iter().map(|gpu| ("Hidden", gpu.to_string()));
-        let rest = hidden.chain(software).filter(|(_, text)| !text.is_empty());
-        let rest = table(rest.map(|(label, text)| [label.to_owned(), text]));
-        joined(inventory.devices.iter().map(describe).chain([rest]), "\n")
-    })
 }

@@ -1,12 +1,46 @@
-use super::output::{Output, joined, table};
-use cuprobe::{Cuprobe, DiffGroup, Difference, Error, Laggard};
+//! `cuprobe diff`.
+
+use super::{
+    GivenOptions, Printer, Runnable,
+    format::{joined, table},
+};
+use cuprobe::{Diff, DiffGroup, Difference, Error, Laggard};
 use std::path::PathBuf;
 
 #[derive(clap::Args)]
-pub(super) struct Args {
+pub(super) struct DiffCommand {
     /// Two or more snapshots
     #[arg(value_name = "FILE")]
     files: Vec<PathBuf>,
+}
+
+impl Runnable for DiffCommand {
+    fn run(&self, options: GivenOptions<'_>, out: &Printer) -> Result<u8, Error> {
+        let diff = options.cuprobe()?.diff(&self.files)?;
+        out.answer(&diff, &diff.warnings, || describe(&diff, self.files.len()))?;
+        Ok(u8::from(!diff.same))
+    }
+}
+
+fn describe(diff: &Diff, machines: usize) -> String {
+    if diff.same {
+        return format!("All {machines} machines are alike.");
+    }
+    let mut parts = Vec::new();
+    if let [usual, odd @ ..] = &diff.groups[..]
+        && !odd.is_empty()
+    {
+        parts.push(format!("Compared with: {}\n", names(usual, 3)));
+        for group in odd {
+            let differences = table(group.differences.iter().map(difference_row));
+            parts.push(format!("Different: {}\n{differences}", names(group, usize::MAX)));
+        }
+    }
+    if !diff.laggards.is_empty() {
+        let laggards = table(diff.laggards.iter().map(laggard_row));
+        parts.push(format!("Behind others of their model:\n{laggards}"));
+    }
+    parts.join("\n")
 }
 
 fn names(group: &DiffGroup, most: usize) -> String {
@@ -17,7 +51,7 @@ fn names(group: &DiffGroup, most: usize) -> String {
     }
 }
 
-fn row(difference: &Difference) -> [String; 4] {
+fn difference_row(difference: &Difference) -> [String; 4] {
     let place = match &difference.devices[..] {
         [] => String::new(),
         positions => format!("device {}: ", joined(positions, ",")),
@@ -26,39 +60,12 @@ fn row(difference: &Difference) -> [String; 4] {
     [field, difference.expected.to_string(), "->".into(), difference.found.to_string()]
 }
 
-fn lag(one: &Laggard) -> [String; 4] {
-    let Laggard { file, device, name, value, peers, unit, .. } = one;
+fn laggard_row(laggard: &Laggard) -> [String; 4] {
+    let Laggard { file, device, name, value, peers, unit, .. } = laggard;
     [
         format!("  {}", file.display()),
         format!("device {device}"),
         name.clone(),
         format!("{value:.1} {unit}, against {peers:.1}"),
     ]
-}
-
-pub(super) fn run(args: &Args, out: &Output) -> Result<u8, Error> {
-    let diff = Cuprobe::new().diff(&args.files)?;
-    out.answer(&diff, &diff.warnings, || {
-        if diff.same {
-            return format!("All {} machines are alike.", args.files.len());
-        }
-        let describe = |group: &DiffGroup| {
-            format!(
-                "Different: {}\n{}",
-                names(group, usize::MAX),
-                table(group.differences.iter().map(row))
-            )
-        };
-        let usual = format!("Compared with: {}\n", names(&diff.groups[0], 3));
-        let groups = std::iter::once(usual).chain(diff.groups[1..].iter().map(describe));
-        let behind =
-            format!("Behind others of their model:\n{}", table(diff.laggards.iter().map(lag)));
-        joined(
-            groups
-                .filter(|_| diff.groups.len() > 1)
-                .chain((!diff.laggards.is_empty()).then_some(behind)),
-            "\n",
-        )
-    })?;
-    Ok(u8::from(!diff.same))
 }

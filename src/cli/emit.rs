@@ -1,9 +1,12 @@
+//! `cuprobe emit`.
+
 use super::{
-    options::{Live, Recorded, Tools, with},
-    output::Output,
+    GivenOptions, Printer, Runnable, Section,
+    options::{SPECIFIC, TARGETS},
+    printer::named_file,
 };
 use clap::ValueEnum;
-use cuprobe::{Cuprobe, Error, Format};
+use cuprobe::{Error, Format};
 use serde_json::json;
 use std::path::PathBuf;
 
@@ -26,46 +29,38 @@ enum Language {
 }
 
 #[derive(clap::Args)]
-pub(super) struct Args {
+pub(super) struct EmitCommand {
     /// The language to write
     #[arg(long, value_enum, default_value = "nvcc")]
     format: Language,
     /// Write to this file in place of stdout, and only if it would change
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
-    /// Build for these targets, such as "80;90a;12.0+PTX" [default: those of the GPUs]
-    #[arg(long, value_name = "LIST")]
-    arch: Option<String>,
-    /// Take the `a` target, such as sm_90a, in place of a plain one that has it
-    #[arg(long)]
-    specific: bool,
-    #[command(flatten)]
-    live: Live,
-    #[command(flatten)]
-    recorded: Recorded,
-    #[command(flatten)]
-    tools: Tools,
 }
 
-pub(super) fn run(args: &Args, out: &Output) -> Result<u8, Error> {
-    let format = match args.format {
-        Language::Nvcc => Format::Nvcc,
-        Language::Env => Format::Env,
-        Language::Make => Format::Make,
-        Language::Cmake => Format::Cmake,
-        Language::C => Format::C,
-        Language::Rust => Format::Rust,
-        Language::Torch => Format::Torch,
-    };
-    let probe =
-        args.recorded.apply(args.live.apply(args.tools.probe(out)?)?).specific(args.specific);
-    let config = with(probe, args.arch.as_deref().map(str::parse).transpose()?, Cuprobe::targets)
-        .config()?;
-    let file = args.output.as_ref().filter(|path| path.as_os_str() != "-");
-    file.map(|path| config.write(format, path)).transpose()?;
+impl Runnable for EmitCommand {
+    const OPTIONS: &[Section] =
+        &[Section::general(&[TARGETS, SPECIFIC]), Section::LIVE, Section::RECORDED, Section::TOOLS];
 
-    let text = config.render(format);
-    let mut body = json!(config);
-    body["text"] = json!(text);
-    out.answer(body, &config.warnings, || if file.is_some() { String::new() } else { text })
+    fn run(&self, options: GivenOptions<'_>, out: &Printer) -> Result<u8, Error> {
+        let format = match self.format {
+            Language::Nvcc => Format::Nvcc,
+            Language::Env => Format::Env,
+            Language::Make => Format::Make,
+            Language::Cmake => Format::Cmake,
+            Language::C => Format::C,
+            Language::Rust => Format::Rust,
+            Language::Torch => Format::Torch,
+        };
+        let config = options.cuprobe()?.config()?;
+        let file = named_file(&self.output);
+        if let Some(path) = file {
+            config.write(format, path)?;
+        }
+
+        let text = config.render(format);
+        let mut body = json!(config);
+        body["text"] = json!(text);
+        out.answer(body, &config.warnings, || if file.is_some() { String::new() } else { text })
+    }
 }

@@ -1,12 +1,40 @@
-use super::output::{Output, joined};
-use cuprobe::{Cuprobe, Error, Explanation};
+//! `cuprobe explain`.
+
+use super::{GivenOptions, Printer, Runnable, format::joined};
+use cuprobe::{Error, Explanation};
 use serde_json::json;
 
 #[derive(clap::Args)]
-pub(super) struct Args {
+pub(super) struct ExplainCommand {
     /// A number (209), a name (cudaErrorNoDevice, CUDA_ERROR_NO_DEVICE) or a code (no-driver)
     #[arg(value_name = "CODE", allow_negative_numbers = true)]
     error: String,
+}
+
+impl Runnable for ExplainCommand {
+    fn run(&self, options: GivenOptions<'_>, out: &Printer) -> Result<u8, Error> {
+        let meanings = options.cuprobe()?.explain(&self.error)?;
+        out.answer(json!({ "explanations": meanings, "warnings": [] }), &[], || {
+            joined(meanings.chunk_by(|a, b| a.description == b.description).map(describe), "\n\n")
+        })
+    }
+}
+
+/// Several names with one meaning, as the driver and the runtime often have.
+fn describe(synonyms: &[Explanation]) -> String {
+    let first = &synonyms[0];
+    let mut lines: Vec<_> = synonyms.iter().map(heading).collect();
+    lines.push(format!("  means:  {}", first.description));
+    // One of cuprobe's own codes is its heading already.
+    if first.api.is_some()
+        && let Some(code) = first.code
+    {
+        lines.push(format!("  code:   {code}"));
+    }
+    if let Some(fix) = &first.fix {
+        lines.push(format!("  fix:    {fix}"));
+    }
+    lines.join("\n")
 }
 
 fn heading(meaning: &Explanation) -> String {
@@ -14,25 +42,4 @@ fn heading(meaning: &Explanation) -> String {
         Some((api, number)) => format!("{} ({api} error {number})", meaning.name),
         None => meaning.name.clone(),
     }
-}
-
-pub(super) fn run(args: &Args, out: &Output) -> Result<u8, Error> {
-    let meanings = Cuprobe::new().explain(&args.error)?;
-    out.answer(json!({ "explanations": meanings, "warnings": [] }), &[], || {
-        let describe = |same: &[Explanation]| {
-            let first = &same[0];
-            let code = first
-                .code
-                .filter(|_| first.api.is_some())
-                .map(|code| format!("\n  code:   {code}"));
-            let fix = first.fix.as_ref().map(|fix| format!("\n  fix:    {fix}"));
-            let names = joined(same.iter().map(heading), "\n");
-            format!(
-                "{names}\n  means:  {}{}",
-                first.description,
-                joined(code.iter().chain(&fix), "")
-            )
-        };
-        joined(meanings.chunk_by(|a, b| a.description == b.description).map(describe), "\n\n")
-    })
 }

@@ -1,25 +1,63 @@
+//! `cuprobe features`.
+
 use super::{
-    options::{Building, Live, Recorded, Tools, with},
-    output::{Output, table},
+    GivenOptions, Printer, Runnable, Section,
+    format::table,
+    options::{COMPILE_ONLY, TARGETS},
 };
-use cuprobe::{Arch, Cuprobe, Error, Feature, Lack, Variant};
+use cuprobe::{Arch, Error, Feature, Lack, TargetFeatures, Variant};
 
 #[derive(clap::Args)]
-pub(super) struct Args {
-    /// Ask about these targets, such as "80;90a;100f" [default: those of the GPUs]
-    #[arg(long, value_name = "LIST")]
-    arch: Option<String>,
-    /// Run nothing on a GPU
-    #[arg(long)]
-    compile_only: bool,
-    #[command(flatten)]
-    live: Live,
-    #[command(flatten)]
-    recorded: Recorded,
-    #[command(flatten)]
-    building: Building,
-    #[command(flatten)]
-    tools: Tools,
+pub(super) struct FeaturesCommand {}
+
+impl Runnable for FeaturesCommand {
+    const OPTIONS: &[Section] = &[
+        Section::general(&[
+            TARGETS.help(
+                r#"Ask about these targets, such as "80;90a;100f" [default: those of the GPUs]"#,
+            ),
+            COMPILE_ONLY,
+        ]),
+        Section::LIVE,
+        Section::RECORDED,
+        Section::BUILDING,
+        Section::TOOLS,
+    ];
+
+    fn run(&self, options: GivenOptions<'_>, out: &Printer) -> Result<u8, Error> {
+        let has_named_targets = options.has(&TARGETS);
+        let answer = options.cuprobe()?.features()?;
+        out.answer(&answer, &answer.warnings, || {
+            let mut text = table(rows(&answer.targets));
+            if !has_named_targets
+                && answer.targets.iter().any(|target| has_specific_form(target.arch))
+            {
+                text += "\nThe GPU has more in its `a` target, which --specific asks about.";
+            }
+            text
+        })?;
+        let mut all = answer.targets.iter().flat_map(|target| target.features.values());
+        Ok(u8::from(all.any(|feature| feature.runs == Some(false))))
+    }
+}
+
+fn has_specific_form(arch: Arch) -> bool {
+    arch.variant() == Variant::Plain && arch.capability().major >= 9
+}
+
+/// A header, then a row for each feature, with a column for each target.
+fn rows(targets: &[TargetFeatures]) -> Vec<Vec<String>> {
+    let mut header = vec![String::new()];
+    header.extend(targets.iter().map(|target| target.arch.to_string()));
+    let mut rows = vec![header];
+    let Some(first) = targets.first() else { return rows };
+    for (name, feature) in &first.features {
+        let mut row = vec![name.clone()];
+        row.extend(targets.iter().map(|target| verdict(&target.features[name]).into()));
+        row.push(feature.description.clone());
+        rows.push(row);
+    }
+    rows
 }
 
 fn verdict(feature: &Feature) -> &'static str {
@@ -30,35 +68,4 @@ fn verdict(feature: &Feature) -> &'static str {
         (None, Some(true)) => "runs",
         (None, Some(false)) => "FAILS",
     }
-}
-
-pub(super) fn run(args: &Args, out: &Output) -> Result<u8, Error> {
-    let probe = args.building.apply(args.recorded.apply(args.live.apply(args.tools.probe(out)?)?));
-    let probe = with(probe, args.arch.as_deref().map(str::parse).transpose()?, Cuprobe::targets);
-    let answer = probe.compile_only(args.compile_only).features()?;
-    out.answer(&answer, &answer.warnings, || {
-        let targets = &answer.targets;
-        let header =
-            [String::new()].into_iter().chain(targets.iter().map(|one| one.arch.to_string()));
-        let rows =
-            targets.iter().take(1).flat_map(|first| &first.features).map(|(name, feature)| {
-                let verdicts = targets.iter().map(|one| verdict(&one.features[name]).into());
-                [name.clone()]
-                    .into_iter()
-                    .chain(verdicts)
-                    .chain([feature.description.clone()])
-                    .collect()
-            });
-        let has_more =
-            |arch: Arch| arch.variant() == Variant::Plain && arch.capability().major >= 9;
-        let is_partial = args.arch.is_none() && targets.iter().any(|one| has_more(one.arch));
-        let more = if is_partial {
-            "\nThe GPU has more in its `a` target, which --specific asks about."
-        } else {
-            ""
-        };
-        table([header.chain([" ".into()]).collect::<Vec<_>>()].into_iter().chain(rows)) + more
-    })?;
-    let mut all = answer.targets.iter().flat_map(|one| one.features.values());
-    Ok(u8::from(all.any(|feature| feature.runs == Some(false))))
 }

@@ -1,18 +1,19 @@
-use super::{
-    options::Selection,
-    output::{Output, plain},
-};
+//! `cuprobe get`.
+
+use super::{GivenOptions, Printer, Runnable, Section, format::plain};
 use cuprobe::Error;
 
 #[derive(clap::Args)]
-pub(super) struct Args {
+pub(super) struct GetCommand {
     /// A field of `devices --json`, such as l2_cache_bytes, or an attribute, such as WARP_SIZE
     field: String,
-    #[command(flatten)]
-    selection: Selection,
 }
 
-pub(super) fn run(args: &Args, out: &Output) -> Result<u8, Error> {
-    let fact = args.selection.probe(out)?.get(&args.field)?;
-    out.answer(&fact, &fact.warnings, || plain(&fact.value))
+impl Runnable for GetCommand {
+    const OPTIONS: &[Section] = Section::ONE_KIND;
+
+    fn run(&self, options: GivenOptions<'_>, out: &Printer) -> Result<u8, Error> {
+        let fact = options.cuprobe()?.get(&self.field)?;
+        out.answer(&fact, &fact.warnings, || plain(&fact.value))
+    }
 }

@@ -1,14 +1,21 @@
 //! What `occupancy` and `kernel` share.
 
 use super::{
-    options::{Live, Tools, with},
-    output::{Output, joined, shown},
+    Section,
+    format::{joined, percent, shown},
+    options::{GPUS, SNAPSHOT, TARGETS},
 };
-use cuprobe::{Cuprobe, Error, Launch, Occupancy};
-use std::path::PathBuf;
+use cuprobe::{Launch, Occupancy};
+
+/// Both answer for several GPUs at once.
+pub(super) const SEVERAL_GPUS: Section = Section::which_gpu(&[
+    TARGETS.help(r#"Answer for these architectures, such as "80;90a""#),
+    GPUS,
+    SNAPSHOT,
+]);
 
 /// Reads `4096`, `48KiB` or `0.5MiB`. `KB` could mean either 1000 or 1024, so it is refused.
-pub(super) fn size(text: &str) -> Result<u32, String> {
+pub(super) fn parse_size(text: &str) -> Result<u32, String> {
     let lower = text.trim().to_lowercase();
     let (number, unit) = lower.split_at(lower.find(char::is_alphabetic).unwrap_or(lower.len()));
     let scale = match unit {
@@ -17,19 +24,21 @@ pub(super) fn size(text: &str) -> Result<u32, String> {
         "m" | "mib" => 1024.0 * 1024.0,
         _ => return Err("write bytes, or a size such as 48KiB".into()),
     };
-    let bytes = number.trim().parse::<f64>().map(|number| number * scale).ok();
-    let whole = bytes.filter(|n| n.fract() == 0.0 && (0.0..=f64::from(u32::MAX)).contains(n));
-    whole.map(|bytes| bytes as u32).ok_or_else(|| "it is not a usable number of bytes".into())
+    let bytes = number.trim().parse().unwrap_or(f64::NAN) * scale;
+    if bytes.fract() != 0.0 || !(0.0..=f64::from(u32::MAX)).contains(&bytes) {
+        return Err("it is not a usable number of bytes".into());
+    }
+    Ok(bytes as u32)
 }
 
 #[derive(clap::Args)]
 #[command(allow_negative_numbers = true)]
-pub(super) struct Shape {
+pub(super) struct LaunchArgs {
     /// Threads per block [default: recommend a size]
     #[arg(long, value_name = "THREADS")]
     block: Option<u32>,
     /// Shared memory that the launch asks for, such as 96KiB
-    #[arg(long, value_name = "SIZE", value_parser = size, default_value = "0", allow_hyphen_values = true)]
+    #[arg(long, value_name = "SIZE", value_parser = parse_size, default_value = "0", allow_hyphen_values = true)]
     pub dynamic_smem: u32,
     /// The kernel's preferred share of shared memory [default: all that there is]
     #[arg(long, value_name = "PERCENT")]
@@ -45,47 +54,11 @@ pub(super) struct Shape {
     cluster: Option<u32>,
 }
 
-impl Shape {
+impl LaunchArgs {
     pub(super) fn launch(&self) -> Launch {
-        let mut launch = Launch::default();
-        (launch.block, launch.tiles) = (self.block, self.tiles);
-        (launch.sm_margin, launch.cluster) = (self.sm_margin, self.cluster);
-        launch
+        let Self { block, tiles, sm_margin, cluster, .. } = *self;
+        Launch { block, tiles, sm_margin, cluster }
     }
-}
-
-#[derive(clap::Args)]
-#[command(next_help_heading = "Which GPU")]
-pub(super) struct Gpus {
-    /// Answer for these architectures, such as "80;90a"
-    #[arg(long, value_name = "LIST")]
-    arch: Option<String>,
-    /// Answer for these GPUs of the catalog, such as a100,h100-sxm; it can be repeated
-    #[arg(long, value_name = "NAMES")]
-    gpu: Vec<String>,
-    /// Answer for the machine in this snapshot
-    #[arg(long, value_name = "FILE")]
-    snapshot: Option<PathBuf>,
-    #[command(flatten)]
-    live: Live,
-    #[command(flatten)]
-    tools: Tools,
-}
-
-impl Gpus {
-    pub(super) fn probe(&self, out: &Output) -> Result<Cuprobe, Error> {
-        let probe = with(
-            self.live.apply(self.tools.probe(out)?)?,
-            self.snapshot.as_ref(),
-            Cuprobe::snapshot,
-        );
-        let probe = with(probe, (!self.gpu.is_empty()).then(|| self.gpu.join(",")), Cuprobe::gpu);
-        Ok(with(probe, self.arch.as_deref().map(str::parse).transpose()?, Cuprobe::targets))
-    }
-}
-
-pub(super) fn percent(share: f64) -> String {
-    format!("{:.0}%", 100.0 * share)
 }
 
 pub(super) fn target(result: &Occupancy) -> String {
@@ -109,10 +82,8 @@ pub(super) fn cells(result: &Occupancy) -> [String; COLUMNS.len()] {
 }
 
 pub(super) fn opt_in_note<'a>(mut results: impl Iterator<Item = &'a Occupancy>) -> &'static str {
-    match results.any(|result| result.needs_opt_in) {
-        true => {
-            "\nFor more than 48 KiB, the kernel must opt in with cudaFuncAttributeMaxDynamicSharedMemorySize."
-        }
-        false => "",
+    if !results.any(|result| result.needs_opt_in) {
+        return "";
     }
+    "\nFor more than 48 KiB, the kernel must opt in with cudaFuncAttributeMaxDynamicSharedMemorySize."
 }

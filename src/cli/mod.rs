@@ -1,4 +1,7 @@
 //! The command, which the binary and the Python package share. It uses the public API alone.
+//!
+//! `commands` lists the commands and parses a command line. Each command has a file, with its own
+//! options and its text. Options that several share are in `options`.
 
 mod cache;
 mod commands;
@@ -9,6 +12,7 @@ mod doctor;
 mod emit;
 mod explain;
 mod features;
+mod format;
 mod get;
 mod gpus;
 mod kernel;
@@ -16,43 +20,63 @@ mod launch;
 mod measure;
 mod new;
 mod occupancy;
-mod options;
-mod output;
+pub mod options;
 mod overview;
+mod printer;
+mod probe_args;
 mod probes;
 mod progress;
 mod render;
 mod run;
 mod sm_count;
 mod snapshot;
-mod source;
+mod sweep_text;
 mod toolkits;
 
 use clap::error::ContextKind;
-use cuprobe::{Code, Error};
-use output::Output;
+use cuprobe::{Code, Cuprobe, Error};
+use options::{given::GivenOptions, sections::Section};
+use printer::Printer;
 use std::ffi::OsString;
 
-/// Gives a script that asked for JSON an object even when its command line is wrong.
-fn refuse(args: &[OsString], usage: &clap::Error) -> u8 {
-    let json = args.iter().take_while(|arg| *arg != "--").any(|arg| arg == "--json");
-    if !usage.use_stderr() {
-        return u8::from(usage.print().is_err());
-    }
-    let text = usage.to_string();
-    let (cause, rest) = text.split_once("\n\n").unwrap_or((&text, ""));
-    let cause =
-        cause.trim_start_matches("error: ").split_whitespace().collect::<Vec<_>>().join(" ");
-    let tip = rest.lines().find_map(|line| line.trim().strip_prefix("tip: "));
-    // clap's advice to put any unknown option after `--` would hand it to nvcc.
-    let tip = tip.filter(|tip| !tip.contains("as a value"));
-    let misplaced = usage.get(ContextKind::InvalidSubcommand).zip(usage.get(ContextKind::PriorArg));
-    let tip = misplaced.map(|_| "put the options after the command").or(tip);
-    let error = Error::new(Code::BadParam, cause).with_fix(tip.unwrap_or("see --help"));
-    Output { json, verbose: false }.fail(&error)
+/// A command. The fields of the type are the options that it alone has.
+trait Runnable: clap::Args {
+    /// The shared options that it takes.
+    const OPTIONS: &[Section] = &[];
+
+    /// Prints the answer, and gives the exit status.
+    fn run(&self, options: GivenOptions<'_>, out: &Printer) -> Result<u8, Error>;
 }
 
 /// Runs a command line, which starts with the program's name, and gives the exit status.
 pub fn main(args: Vec<OsString>) -> u8 {
-    commands::run(&args).unwrap_or_else(|usage| refuse(&args, &usage))
+    let cuprobe = Cuprobe::new();
+    commands::run(&args, cuprobe).unwrap_or_else(|usage| report_usage(&args, &usage))
+}
+
+/// Prints the help that was asked for, or what is wrong with the command line.
+fn report_usage(args: &[OsString], usage: &clap::Error) -> u8 {
+    if !usage.use_stderr() {
+        return u8::from(usage.print().is_err());
+    }
+    // A script that asked for JSON gets an object even now.
+    let json = args.iter().take_while(|arg| *arg != "--").any(|arg| arg == "--json");
+    Printer { json }.fail(&usage_error(usage))
+}
+
+fn usage_error(usage: &clap::Error) -> Error {
+    let text = usage.to_string();
+    let (cause, rest) = text.split_once("\n\n").unwrap_or((&text, ""));
+    let cause = format::joined(cause.trim_start_matches("error: ").split_whitespace(), " ");
+    let error = Error::new(Code::BadParam, cause);
+
+    let has = |context| usage.get(context).is_some();
+    if has(ContextKind::InvalidSubcommand) && has(ContextKind::PriorArg) {
+        return error.with_fix("put the options after the command");
+    }
+    match rest.lines().find_map(|line| line.trim().strip_prefix("tip: ")) {
+        // clap's advice to put any unknown option after `--` would hand it to nvcc.
+        Some(tip) if !tip.contains("as a value") => error.with_fix(tip),
+        _ => error.with_fix("see --help"),
+    }
 }

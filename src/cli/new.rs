@@ -1,25 +1,30 @@
-use super::output::{Output, note};
+//! `cuprobe new`.
+
+use super::{GivenOptions, Printer, Runnable, printer::named_file};
 use cuprobe::{Error, Probe};
 use serde_json::json;
 use std::path::PathBuf;
 
 #[derive(clap::Args)]
-pub(super) struct Args {
+pub(super) struct NewCommand {
     /// The file to create; one that exists is left alone [default: print the text]
     file: Option<PathBuf>,
 }
 
-pub(super) fn run(args: &Args, out: &Output) -> Result<u8, Error> {
-    let with_extension = |path: &PathBuf| match path.extension() {
-        Some(_) => path.clone(),
-        None => path.with_extension("cu"),
-    };
-    let file = args.file.as_ref().filter(|path| path.as_os_str() != "-").map(with_extension);
-    file.as_ref().map(Probe::create).transpose()?;
-    let name = file.map(|path| path.display().to_string());
-    if let Some(name) = name.as_ref().filter(|_| !out.json) {
-        note(format!("wrote {name}; its first lines say how to run it"));
+impl Runnable for NewCommand {
+    fn run(&self, _: GivenOptions<'_>, out: &Printer) -> Result<u8, Error> {
+        let body =
+            |file: Option<&str>| json!({ "file": file, "text": Probe::STARTER, "warnings": [] });
+        let Some(path) = named_file(&self.file) else {
+            return out.answer(body(None), &[], || Probe::STARTER.into());
+        };
+        let mut path = path.to_owned();
+        if path.extension().is_none() {
+            path.set_extension("cu");
+        }
+        let _ = Probe::create(&path)?;
+        let name = path.to_string_lossy();
+        out.remark(format!("wrote {name}; its first lines say how to run it"));
+        out.answer(body(Some(&name)), &[], String::new)
     }
-    let text = if name.is_some() { "" } else { Probe::STARTER };
-    out.answer(json!({ "file": name, "text": Probe::STARTER, "warnings": [] }), &[], || text.into())
 }

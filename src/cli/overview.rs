@@ -1,16 +1,64 @@
+//! `cuprobe` with no command.
+
 use super::{
-    devices,
-    options::Tools,
-    output::{Output, shown, size, table},
+    GivenOptions, Printer, Runnable, Section, devices,
+    format::{shown, size, table},
 };
-use cuprobe::{Code, Device, Error, Inventory, Source, Toolkit, Via};
+use cuprobe::{Code, Cuprobe, Device, Error, Inventory, Source, Toolkit, Via};
 use serde_json::json;
 
 #[derive(clap::Args)]
-#[group(id = "overview")]
-pub(super) struct Args {
-    #[command(flatten)]
-    tools: Tools,
+pub(super) struct OverviewCommand {}
+
+impl Runnable for OverviewCommand {
+    const OPTIONS: &[Section] = &[Section::TOOLS];
+
+    fn run(&self, options: GivenOptions<'_>, out: &Printer) -> Result<u8, Error> {
+        let cuprobe = options.cuprobe()?;
+        let toolkits = cuprobe.toolkits()?;
+        let toolkit = toolkits.selected();
+        let (inventory, problem) = match cuprobe.devices() {
+            Ok(inventory) => (inventory, None),
+            Err(problem) => (without_gpus(cuprobe, &problem), Some(problem)),
+        };
+        let body = json!({
+            "toolkit": toolkit,
+            "versions": inventory.versions,
+            "devices": inventory.devices,
+            "hidden": inventory.hidden,
+            "problem": problem,
+            "warnings": inventory.warnings,
+        });
+        out.answer(body, &inventory.warnings, || describe(toolkit, &inventory, problem.as_ref()))
+    }
+}
+
+/// The OS may still know the driver's release, and why the GPUs are out of reach.
+fn without_gpus(cuprobe: Cuprobe, problem: &Error) -> Inventory {
+    let mut inventory = match problem.code() {
+        Code::Timeout | Code::GpuDisabled => Inventory::default(),
+        _ => cuprobe.via(Via::Os).devices().unwrap_or_default(),
+    };
+    inventory.devices.clear();
+    inventory.warnings = problem.warnings().to_vec();
+    inventory
+}
+
+fn describe(toolkit: Option<&Toolkit>, inventory: &Inventory, problem: Option<&Error>) -> String {
+    let mut driver = devices::driver(&inventory.versions);
+    if driver.is_empty() {
+        driver = "none in use".to_owned();
+    }
+    let mut rows = vec![
+        ["Toolkit".to_owned(), toolkit_line(toolkit, inventory)],
+        ["Driver".to_owned(), driver],
+    ];
+    rows.extend(inventory.devices.iter().map(gpu_line));
+    if let Some(problem) = problem {
+        rows.push(["GPUs".to_owned(), format!("none [{}]: {}", problem.code(), problem.message())]);
+    }
+    rows.extend(inventory.hidden.iter().map(|gpu| ["Hidden".to_owned(), gpu.to_string()]));
+    table(rows) + "\n`cuprobe --help` lists the commands."
 }
 
 fn gpu_line(gpu: &Device) -> [String; 2] {
@@ -35,47 +83,4 @@ fn toolkit_line(toolkit: Option<&Toolkit>, inventory: &Inventory) -> String {
         toolkit.nvcc.display(),
         support.unwrap_or_default()
     )
-}
-
-pub(super) fn run(args: &Args, out: &Output) -> Result<u8, Error> {
-    let probe = args.tools.probe(out)?;
-    let toolkits = probe.toolkits()?;
-    let toolkit = toolkits.selected();
-    let (inventory, problem) = match probe.devices() {
-        Ok(inventory) => (inventory, None),
-        Err(problem) => {
-            // The OS may still know the driver's release and why the GPUs are out of reach.
-            let ask_os = !matches!(problem.code(), Code::Timeout | Code::GpuDisabled);
-            let mut rest = ask_os
-                .then(|| probe.clone().via(Via::Os).devices().ok())
-                .flatten()
-                .unwrap_or_default();
-            rest.devices.clear();
-            rest.warnings = problem.warnings().to_vec();
-            (rest, Some(problem))
-        }
-    };
-    let body = json!({
-        "toolkit": toolkit,
-        "versions": inventory.versions,
-        "devices": inventory.devices,
-        "hidden": inventory.hidden,
-        "problem": problem,
-        "warnings": inventory.warnings,
-    });
-    out.answer(body, &inventory.warnings, || {
-        let driver = Some(devices::driver(&inventory.versions)).filter(|text| !text.is_empty());
-        let mut rows = vec![
-            ["Toolkit".to_owned(), toolkit_line(toolkit, &inventory)],
-            ["Driver".to_owned(), driver.unwrap_or_else(|| "none in use".to_owned())],
-        ];
-        rows.extend(inventory.devices.iter().map(gpu_line));
-        rows.extend(
-            problem.iter().map(|why| {
-                ["GPUs".to_owned(), format!("none [{}]: {}", why.code(), why.message())]
-            }),
-        );
-        rows.extend(inventory.hidden.iter().map(|gpu| ["Hidden".to_owned(), gpu.to_string()]));
-        table(rows) + "\n`cuprobe --help` lists the commands."
-    })
 }

@@ -1,12 +1,32 @@
-use super::output::{Output, joined, table};
-use cuprobe::{BuiltIn, Cuprobe, Declaration, Error, Probe};
+//! `cuprobe probes`.
+
+use super::{
+    GivenOptions, Printer, Runnable,
+    format::{joined, table},
+};
+use cuprobe::{BuiltIn, Declaration, Error, Probe};
 use serde_json::json;
 
 #[derive(clap::Args)]
-pub(super) struct Args {
+pub(super) struct ProbesCommand {
     /// Print cuprobe.cuh, for an editor or a build by hand
     #[arg(long)]
     header: bool,
+}
+
+impl Runnable for ProbesCommand {
+    fn run(&self, options: GivenOptions<'_>, out: &Printer) -> Result<u8, Error> {
+        if self.header {
+            return out.answer(json!({ "text": Probe::HEADER, "warnings": [] }), &[], || {
+                Probe::HEADER.into()
+            });
+        }
+        let probes = options.cuprobe()?.probes()?;
+        let header = ["Name", "Parameters", "Reports"].map(String::from);
+        out.answer(json!({ "probes": probes, "warnings": [] }), &[], || {
+            table([header].into_iter().chain(probes.iter().map(row)))
+        })
+    }
 }
 
 fn row(probe: &BuiltIn) -> [String; 3] {
@@ -15,17 +35,4 @@ fn row(probe: &BuiltIn) -> [String; 3] {
         format!("{}: {}{default}", one.name, one.kind)
     };
     [probe.name.clone(), joined(probe.params.iter().map(param), ", "), probe.description.clone()]
-}
-
-pub(super) fn run(args: &Args, out: &Output) -> Result<u8, Error> {
-    if args.header {
-        return out.answer(json!({ "text": Probe::HEADER, "warnings": [] }), &[], || {
-            Probe::HEADER.into()
-        });
-    }
-    let probes = Cuprobe::new().probes()?;
-    let header = ["Name", "Parameters", "Reports"].map(String::from);
-    out.answer(json!({ "probes": probes, "warnings": [] }), &[], || {
-        table([header].into_iter().chain(probes.iter().map(row)))
-    })
 }

@@ -1,23 +1,30 @@
+//! `cuprobe render`.
+
 use super::{
-    output::{self, Output, note},
-    run::Place,
-    source::Source,
+    GivenOptions, Printer, Runnable, Section,
+    printer::{note, print},
+    probe_args::ProbeArgs,
+    run::RunCommand,
 };
 use cuprobe::Error;
 
 #[derive(clap::Args)]
-pub(super) struct Args {
+pub(super) struct RenderCommand {
     #[command(flatten)]
-    source: Source,
-    #[command(flatten)]
-    place: Place,
+    probe: ProbeArgs,
 }
 
-pub(super) fn run(args: &Args, out: &Output) -> Result<u8, Error> {
-    let rendered = args.place.probe(out)?.render(&args.source.probe()?)?;
-    if out.json {
-        return out.answer(&rendered, &[], String::new);
+impl Runnable for RenderCommand {
+    const OPTIONS: &[Section] = RunCommand::OPTIONS;
+
+    fn run(&self, options: GivenOptions<'_>, out: &Printer) -> Result<u8, Error> {
+        let rendered = options.cuprobe()?.render(&self.probe.probe()?)?;
+        if out.json {
+            return out.answer(&rendered, &[], String::new);
+        }
+        // `answer` would trim the source.
+        rendered.warnings.iter().for_each(note);
+        print(&rendered.source)?;
+        Ok(0)
     }
-    rendered.warnings.iter().for_each(note);
-    output::print(&rendered.source).map(|()| 0)
 }

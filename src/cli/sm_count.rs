@@ -1,20 +1,22 @@
-use super::{
-    options::{Selection, with},
-    output::Output,
-};
-use cuprobe::{Cuprobe, Error};
+//! `cuprobe sm-count`.
+
+use super::{GivenOptions, Printer, Runnable, Section, options::PICK};
+use cuprobe::Error;
 
 #[derive(clap::Args)]
-pub(super) struct Args {
-    /// If no GPU of --arch is here, or --gpu fits several, take this end of the catalog's range
-    #[arg(long, value_parser = ["min", "max"])]
-    pick: Option<String>,
-    #[command(flatten)]
-    selection: Selection,
-}
+pub(super) struct SmCountCommand {}
 
-pub(super) fn run(args: &Args, out: &Output) -> Result<u8, Error> {
-    let pick = args.pick.as_deref().map(str::parse).transpose()?;
-    let answer = with(args.selection.probe(out)?, pick, Cuprobe::pick).sm_count()?;
-    out.answer(&answer, &answer.warnings, || answer.sm_count.to_string())
+impl Runnable for SmCountCommand {
+    const OPTIONS: &[Section] = &[
+        Section::general(&[PICK]),
+        Section::ONE_ARCH,
+        Section::LIVE,
+        Section::RECORDED,
+        Section::TOOLS,
+    ];
+
+    fn run(&self, options: GivenOptions<'_>, out: &Printer) -> Result<u8, Error> {
+        let answer = options.cuprobe()?.sm_count()?;
+        out.answer(&answer, &answer.warnings, || answer.sm_count.to_string())
+    }
 }

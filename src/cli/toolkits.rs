@@ -1,66 +1,76 @@
-use super::{
-    options::Tools,
-    output::{Output, joined, shown, table},
-};
-use cuprobe::{Error, Toolkit};
-use std::path::PathBuf;
+//! `cuprobe toolkits`.
 
-#[derive(clap::Args)]
-#[command(args_conflicts_with_subcommands = true)]
-pub(super) struct Args {
-    #[command(subcommand)]
-    action: Option<Action>,
-    #[command(flatten)]
-    tools: Tools,
-}
+use super::{
+    GivenOptions, Printer, Runnable, Section,
+    format::{joined, shown, table},
+    options::{CCBIN, TIMEOUT, sections},
+};
+use cuprobe::{Cuprobe, Error, Toolkit};
+
+/// Those of `Section::TOOLS` that matter to `install`.
+const INSTALL_OPTIONS: &[Section] = &[Section::general(&[
+    CCBIN.help("Give nvcc this host compiler when trying the toolkit"),
+    TIMEOUT.help("Deadline for each child [default: 3600 for the download]"),
+])];
 
 #[derive(clap::Subcommand)]
-enum Action {
+enum ToolkitsAction {
     /// Install a private toolkit from NVIDIA's wheels, through pip
     #[command(after_help = "Example:\n  cuprobe toolkits install 13.0")]
+    #[command(args = sections::arguments(INSTALL_OPTIONS))]
     Install {
         /// A release from 13.0 on [default: the newest that the driver fully supports]
         version: Option<String>,
-        /// Give nvcc this host compiler when trying the toolkit
-        #[arg(long, value_name = "PROGRAM")]
-        ccbin: Option<PathBuf>,
-        /// Deadline for each child [default: 3600 for the download]
-        #[arg(long, value_name = "SECONDS", allow_negative_numbers = true)]
-        timeout: Option<f64>,
     },
+}
+
+#[derive(clap::Args)]
+#[command(args_conflicts_with_subcommands = true)]
+pub(super) struct ToolkitsCommand {
+    #[command(subcommand)]
+    action: Option<ToolkitsAction>,
+}
+
+impl Runnable for ToolkitsCommand {
+    const OPTIONS: &[Section] = &[Section::TOOLS];
+
+    fn run(&self, options: GivenOptions<'_>, out: &Printer) -> Result<u8, Error> {
+        let cuprobe = options.cuprobe()?;
+        if let Some(ToolkitsAction::Install { version }) = &self.action {
+            return install(&cuprobe, version.as_deref(), out);
+        }
+        let found = cuprobe.toolkits()?;
+        out.answer(&found, &found.warnings, || joined(found.toolkits.iter().map(describe), "\n"))
+    }
+}
+
+fn install(cuprobe: &Cuprobe, version: Option<&str>, out: &Printer) -> Result<u8, Error> {
+    let installed = cuprobe.install_toolkit(version.map(str::parse).transpose()?)?;
+    out.answer(&installed, &installed.warnings, || {
+        let version = shown(installed.toolkit.version);
+        format!(
+            "# nvcc {version} is installed. To use it in your own builds:\n{}",
+            installed.activate
+        )
+    })
 }
 
 fn describe(toolkit: &Toolkit) -> String {
     let mark = if toolkit.selected { "*" } else { " " };
     let why = if toolkit.selected { " (selected: the first usable one)" } else { "" };
-    let path = |path: &PathBuf| path.display().to_string();
-    let rows = [
-        ("found via", Some(format!("{}{why}", toolkit.found_via))),
-        ("root", toolkit.root.as_ref().map(path)),
-        ("host compiler", toolkit.host_compiler.as_ref().map(path)),
-        ("targets", Some(joined(&toolkit.targets, " ")).filter(|list| !list.is_empty())),
-        (
-            "problem",
-            toolkit.problem.as_ref().map(|why| format!("[{}] {}", why.code(), why.message())),
-        ),
-    ];
-    let rows = rows.into_iter().filter_map(|(label, text)| Some([format!("    {label}"), text?]));
-    format!("{mark} {}  {}\n{}", shown(toolkit.version), toolkit.nvcc.display(), table(rows))
-}
-
-pub(super) fn run(args: &Args, out: &Output) -> Result<u8, Error> {
-    if let Some(Action::Install { version, ccbin, timeout }) = &args.action {
-        let tools = Tools { ccbin: ccbin.clone(), timeout: *timeout, ..Tools::default() };
-        let installed =
-            tools.probe(out)?.install_toolkit(version.as_deref().map(str::parse).transpose()?)?;
-        return out.answer(&installed, &installed.warnings, || {
-            let version = shown(installed.toolkit.version);
-            format!(
-                "# nvcc {version} is installed. To use it in your own builds:\n{}",
-                installed.activate
-            )
-        });
+    let mut rows = vec![("found via", format!("{}{why}", toolkit.found_via))];
+    if let Some(root) = &toolkit.root {
+        rows.push(("root", root.display().to_string()));
     }
-    let found = args.tools.probe(out)?.toolkits()?;
-    out.answer(&found, &found.warnings, || joined(found.toolkits.iter().map(describe), "\n"))
+    if let Some(compiler) = &toolkit.host_compiler {
+        rows.push(("host compiler", compiler.display().to_string()));
+    }
+    if !toolkit.targets.is_empty() {
+        rows.push(("targets", joined(&toolkit.targets, " ")));
+    }
+    if let Some(problem) = &toolkit.problem {
+        rows.push(("problem", format!("[{}] {}", problem.code(), problem.message())));
+    }
+    let rows = rows.into_iter().map(|(label, text)| [format!("    {label}"), text]);
+    format!("{mark} {}  {}\n{}", shown(toolkit.version), toolkit.nvcc.display(), table(rows))
 }

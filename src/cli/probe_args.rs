@@ -1,12 +1,16 @@
 //! The options that name a probe, with its parameters and flags.
 
-use super::output::plain;
+use super::format::{joined, plain};
 use cuprobe::{Code, Error, Param, Probe};
 use serde_json::{Map, Value};
 use std::{ffi::OsString, path::PathBuf};
 
+/// Options of cuprobe that are easily typed after `--` by mistake.
+const OWN_OPTIONS: [&str; 8] =
+    ["--json", "--csv", "--arch", "--gpu", "--device", "--set", "--sweep", "--block"];
+
 #[derive(clap::Args)]
-pub(super) struct Source {
+pub(super) struct ProbeArgs {
     /// A .cu file, or the name of a built-in probe
     #[arg(value_name = "FILE")]
     probe: PathBuf,
@@ -27,10 +31,10 @@ fn split(text: &str) -> Result<(&str, &str), Error> {
     })
 }
 
-impl Source {
+impl ProbeArgs {
     pub(super) fn probe(&self) -> Result<Probe, Error> {
-        let own = ["--json", "--csv", "--arch", "--gpu", "--device", "--set", "--sweep", "--block"];
-        if let Some(flag) = self.flags.iter().find(|flag| own.iter().any(|own| flag == own)) {
+        if let Some(flag) = self.flags.iter().find(|flag| OWN_OPTIONS.iter().any(|own| flag == own))
+        {
             return Err(Error::new(
                 Code::BadParam,
                 format!("{} is not a flag of nvcc", flag.display()),
@@ -58,6 +62,6 @@ impl Source {
     pub(super) fn label(&self, params: &Map<String, Value>) -> String {
         let pair =
             |name: &str| format!("{name}={}", params.get(name).map(plain).unwrap_or_default());
-        self.swept().into_iter().map(pair).collect::<Vec<_>>().join(" ")
+        joined(self.swept().into_iter().map(pair), " ")
     }
 }

@@ -1,78 +1,7 @@
-//! Results go to stdout, as text or as one JSON object; everything else goes to stderr.
+//! Turns values into text for people, shells and spreadsheets.
 
-use cuprobe::{Code, Error, Warning};
-use serde::Serialize;
-use serde_json::{Value, json};
-use std::{
-    fmt::Display,
-    io::{self, Write},
-};
-
-pub(super) struct Output {
-    pub json: bool,
-    pub verbose: bool,
-}
-
-#[derive(Serialize)]
-struct Document<T> {
-    format: u32,
-    #[serde(flatten)]
-    body: T,
-}
-
-/// Writes a line to stderr. There is nowhere to report a failure to do so.
-pub(super) fn note(line: impl Display) {
-    let _ = io::stderr().write_all(format!("{line}\n").as_bytes());
-}
-
-pub(super) fn print(text: &str) -> Result<(), Error> {
-    let mut stdout = io::stdout().lock();
-    match stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()) {
-        // A reader such as `head` has all that it wants.
-        Err(cause) if cause.kind() != io::ErrorKind::BrokenPipe => Err(write_failed(cause)),
-        _ => Ok(()),
-    }
-}
-
-fn write_failed(cause: impl Display) -> Error {
-    Error::new(Code::WriteFailed, format!("cannot write the result: {cause}"))
-        .with_fix("check where stdout goes")
-}
-
-fn print_json(body: impl Serialize) -> Result<(), Error> {
-    print(
-        &(serde_json::to_string_pretty(&Document { format: 1, body }).map_err(write_failed)?
-            + "\n"),
-    )
-}
-
-impl Output {
-    /// Prints `body`, which holds the warnings too, or else the warnings and `text`.
-    pub(super) fn answer(
-        &self,
-        body: impl Serialize,
-        warnings: &[Warning],
-        text: impl FnOnce() -> String,
-    ) -> Result<u8, Error> {
-        if self.json {
-            print_json(body)?;
-        } else {
-            warnings.iter().for_each(note);
-            let text = text();
-            print(&if text.is_empty() { text } else { format!("{}\n", text.trim_end()) })?;
-        }
-        Ok(0)
-    }
-
-    pub(super) fn fail(&self, error: &Error) -> u8 {
-        let as_json = || print_json(json!({ "error": error, "warnings": error.warnings() }));
-        if !(self.json && as_json().is_ok()) {
-            error.warnings().iter().for_each(note);
-            note(error);
-        }
-        error.exit_code()
-    }
-}
+use serde_json::Value;
+use std::{fmt::Display, io::Write};
 
 /// Aligns rows of cells. Control characters in a cell, as in a device's name, are made harmless.
 pub(super) fn table<R: IntoIterator<Item = String>>(rows: impl IntoIterator<Item = R>) -> String {
@@ -128,4 +57,8 @@ pub(super) fn csv(rows: Vec<Vec<Value>>) -> String {
         let _ = writer.write_record(row.iter().map(cell));
     }
     String::from_utf8_lossy(&writer.into_inner().unwrap_or_default()).into_owned()
+}
+
+pub(super) fn percent(share: f64) -> String {
+    format!("{:.0}%", 100.0 * share)
 }

@@ -1,0 +1,89 @@
+//! Results go to stdout, as text or as one JSON object; everything else goes to stderr.
+
+use cuprobe::{Code, Error, Warning};
+use serde::Serialize;
+use serde_json::json;
+use std::{
+    fmt::Display,
+    io::{self, Write},
+    path::{Path, PathBuf},
+};
+
+pub(super) struct Printer {
+    pub json: bool,
+}
+
+#[derive(Serialize)]
+struct Document<T> {
+    format: u32,
+    #[serde(flatten)]
+    body: T,
+}
+
+/// Writes a line to stderr. There is nowhere to report a failure to do so.
+pub(super) fn note(line: impl Display) {
+    let _ = io::stderr().write_all(format!("{line}\n").as_bytes());
+}
+
+pub(super) fn print(text: &str) -> Result<(), Error> {
+    let mut stdout = io::stdout().lock();
+    match stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()) {
+        // A reader such as `head` has all that it wants.
+        Err(cause) if cause.kind() != io::ErrorKind::BrokenPipe => Err(write_failed(cause)),
+        _ => Ok(()),
+    }
+}
+
+fn write_failed(cause: impl Display) -> Error {
+    Error::new(Code::WriteFailed, format!("cannot write the result: {cause}"))
+        .with_fix("check where stdout goes")
+}
+
+pub(super) fn print_json(body: impl Serialize) -> Result<(), Error> {
+    let json = serde_json::to_string_pretty(&Document { format: 1, body }).map_err(write_failed)?;
+    print(&(json + "\n"))
+}
+
+/// The file that an option names, unless that is `-`, which means stdout.
+pub(super) fn named_file(option: &Option<PathBuf>) -> Option<&Path> {
+    option.as_deref().filter(|path| path.as_os_str() != "-")
+}
+
+impl Printer {
+    /// Prints `body`, which holds the warnings too, or else the warnings and `text`. Gives the exit
+    /// status of a command that has nothing more to do.
+    pub(super) fn answer(
+        &self,
+        body: impl Serialize,
+        warnings: &[Warning],
+        text: impl FnOnce() -> String,
+    ) -> Result<u8, Error> {
+        if self.json {
+            print_json(body)?;
+            return Ok(0);
+        }
+        warnings.iter().for_each(note);
+        let text = text();
+        if !text.is_empty() {
+            print(&format!("{}\n", text.trim_end()))?;
+        }
+        Ok(0)
+    }
+
+    /// Writes a line to stderr, unless the JSON says the same.
+    pub(super) fn remark(&self, line: impl Display) {
+        if !self.json {
+            note(line);
+        }
+    }
+
+    /// Reports an error, and gives its exit status.
+    pub(super) fn fail(&self, error: &Error) -> u8 {
+        let body = json!({ "error": error, "warnings": error.warnings() });
+        if !self.json || print_json(body).is_err() {
+            error.warnings().iter().for_each(note);
+            note(error);
+        }
+        error.exit_code()
+    }
+}
