@@ -28,13 +28,15 @@ mod probes;
 mod progress;
 mod render;
 mod run;
+#[cfg(unix)]
+mod signals;
 mod sm_count;
 mod snapshot;
 mod sweep_text;
 mod toolkits;
 
 use clap::error::ContextKind;
-use cuprobe::{Code, Cuprobe, Error};
+use cuprobe::{Cancel, Code, Cuprobe, Error};
 use options::{given::GivenOptions, sections::Section};
 use printer::Printer;
 use std::ffi::OsString;
@@ -49,9 +51,16 @@ trait Runnable: clap::Args {
 }
 
 /// Runs a command line, which starts with the program's name, and gives the exit status.
+///
+/// Unlike the library, it installs signal handlers, and they stay.
 pub fn main(args: Vec<OsString>) -> u8 {
-    let cuprobe = Cuprobe::new();
-    commands::run(&args, cuprobe).unwrap_or_else(|usage| report_usage(&args, &usage))
+    let cancel = Cancel::new();
+    let cuprobe = Cuprobe::new().cancel_with(&cancel);
+    let command =
+        || commands::run(&args, cuprobe).unwrap_or_else(|usage| report_usage(&args, &usage));
+    #[cfg(unix)]
+    let command = || signals::supervise(&cancel, command);
+    command()
 }
 
 /// Prints the help that was asked for, or what is wrong with the command line.
