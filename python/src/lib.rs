@@ -5,14 +5,14 @@ mod options;
 mod probe;
 
 use cuprobe::{
-    Cancel, Cuprobe, Error, KernelOptions, Usage,
+    Cancel, Code, Cuprobe, Error, KernelOptions, Usage,
     cli::options::{ARCH, DEVICE_OR_ALL, SharedOption},
 };
 use probe::ProbeArgs;
 use pyo3::{exceptions::PyRuntimeError, prelude::*, types::PyDict};
 use serde::Serialize;
 use serde_json::json;
-use std::{ffi::OsString, path::PathBuf, sync::mpsc, thread, time::Duration};
+use std::{ffi::OsString, io, path::PathBuf, sync::mpsc, thread, time::Duration};
 
 const SIGNAL_POLL: Duration = Duration::from_millis(50);
 
@@ -40,20 +40,30 @@ fn ask<T: Serialize + Send>(
     let answer = options.py().detach(|| {
         thread::scope(|scope| {
             let (sender, receiver) = mpsc::channel();
-            scope.spawn(move || sender.send(question(cuprobe)).is_ok());
-            loop {
-                match receiver.recv_timeout(SIGNAL_POLL) {
-                    Err(mpsc::RecvTimeoutError::Timeout) => {
-                        Python::attach(|py| py.check_signals()).inspect_err(|_| cancel.cancel())?;
-                    }
-                    received => {
-                        return received.map_err(|lost| PyRuntimeError::new_err(lost.to_string()));
-                    }
-                }
+            let work = move || sender.send(question(cuprobe)).is_ok();
+            match thread::Builder::new().spawn_scoped(scope, work) {
+                Ok(_) => receive(&receiver).inspect_err(|_| cancel.cancel()),
+                Err(cause) => Ok(Err(no_thread(&cause))),
             }
         })
     })?;
     Ok(json!(answer.map_err(|error| raise(&error))?).to_string())
+}
+
+/// Waits for the answer. Fails if one of Python's signal handlers raises.
+fn receive<T>(receiver: &mpsc::Receiver<T>) -> PyResult<T> {
+    loop {
+        match receiver.recv_timeout(SIGNAL_POLL) {
+            Ok(answer) => return Ok(answer),
+            Err(mpsc::RecvTimeoutError::Timeout) => Python::attach(|py| py.check_signals())?,
+            Err(lost) => return Err(PyRuntimeError::new_err(lost.to_string())),
+        }
+    }
+}
+
+fn no_thread(cause: &io::Error) -> Error {
+    Error::new(Code::OutOfResources, format!("cannot start a thread: {cause}"))
+        .with_fix("raise the limit on processes (ulimit -u, or pids.max) or on memory (ulimit -v)")
 }
 
 #[pymodule]

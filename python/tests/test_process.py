@@ -57,3 +57,29 @@ def test_ctrl_c_ends_a_call_and_its_children(machine, tmp_path, command):
         caller.send_signal(signal.SIGINT)
         assert caller.wait(30) == -signal.SIGINT
     wait_for(lambda: not any(scratch.iterdir()))
+
+
+def test_a_call_that_gets_no_thread_raises_an_error_of_ours(machine):
+    # No thread can have a stack of this size.
+    machine.setenv("RUST_MIN_STACK", str(1 << 60))
+    program = """
+import cuprobe
+try:
+    cuprobe.sm_count(gpu="l4")
+except cuprobe.Error as error:
+    print(error.code)
+"""
+    assert subprocess.check_output([sys.executable, "-c", program]) == b"out-of-resources\n"
+
+
+def test_the_command_answers_a_parent_that_ignores_sigchld():
+    command = ["env", "--ignore-signal=CHLD", sys.executable, "-m", "cuprobe", "sm-count"]
+    assert subprocess.check_output(command) == b"132\n"
+
+
+def test_every_typed_keyword_is_an_option():
+    for keyword in cuprobe.Options.__annotations__:
+        try:
+            cuprobe.sm_count(**{"gpu": "l4", keyword: "?"})
+        except (cuprobe.Error, TypeError) as error:
+            assert "unexpected keyword" not in str(error)
