@@ -51,8 +51,8 @@ impl HiddenGpu {
 impl std::fmt::Display for HiddenGpu {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         let address = self.pci_bus_id.map(|id| id.to_string());
-        let model = self.name.iter().chain(&self.pci_device_id).take(1);
-        write!(f, "{}: {}", text::join(model.chain(&address), " at "), self.reason)
+        let model = self.name.as_ref().or(self.pci_device_id.as_ref());
+        write!(f, "{}: {}", text::join(model.into_iter().chain(&address), " at "), self.reason)
     }
 }
 

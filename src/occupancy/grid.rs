@@ -1,7 +1,7 @@
 //! From blocks per SM to a block size, a grid and waves.
 
 use super::sm::{DEFAULT_SMEM_BYTES, LARGEST_BLOCK, Limit, Sm, WARP};
-use crate::{Arch, Code, Device, Error, Source, Usage, base::error::Result};
+use crate::{Arch, Capability, Code, Device, Error, Source, Usage, base::error::Result};
 use std::cmp::Reverse;
 
 /// Among block sizes of equal occupancy, the one nearest to this is recommended.
@@ -76,11 +76,13 @@ pub struct BlockSize {
 }
 
 fn check_range(name: &str, value: Option<impl Into<u64>>, least: u64, most: u64) -> Result<()> {
-    match value.map(Into::into).filter(|value| !(least..=most).contains(value)) {
-        Some(value) => Err(Error::new(Code::BadParam, format!("{name} is {value}"))
-            .with_fix(format!("give a number from {least} to {most}"))),
-        None => Ok(()),
+    if let Some(value) = value.map(Into::into)
+        && !(least..=most).contains(&value)
+    {
+        return Err(Error::new(Code::BadParam, format!("{name} is {value}"))
+            .with_fix(format!("give a number from {least} to {most}")));
     }
+    Ok(())
 }
 
 pub(crate) fn check(usage: &Usage, launch: &Launch) -> Result<()> {
@@ -95,6 +97,50 @@ pub(crate) fn check(usage: &Usage, launch: &Launch) -> Result<()> {
     check_range("--cluster", launch.cluster, 1, MOST_THINGS)
 }
 
+impl BlockSize {
+    fn of(sm: &Sm, usage: &Usage, block: u32) -> Self {
+        let fit = sm.fit(usage, block);
+        let occupancy = f64::from(fit.warps_per_sm) / f64::from(sm.max_warps());
+        Self { block, blocks_per_sm: fit.blocks_per_sm, occupancy }
+    }
+}
+
+/// The block size to use and, if it had to be recommended, all that were weighed.
+fn choose_block(sm: &Sm, usage: &Usage, launch: &Launch) -> (u32, Vec<BlockSize>) {
+    // A kernel with launch bounds is nearly always written for blocks of just that size.
+    if let Some(block) = launch.block.or(usage.max_block) {
+        return (block, Vec::new());
+    }
+    let candidates = (WARP..=LARGEST_BLOCK).step_by(WARP as usize);
+    let sizes: Vec<_> = candidates.map(|block| BlockSize::of(sm, usage, block)).collect();
+    let best = sizes.iter().max_by_key(|size| {
+        (size.blocks_per_sm * size.block, Reverse(size.block.abs_diff(USUAL_BLOCK)))
+    });
+    (best.map_or(USUAL_BLOCK, |size| size.block), sizes)
+}
+
+/// How many clusters of `size` blocks are resident at once, if that is known.
+fn resident_clusters(
+    capability: Capability,
+    device: Option<&Device>,
+    blocks_per_sm: u32,
+    size: u32,
+) -> Option<u32> {
+    if capability.major < 9 {
+        // Without clusters, a block is on its own.
+        return Some(if size == 1 { u32::MAX } else { 0 });
+    }
+    if size > LARGEST_CLUSTER {
+        return Some(0);
+    }
+    device?.cluster_capacity(blocks_per_sm, size)
+}
+
+/// An SM holds fewer blocks when they come in clusters: 8 on an H100, in place of 32.
+fn clustered_blocks_per_sm(device: &Device, blocks_per_sm: u32) -> Option<u32> {
+    Some(device.cluster_capacity(blocks_per_sm, 1)?.div_ceil(device.sm_count?.max(1)))
+}
+
 impl Occupancy {
     /// Works it out for an architecture alone, or for a device from any source. No tool is run,
     /// so clusters are exact only if the device has its `cluster_capacities`.
@@ -102,22 +148,10 @@ impl Occupancy {
         check(usage, launch)?;
         let capability = device.and_then(|gpu| gpu.compute_capability).unwrap_or(arch.capability());
         let sm = Sm::of(capability)?;
-        let size = |block| {
-            let fit = sm.fit(usage, block);
-            let occupancy = f64::from(fit.warps_per_sm) / f64::from(sm.max_warps());
-            BlockSize { block, blocks_per_sm: fit.blocks_per_sm, occupancy }
-        };
-        // A kernel with launch bounds is nearly always written for blocks of just that size.
-        let given = launch.block.or(usage.max_block);
-        let candidates = (WARP..=LARGEST_BLOCK).step_by(WARP as usize).filter(|_| given.is_none());
-        let block_sizes: Vec<_> = candidates.map(size).collect();
-        let best = block_sizes.iter().max_by_key(|size| {
-            (size.blocks_per_sm * size.block, Reverse(size.block.abs_diff(USUAL_BLOCK)))
-        });
-        let block = given.or(best.map(|size| size.block)).unwrap_or(USUAL_BLOCK);
+        let (block, block_sizes) = choose_block(&sm, usage, launch);
         let smem = usage.static_smem_bytes + usage.dynamic_smem_bytes;
 
-        let BlockSize { blocks_per_sm, occupancy, .. } = size(block);
+        let BlockSize { blocks_per_sm, occupancy, .. } = BlockSize::of(&sm, usage, block);
         let mut result = Self {
             name: device.and_then(|gpu| gpu.name.clone().or(gpu.slug.clone())),
             arch,
@@ -137,42 +171,51 @@ impl Occupancy {
             last_wave_fill: None,
             block_sizes,
         };
-        let capacity = launch.cluster.and_then(|size| match size {
-            // Without clusters, a block is on its own.
-            1 if capability.major < 9 => Some(u32::MAX),
-            _ if capability.major < 9 || size > LARGEST_CLUSTER => Some(0),
-            _ => device?.cluster_capacity(blocks_per_sm, size),
-        });
-        // An SM holds fewer blocks when they come in clusters: 8 on an H100, in place of 32.
-        let alone = launch.cluster.and_then(|_| device?.cluster_capacity(blocks_per_sm, 1));
-        let in_clusters =
-            alone.zip(result.sm_count).map(|(blocks, sms)| blocks.div_ceil(sms.max(1)));
-        let most = if capacity == Some(0) { Some(0) } else { in_clusters };
-        if let Some(most) = most.filter(|most| *most < blocks_per_sm) {
-            result.occupancy *= f64::from(most) / f64::from(blocks_per_sm);
-            (result.blocks_per_sm, result.limited_by) = (most, vec![Limit::Cluster]);
-            result.needs_opt_in &= most > 0;
+        let mut clusters = None;
+        if let Some(size) = launch.cluster {
+            clusters = resident_clusters(capability, device, blocks_per_sm, size);
+            result.limit_to_clusters(device, clusters);
         }
-        result.fill(launch, capacity)
+        if let Some(sm_count) = result.sm_count {
+            result.lay_out_grid(sm_count, launch, clusters)?;
+        }
+        Ok(result)
     }
 
-    fn fill(mut self, launch: &Launch, capacity: Option<u32>) -> Result<Self> {
-        self.upper_bound = launch.cluster.is_some() && capacity.is_none() && self.blocks_per_sm > 0;
-        let Some(sm_count) = self.sm_count else { return Ok(self) };
-        check_range(
-            "--sm-margin",
-            Some(launch.sm_margin),
-            0,
-            u64::from(sm_count).saturating_sub(1),
-        )?;
+    fn limit_to_clusters(&mut self, device: Option<&Device>, clusters: Option<u32>) {
+        let most = match clusters {
+            Some(0) => Some(0),
+            _ => device.and_then(|device| clustered_blocks_per_sm(device, self.blocks_per_sm)),
+        };
+        if let Some(most) = most
+            && most < self.blocks_per_sm
+        {
+            self.occupancy *= f64::from(most) / f64::from(self.blocks_per_sm);
+            self.blocks_per_sm = most;
+            self.limited_by = vec![Limit::Cluster];
+            self.needs_opt_in &= most > 0;
+        }
+        self.upper_bound = clusters.is_none() && self.blocks_per_sm > 0;
+    }
+
+    fn lay_out_grid(
+        &mut self,
+        sm_count: u32,
+        launch: &Launch,
+        clusters: Option<u32>,
+    ) -> Result<()> {
+        let largest_margin = u64::from(sm_count).saturating_sub(1);
+        check_range("--sm-margin", Some(launch.sm_margin), 0, largest_margin)?;
         let cluster = u64::from(launch.cluster.unwrap_or(1));
         let blocks = u64::from(sm_count - launch.sm_margin) * u64::from(self.blocks_per_sm);
-        let grid = (blocks / cluster).min(capacity.map_or(u64::MAX, u64::from)) * cluster;
+        let grid = (blocks / cluster).min(clusters.map_or(u64::MAX, u64::from)) * cluster;
         self.persistent_grid = Some(grid);
-        if let Some(tiles) = launch.tiles.filter(|_| grid > 0) {
+        if let Some(tiles) = launch.tiles
+            && grid > 0
+        {
             self.waves = Some(tiles.div_ceil(grid));
             self.last_wave_fill = Some(((tiles - 1) % grid + 1) as f64 / grid as f64);
         }
-        Ok(self)
+        Ok(())
     }
 }

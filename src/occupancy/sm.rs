@@ -1,6 +1,10 @@
 //! How many blocks of a kernel fit on one SM. This is arithmetic alone, and allocates nothing.
 
-use crate::{Capability, Code, Error, Usage, base::error::Result, model::arch::table};
+use crate::{
+    Capability, Code, Error, Usage,
+    base::{error::Result, table::Row},
+    model::arch::table,
+};
 use std::fmt;
 
 pub(super) const WARP: u32 = 32;
@@ -63,11 +67,8 @@ impl Fit {
     /// Each resource that has no room for one more block.
     pub fn limited_by(&self) -> impl Iterator<Item = Limit> + use<> {
         let blocks = self.blocks_per_sm;
-        LIMITS
-            .into_iter()
-            .zip(self.allowed_by)
-            .filter(move |pair| pair.1 == blocks)
-            .map(|pair| pair.0)
+        let limits = LIMITS.into_iter().zip(self.allowed_by);
+        limits.filter(move |(_, allowed)| *allowed == blocks).map(|(limit, _)| limit)
     }
 }
 
@@ -97,7 +98,7 @@ pub struct Sm {
     carveouts: [u32; 16],
 }
 
-/// Rounds up to a power of two.
+/// Rounds up to a multiple of `unit`, which is a power of two.
 fn round_up(value: u32, unit: u32) -> u32 {
     value.saturating_add(unit - 1) & !(unit - 1)
 }
@@ -105,32 +106,7 @@ fn round_up(value: u32, unit: u32) -> u32 {
 impl Sm {
     /// The rules for a capability. One that cuprobe has no rules for is an error, never a guess.
     pub fn of(capability: Capability) -> Result<Self> {
-        let read = |row: &crate::base::table::Row<'_>| {
-            let (partitions, smem) = (row.get("sub_partitions")?, row.get("smem_per_sm_bytes")?);
-            let mut carveouts = [0; 16];
-            carveouts[0] = smem;
-            let listed =
-                row.text("smem_carveouts_kib").into_iter().flat_map(|list| list.split(' '));
-            for (slot, kib) in carveouts.iter_mut().zip(listed) {
-                *slot = kib.parse::<u32>().ok()? << 10;
-            }
-            Some(Self {
-                warps: row.get("max_warps_per_sm")?,
-                blocks: row.get("max_blocks_per_sm")?,
-                barriers: row.get("barriers_per_sm"),
-                registers_per_thread: if capability.major < 7 { 255 } else { 256 },
-                registers_per_block: row.get("regs_per_block")?,
-                registers_per_partition: row.get::<u32>("regs_per_sm")? / partitions,
-                register_unit: row.get("reg_alloc_unit")?,
-                partitions,
-                smem,
-                smem_per_block: row.get("smem_optin_per_block_bytes")?,
-                smem_reserved: row.get("reserved_smem_per_block_bytes")?,
-                smem_unit: row.get("smem_alloc_unit_bytes")?,
-                carveouts,
-            })
-        };
-        table::row(capability, read).flatten().ok_or_else(|| {
+        table::row(capability, |row| Self::from_row(capability, row)).flatten().ok_or_else(|| {
             Error::new(
                 Code::ArchUnsupported,
                 format!("cuprobe has no occupancy rules for capability {capability}"),
@@ -138,6 +114,32 @@ impl Sm {
             .with_fix(
                 "update cuprobe, or ask the GPU with cudaOccupancyMaxActiveBlocksPerMultiprocessor",
             )
+        })
+    }
+
+    fn from_row(capability: Capability, row: &Row<'_>) -> Option<Self> {
+        let partitions = row.get("sub_partitions")?;
+        let smem = row.get("smem_per_sm_bytes")?;
+        let mut carveouts = [0; 16];
+        carveouts[0] = smem;
+        let listed = row.text("smem_carveouts_kib").into_iter().flat_map(|list| list.split(' '));
+        for (slot, kib) in carveouts.iter_mut().zip(listed) {
+            *slot = kib.parse::<u32>().ok()? << 10;
+        }
+        Some(Self {
+            warps: row.get("max_warps_per_sm")?,
+            blocks: row.get("max_blocks_per_sm")?,
+            barriers: row.get("barriers_per_sm"),
+            registers_per_thread: if capability.major < 7 { 255 } else { 256 },
+            registers_per_block: row.get("regs_per_block")?,
+            registers_per_partition: row.get::<u32>("regs_per_sm")? / partitions,
+            register_unit: row.get("reg_alloc_unit")?,
+            partitions,
+            smem,
+            smem_per_block: row.get("smem_optin_per_block_bytes")?,
+            smem_reserved: row.get("reserved_smem_per_block_bytes")?,
+            smem_unit: row.get("smem_alloc_unit_bytes")?,
+            carveouts,
         })
     }
 
@@ -150,13 +152,13 @@ impl Sm {
     #[inline]
     pub fn fit(&self, usage: &Usage, block: u32) -> Fit {
         let warps = block.div_ceil(WARP).max(1);
-        let barriers = self.barriers.filter(|_| usage.barriers > 0);
+        // In the order of `LIMITS`.
         let allowed_by = [
             if (1..=LARGEST_BLOCK).contains(&block) { self.warps / warps } else { 0 },
             self.by_registers(usage.registers, warps),
             self.by_shared_memory(usage),
             self.blocks,
-            barriers.map_or(u32::MAX, |barriers| barriers / usage.barriers),
+            self.barriers.and_then(|all| all.checked_div(usage.barriers)).unwrap_or(u32::MAX),
             if usage.max_block.is_some_and(|most| block > most) { 0 } else { u32::MAX },
         ];
         let blocks_per_sm = allowed_by.into_iter().fold(u32::MAX, u32::min);
@@ -183,10 +185,11 @@ impl Sm {
             return 0;
         }
         let allocated = round_up(asked + self.smem_reserved, self.smem_unit);
-        let available = usage.carveout_percent.map_or(self.smem, |percent| {
+        let mut available = self.smem;
+        if let Some(percent) = usage.carveout_percent {
             let least = allocated.max(self.smem * percent.min(100) / 100);
-            self.carveouts.into_iter().find(|size| *size >= least).unwrap_or(self.smem)
-        });
+            available = self.carveouts.into_iter().find(|size| *size >= least).unwrap_or(self.smem);
+        }
         available.checked_div(allocated).unwrap_or(u32::MAX)
     }
 }

@@ -9,6 +9,8 @@ use crate::{
 };
 use std::sync::LazyLock;
 
+const TAKE_A_SNAPSHOT: &str = "take a `cuprobe snapshot` on the real machine";
+
 /// One row of the catalog: a GPU model or a MIG profile.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[cfg_attr(feature = "full", derive(serde::Serialize))]
@@ -132,17 +134,12 @@ pub(crate) fn whole_gpus(arch: Arch) -> Vec<&'static Gpu> {
 
 /// What to say of an answer that rests on `device`, if that is a doubtful row.
 pub(crate) fn doubt(device: &Device) -> Option<Warning> {
-    (device.evidence == Some(Evidence::Secondary)).then(|| {
-        let message = format!(
-            "the figures for {} are from a secondary source, not from a card",
-            device.label()
-        );
-        Warning::new(
-            Code::SecondarySource,
-            message,
-            "take a `cuprobe snapshot` on the real machine",
-        )
-    })
+    if device.evidence != Some(Evidence::Secondary) {
+        return None;
+    }
+    let message =
+        format!("the figures for {} are from a secondary source, not from a card", device.label());
+    Some(Warning::new(Code::SecondarySource, message, TAKE_A_SNAPSHOT))
 }
 
 /// Names the row too, since one model can be sold with two sizes of memory.
@@ -150,7 +147,7 @@ pub(crate) fn memory_caveat(device: &Device) -> Warning {
     let row = device.slug.as_deref().unwrap_or("these GPUs");
     let message =
         format!("total_memory_bytes is for {row}, and approximate: it varies a little by driver");
-    Warning::new(Code::ApproximateValue, message, "take a `cuprobe snapshot` on the real machine")
+    Warning::new(Code::ApproximateValue, message, TAKE_A_SNAPSHOT)
 }
 
 #[cfg(test)]

@@ -4,6 +4,7 @@
 //! `80gb`. Nothing else may be left out: an RTX 2080 is no RTX 2080 Ti.
 
 use super::Gpu;
+use crate::model::arch;
 
 const FILLERS: [&str; 6] = ["nvidia", "geforce", "tesla", "generation", "edition", "gpu"];
 
@@ -17,12 +18,20 @@ fn letters(name: &str) -> impl Iterator<Item = u8> {
         .map(|b| b.to_ascii_lowercase())
 }
 
-/// The name without case, spacing, punctuation or brand words.
+/// The name without case, spacing or punctuation.
+fn squeezed(name: &str) -> String {
+    String::from_utf8_lossy(&letters(name).collect::<Vec<_>>()).into_owned()
+}
+
+/// The squeezed name without brand words.
 fn essence(name: &str) -> String {
-    let squeezed = String::from_utf8_lossy(&letters(name).collect::<Vec<_>>()).into_owned();
-    FILLERS.iter().fold(squeezed, |rest, filler| {
-        if rest.contains(filler) { rest.replace(filler, "") } else { rest }
-    })
+    let mut rest = squeezed(name);
+    for filler in FILLERS {
+        if rest.contains(filler) {
+            rest = rest.replace(filler, "");
+        }
+    }
+    rest
 }
 
 /// The name as a slug would have it, for finding near matches.
@@ -40,6 +49,7 @@ fn is_qualifier(word: &str) -> bool {
         || sized("sm")
 }
 
+/// Whether `text` is some of `qualifiers` in any order, each at most once.
 fn is_made_of(text: &str, qualifiers: &[&str]) -> bool {
     let rest_after = |used: usize| [&qualifiers[..used], &qualifiers[used + 1..]].concat();
     text.is_empty()
@@ -48,6 +58,7 @@ fn is_made_of(text: &str, qualifiers: &[&str]) -> bool {
         })
 }
 
+/// Whether `wanted`, an essence, is the model of `gpu` followed by some of its qualifiers.
 fn fits_loosely(wanted: &str, gpu: &Gpu) -> bool {
     let (slug, profile) = gpu.slug.split_once("-mig-").unwrap_or((gpu.slug, ""));
     let is_instance = wanted.contains("mig");
@@ -59,16 +70,26 @@ fn fits_loosely(wanted: &str, gpu: &Gpu) -> bool {
     }
     let model: String = words(slug).filter(|word| !is_qualifier(word)).collect();
     let mut models = std::iter::once(model).chain(gpu.aliases.split_whitespace().map(essence));
-    models.any(|model| {
-        wanted.strip_prefix(&model).is_some_and(|rest| {
-            let name = gpu.name.and_then(|name| name.split(" MIG ").next()).unwrap_or_default();
-            let all = format!("{slug} {name} {}", gpu.variant.unwrap_or_default());
-            let all = all.to_lowercase().replace(" gb", "gb");
-            is_made_of(rest, &words(&all).filter(|word| is_qualifier(word)).collect::<Vec<_>>())
-        })
-    })
+    models.any(|model| wanted.strip_prefix(&model).is_some_and(|rest| qualifies(rest, slug, gpu)))
 }
 
+fn qualifies(text: &str, slug: &str, gpu: &Gpu) -> bool {
+    let name = gpu.name.and_then(|name| name.split(" MIG ").next()).unwrap_or_default();
+    let all = format!("{slug} {name} {}", gpu.variant.unwrap_or_default());
+    let all = all.to_lowercase().replace(" gb", "gb");
+    is_made_of(text, &words(&all).filter(|word| is_qualifier(word)).collect::<Vec<_>>())
+}
+
+fn has_essence(name: &str, wanted: &str) -> bool {
+    // Working out every name's essence costs more than the rest of the answer, so most names are
+    // ruled out first: they lack the wanted letters in order.
+    let mut rest = letters(name);
+    name.len() >= wanted.len()
+        && wanted.bytes().all(|letter| rest.any(|other| other == letter))
+        && essence(name) == wanted
+}
+
+/// The GPUs with exactly this name or, if there are none, all that it may mean.
 pub(super) fn fitting<'a>(wanted: &str, gpus: &'a [Gpu]) -> Vec<&'a Gpu> {
     let is = |name: &str| letters(name).eq(letters(wanted));
     // "NVIDIA H800" is the driver's name for one model, while "H800" may mean the PCIe card too.
@@ -79,30 +100,19 @@ pub(super) fn fitting<'a>(wanted: &str, gpus: &'a [Gpu]) -> Vec<&'a Gpu> {
         return exact;
     }
     let wanted = essence(wanted);
-    // Working out every name's essence costs more than the rest of the answer.
-    let may_be = |name: &&str| {
-        name.len() >= wanted.len()
-            && wanted
-                .bytes()
-                .try_fold(letters(name), |mut rest, letter| {
-                    rest.any(|b| b == letter).then_some(rest)
-                })
-                .is_some()
-    };
-    let is_named = |gpu: &Gpu| gpu.name.filter(may_be).is_some_and(|name| essence(name) == wanted);
+    let is_named = |gpu: &Gpu| gpu.name.is_some_and(|name| has_essence(name, &wanted));
     gpus.iter().filter(|gpu| fits_loosely(&wanted, gpu) || is_named(gpu)).collect()
 }
 
+/// Whether `part` occurs in any name of `gpu`, or in its family's.
 pub(super) fn mentions(gpu: &Gpu, part: &str) -> bool {
-    let family =
-        crate::model::arch::table::facts(gpu.compute_capability).and_then(|facts| facts.family);
-    let squeezed =
-        |text: &str| String::from_utf8_lossy(&letters(text).collect::<Vec<_>>()).into_owned();
+    if part.is_empty() {
+        return true;
+    }
+    let part = squeezed(part);
+    let family = arch::table::facts(gpu.compute_capability).and_then(|facts| facts.family);
     let names = [Some(gpu.slug), gpu.name, gpu.variant, family].into_iter().flatten();
-    part.is_empty()
-        || names
-            .chain(gpu.aliases.split_whitespace())
-            .any(|name| squeezed(name).contains(&squeezed(part)))
+    names.chain(gpu.aliases.split_whitespace()).any(|name| squeezed(name).contains(&part))
 }
 
 #[cfg(test)]

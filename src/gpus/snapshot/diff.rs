@@ -2,7 +2,7 @@
 
 use super::{
     Snapshot,
-    laggard::{Field, Laggard},
+    laggard::{Fleet, Laggard},
 };
 use crate::{
     Code, Device, Error, Warning, base::error::Result, host::cache::Key, model::device::field,
@@ -14,8 +14,7 @@ use std::{
 };
 
 /// Snapshots, sorted into groups of equal machines.
-#[derive(Clone, Debug, PartialEq)]
-#[cfg_attr(feature = "full", derive(serde::Serialize))]
+#[derive(Clone, Debug, PartialEq, serde::Serialize)]
 #[non_exhaustive]
 pub struct Diff {
     /// Whether all the machines are alike, and no card is behind.
@@ -29,20 +28,18 @@ pub struct Diff {
 }
 
 /// Machines that are alike.
-#[derive(Clone, Debug, PartialEq)]
-#[cfg_attr(feature = "full", derive(serde::Serialize))]
+#[derive(Clone, Debug, PartialEq, serde::Serialize)]
 #[non_exhaustive]
 pub struct DiffGroup {
     /// Their files, in the order given.
-    #[cfg_attr(feature = "full", serde(serialize_with = "crate::base::json::lossy::paths"))]
+    #[serde(serialize_with = "crate::base::json::lossy::paths")]
     pub files: Vec<PathBuf>,
     /// How they differ from the first group.
     pub differences: Vec<Difference>,
 }
 
 /// One fact that differs.
-#[derive(Clone, Debug, PartialEq)]
-#[cfg_attr(feature = "full", derive(serde::Serialize))]
+#[derive(Clone, Debug, PartialEq, serde::Serialize)]
 #[non_exhaustive]
 pub struct Difference {
     /// Such as `sm_count` or `versions.driver_release`.
@@ -55,10 +52,10 @@ pub struct Difference {
     pub found: Value,
 }
 
-type Facts = BTreeMap<String, Value>;
+type FieldValues = BTreeMap<String, Value>;
 
 /// The machine's own facts, then each device's.
-fn comparable(snapshot: &Snapshot) -> Vec<Facts> {
+fn comparable(snapshot: &Snapshot) -> Vec<FieldValues> {
     let versions = &snapshot.versions;
     let nvcc = versions.nvcc.or(snapshot.toolkit.as_ref().and_then(|toolkit| toolkit.version));
     let machine = [
@@ -82,23 +79,30 @@ fn comparable(snapshot: &Snapshot) -> Vec<Facts> {
 }
 
 /// A missing device shows in the count alone, and one change on many devices is listed once.
-fn differences(usual: &[Facts], odd: &[Facts]) -> Vec<Difference> {
+fn differences(usual: &[FieldValues], odd: &[FieldValues]) -> Vec<Difference> {
     let mut all: Vec<Difference> = Vec::new();
-    let mut places: HashMap<String, usize> = HashMap::new();
+    let mut indices: HashMap<String, usize> = HashMap::new();
     for (position, (usual, odd)) in usual.iter().zip(odd).enumerate() {
         for field in usual.keys().chain(odd.keys()).collect::<BTreeSet<_>>() {
-            let [expected, found] =
-                [usual, odd].map(|facts| facts.get(field).unwrap_or(&Value::Null));
+            let expected = usual.get(field).unwrap_or(&Value::Null);
+            let found = odd.get(field).unwrap_or(&Value::Null);
             if expected == found {
                 continue;
             }
-            let place =
-                *places.entry(json!([field, expected, found]).to_string()).or_insert_with(|| {
-                    let (field, expected, found) = (field.clone(), expected.clone(), found.clone());
-                    all.push(Difference { field, devices: Vec::new(), expected, found });
-                    all.len() - 1
+            let change = json!([field, expected, found]).to_string();
+            let index = *indices.entry(change).or_insert(all.len());
+            if index == all.len() {
+                all.push(Difference {
+                    field: field.clone(),
+                    devices: Vec::new(),
+                    expected: expected.clone(),
+                    found: found.clone(),
                 });
-            all[place].devices.extend(position.checked_sub(1));
+            }
+            // The machine's own facts come before the first device's.
+            if position > 0 {
+                all[index].devices.push(position - 1);
+            }
         }
     }
     all.sort_by_key(|difference| difference.field.starts_with("attributes."));
@@ -110,26 +114,26 @@ pub(crate) fn diff(paths: &[&Path]) -> Result<Diff> {
         return Err(Error::new(Code::BadParam, "a diff needs at least two snapshots")
             .with_fix("take one on each machine with `cuprobe snapshot -o FILE`"));
     }
-    let mut groups: Vec<(Vec<Facts>, Vec<PathBuf>)> = Vec::new();
+    let mut groups: Vec<(Vec<FieldValues>, Vec<PathBuf>)> = Vec::new();
     let mut by_content = HashMap::new();
-    let mut field = Field::default();
+    let mut fleet = Fleet::default();
     for path in paths {
         let snapshot = Snapshot::read(path)?;
-        field.add(path, &snapshot);
+        fleet.add(path, &snapshot);
         let facts = comparable(&snapshot);
         let content = Key::new("machine").bytes(&serde_json::to_vec(&facts).unwrap_or_default());
-        let index = *by_content.entry(content).or_insert_with(|| {
+        let index = *by_content.entry(content).or_insert(groups.len());
+        if index == groups.len() {
             groups.push((facts, Vec::new()));
-            groups.len() - 1
-        });
+        }
         groups[index].1.push(path.into());
     }
     groups.sort_by_key(|(_, files)| std::cmp::Reverse(files.len()));
-    let describe = |(facts, files): &(Vec<Facts>, Vec<PathBuf>)| DiffGroup {
+    let describe = |(facts, files): &(Vec<FieldValues>, Vec<PathBuf>)| DiffGroup {
         files: files.clone(),
         differences: differences(&groups[0].0, facts),
     };
-    let laggards = field.laggards();
+    let laggards = fleet.laggards();
     Ok(Diff {
         same: groups.len() == 1 && laggards.is_empty(),
         laggards,

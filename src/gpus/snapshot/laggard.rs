@@ -1,6 +1,6 @@
 //! Finds the cards that measured worse than others of their model.
 
-use crate::Snapshot;
+use crate::{Measurement, Snapshot};
 use std::{
     collections::BTreeMap,
     path::{Path, PathBuf},
@@ -9,12 +9,11 @@ use std::{
 const TOLERANCE: f64 = 0.05;
 
 /// A figure in which a card is more than 5% behind the other cards of its name, beyond the spread.
-#[derive(Clone, Debug, PartialEq)]
-#[cfg_attr(feature = "full", derive(serde::Serialize))]
+#[derive(Clone, Debug, PartialEq, serde::Serialize)]
 #[non_exhaustive]
 pub struct Laggard {
     /// The snapshot.
-    #[cfg_attr(feature = "full", serde(serialize_with = "crate::base::json::lossy::path"))]
+    #[serde(serialize_with = "crate::base::json::lossy::path")]
     pub file: PathBuf,
     /// The card's position in its `devices`.
     pub device: usize,
@@ -28,58 +27,62 @@ pub struct Laggard {
     pub unit: String,
 }
 
-struct Entry<'a> {
+/// One figure of one card.
+struct CardFigure<'a> {
     file: &'a Path,
     device: usize,
     value: f64,
     spread: f64,
 }
 
-/// Every card's figures, by model, name and unit.
-#[derive(Default)]
-pub(super) struct Field<'a>(BTreeMap<(String, String, String), Vec<Entry<'a>>>);
+/// What figures must share in order to be compared.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct FigureKind {
+    model: String,
+    name: String,
+    unit: String,
+}
 
-impl<'a> Field<'a> {
+/// Every card's figures, by kind.
+#[derive(Default)]
+pub(super) struct Fleet<'a>(BTreeMap<FigureKind, Vec<CardFigure<'a>>>);
+
+impl<'a> Fleet<'a> {
     pub(super) fn add(&mut self, file: &'a Path, snapshot: &Snapshot) {
         for (device, gpu) in snapshot.devices.iter().enumerate() {
-            for one in gpu.measurements.iter().flatten() {
-                if let Some((model, value)) = gpu.name.clone().zip(one.value) {
-                    let entry = Entry { file, device, value, spread: one.spread.unwrap_or(0.0) };
-                    self.0
-                        .entry((model, one.name.clone(), one.unit.clone()))
-                        .or_default()
-                        .push(entry);
-                }
+            let Some(model) = &gpu.name else { continue };
+            for Measurement { name, unit, value, spread, .. } in gpu.measurements.iter().flatten() {
+                let Some(value) = *value else { continue };
+                let kind =
+                    FigureKind { model: model.clone(), name: name.clone(), unit: unit.clone() };
+                let figure = CardFigure { file, device, value, spread: spread.unwrap_or(0.0) };
+                self.0.entry(kind).or_default().push(figure);
             }
         }
     }
 
     pub(super) fn laggards(self) -> Vec<Laggard> {
         let mut laggards = Vec::new();
-        for ((_, name, unit), mut entries) in self.0.into_iter().filter(|(_, all)| all.len() > 1) {
-            entries.sort_by(|a, b| a.value.total_cmp(&b.value));
-            let others = entries.len() - 1;
-            for (own, entry) in entries.iter().enumerate() {
-                let middle =
-                    [(others - 1) / 2, others / 2].map(|at| &entries[at + usize::from(at >= own)]);
-                let peers = middle[0].value.midpoint(middle[1].value);
-                let is_rate = unit.ends_with("/s");
-                let behind =
-                    if is_rate { 1.0 - entry.value / peers } else { entry.value / peers - 1.0 };
-                if behind > TOLERANCE + entry.spread.max(middle[0].spread).max(middle[1].spread) {
-                    let Entry { file, device, value, .. } = *entry;
-                    laggards.push(Laggard {
-                        file: file.into(),
-                        device,
-                        name: name.clone(),
-                        value,
-                        peers,
-                        unit: unit.clone(),
-                    });
+        for (kind, mut figures) in self.0.into_iter().filter(|(_, figures)| figures.len() > 1) {
+            figures.sort_by(|a, b| a.value.total_cmp(&b.value));
+            let is_rate = kind.unit.ends_with("/s");
+            for (own, &CardFigure { file, device, value, spread }) in figures.iter().enumerate() {
+                let [low, high] = middle_of_others(&figures, own);
+                let peers = low.value.midpoint(high.value);
+                let behind = if is_rate { 1.0 - value / peers } else { value / peers - 1.0 };
+                if behind > TOLERANCE + spread.max(low.spread).max(high.spread) {
+                    let (name, unit) = (kind.name.clone(), kind.unit.clone());
+                    laggards.push(Laggard { file: file.into(), device, name, value, peers, unit });
                 }
             }
         }
         laggards.sort_by(|a, b| (&a.file, a.device).cmp(&(&b.file, b.device)));
         laggards
     }
+}
+
+/// The two items around the median of `sorted` without the one at `own`. They may be the same.
+fn middle_of_others<T>(sorted: &[T], own: usize) -> [&T; 2] {
+    let others = sorted.len() - 1;
+    [(others - 1) / 2, others / 2].map(|at| &sorted[if at < own { at } else { at + 1 }])
 }

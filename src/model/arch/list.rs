@@ -5,7 +5,7 @@ use crate::{Code, Error, Target, base::error::Result};
 use std::str::FromStr;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-enum Kind {
+enum ArchSet {
     One(Arch),
     Family(&'static str),
     Native,
@@ -14,15 +14,15 @@ enum Kind {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-struct Entry {
-    kind: Kind,
+struct ArchEntry {
+    archs: ArchSet,
     machine_code: bool,
     ptx: bool,
 }
 
 /// A list of targets as people write it, such as `80;9.0a;12.0+PTX`.
 ///
-/// Entries are parted by commas, semicolons or spaces, in any case and with any stray quotes.
+/// Entries are separated by commas, semicolons or spaces, in any case and with any stray quotes.
 ///
 /// | Entry | Builds |
 /// |---|---|
@@ -30,33 +30,71 @@ struct Entry {
 /// | `compute_90`, `90-virtual` | PTX |
 /// | `8.6+PTX` | Both |
 /// | `ampere` | Machine code for each capability of the family |
-/// | `native` | Machine code for the GPUs at hand |
+/// | `native` | Machine code for the local GPUs |
 /// | `all`, `all-major` | What nvcc builds for those words |
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct ArchList(Vec<Entry>);
+pub struct ArchList(Vec<ArchEntry>);
 
-fn parse_entry(word: &str, bare_has_ptx: bool) -> Result<Entry> {
-    let suffixes = [("+ptx", (true, true)), ("-real", (true, false)), ("-virtual", (false, true))];
-    let suffixed =
-        suffixes.iter().find_map(|(suffix, forms)| Some((word.strip_suffix(suffix)?, *forms)));
-    let name = suffixed.map_or(word, |(name, _)| name);
-    let family = if name == "lovelace" { "ada" } else { name };
-    let mut families = ARCHS.iter().filter_map(|facts| facts.family);
-    let kind = match name {
-        "native" => Kind::Native,
-        "all" => Kind::All,
-        "all-major" => Kind::AllMajor,
-        _ if name.contains(|c: char| c.is_ascii_digit()) => Kind::One(name.parse()?),
-        _ => match families.find(|known| known.eq_ignore_ascii_case(family)) {
-            Some(family) => Kind::Family(family),
-            None => Kind::One(name.parse()?),
-        },
-    };
-    let is_bare = name.starts_with(|c: char| c.is_ascii_digit());
-    let unsuffixed =
-        if name.starts_with("compute") { (false, true) } else { (true, is_bare && bare_has_ptx) };
-    let (machine_code, ptx) = suffixed.map_or(unsuffixed, |(_, forms)| forms);
-    Ok(Entry { kind, machine_code, ptx })
+impl ArchSet {
+    fn parse(name: &str) -> Result<Self> {
+        match name {
+            "native" => Ok(Self::Native),
+            "all" => Ok(Self::All),
+            "all-major" => Ok(Self::AllMajor),
+            _ => match family_named(name) {
+                Some(family) => Ok(Self::Family(family)),
+                None => Ok(Self::One(name.parse()?)),
+            },
+        }
+    }
+}
+
+fn family_named(name: &str) -> Option<&'static str> {
+    // Most names are numbers, and those need not wait for the table to load.
+    if name.contains(|c: char| c.is_ascii_digit()) {
+        return None;
+    }
+    let name = if name == "lovelace" { "ada" } else { name };
+    ARCHS.iter().filter_map(|facts| facts.family).find(|family| family.eq_ignore_ascii_case(name))
+}
+
+impl ArchEntry {
+    fn parse(word: &str, bare_has_ptx: bool) -> Result<Self> {
+        let entry =
+            |name, machine_code, ptx| Ok(Self { archs: ArchSet::parse(name)?, machine_code, ptx });
+        if let Some(name) = word.strip_suffix("+ptx") {
+            entry(name, true, true)
+        } else if let Some(name) = word.strip_suffix("-real") {
+            entry(name, true, false)
+        } else if let Some(name) = word.strip_suffix("-virtual") {
+            entry(name, false, true)
+        } else if word.starts_with("compute") {
+            entry(word, false, true)
+        } else {
+            let is_bare = word.starts_with(|c: char| c.is_ascii_digit());
+            entry(word, true, is_bare && bare_has_ptx)
+        }
+    }
+}
+
+/// The plain ones of `offered` or, if there are none, those of the newest toolkit.
+fn plain_archs(offered: &[Arch]) -> Vec<Arch> {
+    let plain: Vec<_> =
+        offered.iter().copied().filter(|arch| arch.variant() == Variant::Plain).collect();
+    if !plain.is_empty() {
+        return plain;
+    }
+    let current =
+        ARCHS.iter().filter(|facts| facts.first_toolkit.is_some() && facts.last_toolkit.is_none());
+    current.map(|facts| facts.capability.into()).collect()
+}
+
+fn family_members(family: &str, plain: &[Arch]) -> Vec<Arch> {
+    let members = ARCHS.iter().filter(|facts| facts.family == Some(family));
+    let (offered, dropped): (Vec<Arch>, _) =
+        members.map(|facts| Arch::from(facts.capability)).partition(|arch| plain.contains(arch));
+    // With none left, checking against the toolkit says what is wrong.
+    if offered.is_empty() { dropped } else { offered }
 }
 
 impl ArchList {
@@ -74,61 +112,50 @@ impl ArchList {
             && major.len() <= 2
             && lower.contains(&format!("{major},{minor}"))
         {
-            let message = format!("\"{major},{minor}\" is ambiguous: a comma parts two targets");
+            let message =
+                format!("\"{major},{minor}\" is ambiguous: a comma separates two targets");
             return Err(
                 Error::new(Code::BadArch, message).with_fix(format!("write {major}.{minor}"))
             );
         }
-        words
-            .into_iter()
-            .map(|word| parse_entry(word, bare_has_ptx))
-            .collect::<Result<_>>()
-            .map(Self)
+        let entries = words.into_iter().map(|word| ArchEntry::parse(word, bare_has_ptx));
+        Ok(Self(entries.collect::<Result<_>>()?))
     }
 
     pub(crate) fn needs_devices(&self) -> bool {
-        self.0.iter().any(|entry| entry.kind == Kind::Native)
+        self.0.iter().any(|entry| entry.archs == ArchSet::Native)
     }
 
     /// The targets, sorted and each once. `offered` is what the toolkit has, if that is known.
     pub(crate) fn expand(&self, offered: &[Arch], native: &[Target]) -> Vec<Target> {
-        let mut plain: Vec<Arch> =
-            offered.iter().copied().filter(|a| a.variant() == Variant::Plain).collect();
-        if plain.is_empty() {
-            let current = ARCHS
-                .iter()
-                .filter(|facts| facts.first_toolkit.is_some() && facts.last_toolkit.is_none());
-            plain = current.map(|facts| facts.capability.into()).collect();
-        }
-        let majors =
-            || plain.iter().copied().filter(|a| a.capability().minor == 0 || *a == plain[0]);
+        let plain = plain_archs(offered);
+        let is_major = |arch: &Arch| arch.capability().minor == 0 || *arch == plain[0];
+        let majors: Vec<_> = plain.iter().copied().filter(is_major).collect();
 
         let mut targets = Vec::new();
-        for Entry { kind, machine_code, ptx } in &self.0 {
-            let archs: Vec<Arch> = match kind {
-                Kind::One(arch) => vec![*arch],
-                Kind::All => plain.clone(),
-                Kind::AllMajor => majors().collect(),
-                Kind::Family(name) => {
-                    let members = ARCHS.iter().filter(|facts| facts.family == Some(name));
-                    let (known, dropped): (Vec<Arch>, _) = members
-                        .map(|facts| Arch::from(facts.capability))
-                        .partition(|arch| plain.contains(arch));
-                    // With none left, checking against the toolkit says what is wrong.
-                    if known.is_empty() { dropped } else { known }
-                }
-                Kind::Native => {
+        for entry in &self.0 {
+            let archs = match entry.archs {
+                ArchSet::One(arch) => vec![arch],
+                ArchSet::All => plain.clone(),
+                ArchSet::AllMajor => majors.clone(),
+                ArchSet::Family(family) => family_members(family, &plain),
+                ArchSet::Native => {
                     targets.extend(native.iter().filter(|target| target.ptx));
                     native.iter().filter(|target| !target.ptx).map(|target| target.arch).collect()
                 }
             };
-            let forms =
-                [(*machine_code, false), (*ptx, true)].into_iter().filter(|(wanted, _)| *wanted);
-            targets.extend(
-                forms.flat_map(|(_, ptx)| archs.iter().map(move |&arch| Target { arch, ptx })),
-            );
-            if matches!(kind, Kind::All | Kind::AllMajor) {
-                targets.extend(majors().next_back().map(|arch| Target { arch, ptx: true }));
+            for arch in archs {
+                if entry.machine_code {
+                    targets.push(Target::machine_code(arch));
+                }
+                if entry.ptx {
+                    targets.push(Target { arch, ptx: true });
+                }
+            }
+            if matches!(entry.archs, ArchSet::All | ArchSet::AllMajor)
+                && let Some(&arch) = majors.last()
+            {
+                targets.push(Target { arch, ptx: true });
             }
         }
         targets.sort();
@@ -147,7 +174,7 @@ impl FromStr for ArchList {
 
 impl From<Arch> for ArchList {
     fn from(arch: Arch) -> Self {
-        Self(vec![Entry { kind: Kind::One(arch), machine_code: true, ptx: false }])
+        Self(vec![ArchEntry { archs: ArchSet::One(arch), machine_code: true, ptx: false }])
     }
 }
 

@@ -42,10 +42,14 @@ impl FromStr for Capability {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self, Error> {
-        text.split_once('.')
-            .filter(|(_, minor)| minor.len() == 1)
-            .and_then(|(major, minor)| Self::checked(digits(major)?, digits(minor)?))
-            .ok_or_else(|| bad_arch(text, "is not a compute capability such as 9.0"))
+        if let Some((major, minor)) = text.split_once('.')
+            && minor.len() == 1
+            && let (Some(major), Some(minor)) = (digits(major), digits(minor))
+            && let Some(capability) = Self::checked(major, minor)
+        {
+            return Ok(capability);
+        }
+        Err(bad_arch(text, "is not a compute capability such as 9.0"))
     }
 }
 
@@ -148,8 +152,13 @@ impl Arch {
     /// The same GPUs under their name on the other side of CUDA 13's rename.
     pub(crate) fn renamed(self) -> Option<Self> {
         let (old, new) = (Capability::new(10, 1), Capability::new(11, 0));
-        let other = [(old, new), (new, old)].into_iter().find(|pair| pair.0 == self.capability);
-        other.map(|(_, capability)| Self { capability, ..self })
+        if self.capability == old {
+            Some(Self { capability: new, ..self })
+        } else if self.capability == new {
+            Some(Self { capability: old, ..self })
+        } else {
+            None
+        }
     }
 }
 
@@ -181,7 +190,7 @@ fn parse_capability(text: &str, number: &str) -> Result<Capability, Error> {
         None => number.parse().map_err(|_| malformed())?,
     };
     // Wide enough for decades of GPUs that no table knows, yet `90.0` is caught.
-    (2..30).contains(&capability.major).then_some(capability).ok_or_else(malformed)
+    if (2..30).contains(&capability.major) { Ok(capability) } else { Err(malformed()) }
 }
 
 impl FromStr for Arch {
@@ -189,12 +198,16 @@ impl FromStr for Arch {
 
     fn from_str(text: &str) -> Result<Self, Error> {
         let lower = text.trim().trim_matches(['"', '\'']).to_ascii_lowercase();
-        let prefixed = ["sm", "compute"].iter().find_map(|prefix| lower.strip_prefix(prefix));
-        let bare = prefixed.map_or(&*lower, |rest| rest.strip_prefix(['_', '-']).unwrap_or(rest));
-        let (number, variant) = match (bare.strip_suffix('a'), bare.strip_suffix('f')) {
-            (Some(number), _) => (number, Variant::Specific),
-            (_, Some(number)) => (number, Variant::Family),
-            _ => (bare, Variant::Plain),
+        let bare = match lower.strip_prefix("sm").or(lower.strip_prefix("compute")) {
+            Some(rest) => rest.strip_prefix(['_', '-']).unwrap_or(rest),
+            None => &lower,
+        };
+        let (number, variant) = if let Some(number) = bare.strip_suffix('a') {
+            (number, Variant::Specific)
+        } else if let Some(number) = bare.strip_suffix('f') {
+            (number, Variant::Family)
+        } else {
+            (bare, Variant::Plain)
         };
         let arch = Self { capability: parse_capability(text, number)?, variant };
         let from_major = variant.first_major();

@@ -16,7 +16,7 @@ pub(crate) static NAMES: LazyLock<Vec<(u32, &str)>> = LazyLock::new(|| {
 
 /// Drivers report 0 or -1 for a size that they do not know.
 pub(crate) fn positive<T: TryFrom<i64>>(value: i64) -> Option<T> {
-    (value > 0).then(|| T::try_from(value).ok())?
+    if value > 0 { T::try_from(value).ok() } else { None }
 }
 
 fn by_name(by_id: &BTreeMap<u32, i64>) -> BTreeMap<String, i64> {

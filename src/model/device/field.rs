@@ -8,7 +8,8 @@ use crate::{
 use serde_json::Value;
 use std::fmt;
 
-/// Identifiers, and values that pass. An idle GPU lowers its link's speed, but not its width.
+/// Identifiers, and values that change from moment to moment.
+/// An idle GPU lowers its link's speed, but not its width.
 const INCIDENTAL: &[&str] = &[
     "ordinal",
     "uuid",

@@ -17,23 +17,33 @@ fn is_hex(text: &str) -> bool {
     !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_hexdigit())
 }
 
+fn hex(text: &str) -> Option<u32> {
+    if is_hex(text) { u32::from_str_radix(text, 16).ok() } else { None }
+}
+
+impl PciId {
+    fn parse(text: &str) -> Option<Self> {
+        let (address, function) = text.split_once('.').unwrap_or((text, "0"));
+        let (domain, bus, slot) = match address.split(':').collect::<Vec<_>>()[..] {
+            [bus, slot] => ("0", bus, slot),
+            [domain, bus, slot] => (domain, bus, slot),
+            _ => return None,
+        };
+        let up_to = |most: u8, part: &str| u8::try_from(hex(part)?).ok().filter(|n| *n <= most);
+        Some(Self {
+            domain: hex(domain)?,
+            bus: up_to(255, bus)?,
+            slot: up_to(31, slot)?,
+            function: up_to(7, function)?,
+        })
+    }
+}
+
 impl FromStr for PciId {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self, Error> {
-        let hex = |part: &str| is_hex(part).then(|| u32::from_str_radix(part, 16).ok())?;
-        let small = |part: &str, most: u8| u8::try_from(hex(part)?).ok().filter(|n| *n <= most);
-        let parse = || {
-            let (address, function) = text.split_once('.').unwrap_or((text, "0"));
-            let (domain, bus, slot) = match address.split(':').collect::<Vec<_>>()[..] {
-                [bus, slot] => ("0", bus, slot),
-                [domain, bus, slot] => (domain, bus, slot),
-                _ => return None,
-            };
-            let (bus, slot, function) = (small(bus, 255)?, small(slot, 31)?, small(function, 7)?);
-            Some(Self { domain: hex(domain)?, bus, slot, function })
-        };
-        parse().ok_or_else(|| bad_device(text))
+        Self::parse(text).ok_or_else(|| bad_device(text))
     }
 }
 
@@ -53,10 +63,11 @@ pub(crate) fn uuid_digits(uuid: &str) -> String {
 
 /// Writes 32 hex digits as nvidia-smi does. All zeros means that the driver has no UUID.
 pub(crate) fn format_uuid(hex: &str, mig: bool) -> Option<String> {
-    (hex.len() == 32 && is_hex(hex) && hex.bytes().any(|digit| digit != b'0')).then(|| {
-        let groups = [&hex[..8], &hex[8..12], &hex[12..16], &hex[16..20], &hex[20..]];
-        format!("{}-{}", if mig { "MIG" } else { "GPU" }, groups.join("-"))
-    })
+    if hex.len() != 32 || !is_hex(hex) || hex.bytes().all(|digit| digit == b'0') {
+        return None;
+    }
+    let groups = [&hex[..8], &hex[8..12], &hex[12..16], &hex[16..20], &hex[20..]];
+    Some(format!("{}-{}", if mig { "MIG" } else { "GPU" }, groups.join("-")))
 }
 
 /// Names one GPU: by CUDA ordinal, by UUID or a prefix of one, or by PCI address.

@@ -59,8 +59,12 @@ macro_rules! device {
                     self.$field = None;
                 })*
                 self.evidence = best_evidence;
-                self.measurements.take_if(|own| Some(&*own) != other.measurements.as_ref());
-                self.cluster_capacities.take_if(|own| Some(&*own) != other.cluster_capacities.as_ref());
+                if self.measurements != other.measurements {
+                    self.measurements = None;
+                }
+                if self.cluster_capacities != other.cluster_capacities {
+                    self.cluster_capacities = None;
+                }
                 self.attributes.retain(|name, value| other.attributes.get(name) == Some(value));
             }
 
@@ -177,7 +181,9 @@ impl Device {
     pub(crate) fn shared_by<'a>(devices: impl IntoIterator<Item = &'a Self>) -> Self {
         let mut devices = devices.into_iter();
         let mut shared = devices.next().cloned().unwrap_or_default();
-        devices.for_each(|other| shared.keep_shared(other));
+        for other in devices {
+            shared.keep_shared(other);
+        }
         shared
     }
 
