@@ -21,6 +21,7 @@ mod launcher;
 mod layout;
 mod measure;
 mod occupancy;
+mod output_files;
 mod params;
 mod resources;
 mod result_cache;
