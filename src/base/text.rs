@@ -25,7 +25,7 @@ pub(crate) fn c_string(text: &str) -> String {
 }
 
 /// Reads `4096`, `48KiB` or `0.5GiB` as bytes. `KB` could mean 1000 or 1024, so it is refused.
-pub(crate) fn parse_size(text: &str) -> Option<u64> {
+pub(crate) fn parse_size(text: &str) -> Option<f64> {
     let lower = text.trim().to_lowercase();
     let (number, unit) = lower.split_at(lower.find(char::is_alphabetic).unwrap_or(lower.len()));
     let scale: u64 = match unit {
@@ -37,16 +37,7 @@ pub(crate) fn parse_size(text: &str) -> Option<u64> {
         _ => return None,
     };
     let bytes = number.trim().parse::<f64>().ok()? * scale as f64;
-    (bytes >= 0.0).then_some(bytes as u64)
-}
-
-pub(crate) fn utf16_units(bytes: &[u8]) -> Option<Vec<u16>> {
-    let unit: fn([u8; 2]) -> u16 = match bytes {
-        [0xff, 0xfe, ..] | [1..=127, 0, ..] => u16::from_le_bytes,
-        [0xfe, 0xff, ..] | [0, 1..=127, ..] => u16::from_be_bytes,
-        _ => return None,
-    };
-    Some(bytes.as_chunks().0.iter().copied().map(unit).collect())
+    (bytes >= 0.0).then_some(bytes)
 }
 
 pub(crate) fn join<T: Display>(items: impl IntoIterator<Item = T>, separator: &str) -> String {

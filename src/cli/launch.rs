@@ -16,16 +16,9 @@ pub(super) const SEVERAL_GPUS: Section = Section::which_gpu(&[
 
 /// Reads `4096`, `48KiB` or `0.5MiB`. `KB` could mean either 1000 or 1024, so it is refused.
 pub(super) fn parse_size(text: &str) -> Result<u32, String> {
-    let lower = text.trim().to_lowercase();
-    let (number, unit) = lower.split_at(lower.find(char::is_alphabetic).unwrap_or(lower.len()));
-    let scale = match unit {
-        "" | "b" => 1.0,
-        "k" | "kib" => 1024.0,
-        "m" | "mib" => 1024.0 * 1024.0,
-        _ => return Err("write bytes, or a size such as 48KiB".into()),
-    };
-    let bytes = number.trim().parse().unwrap_or(f64::NAN) * scale;
-    if bytes.fract() != 0.0 || !(0.0..=f64::from(u32::MAX)).contains(&bytes) {
+    let bytes =
+        crate::base::text::parse_size(text).ok_or("write bytes, or a size such as 48KiB")?;
+    if bytes.fract() != 0.0 || bytes > f64::from(u32::MAX) {
         return Err("it is not a usable number of bytes".into());
     }
     Ok(bytes as u32)

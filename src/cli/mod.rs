@@ -1,4 +1,4 @@
-//! The command, which the binary and the Python package share. It uses the public API alone.
+//! The command, which the binary and the Python package share.
 //!
 //! `commands` lists the commands and parses a command line. Each command has a file, with its own
 //! options and its text. Options that several share are in `options`.

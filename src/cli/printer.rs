@@ -25,9 +25,9 @@ pub(super) fn note(line: impl Display) {
     let _ = io::stderr().write_all(format!("{line}\n").as_bytes());
 }
 
-pub(super) fn print(text: &str) -> Result<(), Error> {
+pub(super) fn print(text: impl AsRef<[u8]>) -> Result<(), Error> {
     let mut stdout = io::stdout().lock();
-    match stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()) {
+    match stdout.write_all(text.as_ref()).and_then(|()| stdout.flush()) {
         // A reader such as `head` has all that it wants.
         Err(cause) if cause.kind() != io::ErrorKind::BrokenPipe => Err(write_failed(cause)),
         _ => Ok(()),
@@ -41,7 +41,7 @@ fn write_failed(cause: impl Display) -> Error {
 
 pub(super) fn print_json(body: impl Serialize) -> Result<(), Error> {
     let json = serde_json::to_string_pretty(&Document { format: 1, body }).map_err(write_failed)?;
-    print(&(json + "\n"))
+    print(json + "\n")
 }
 
 /// The file that an option names, unless that is `-`, which means stdout.
@@ -65,7 +65,7 @@ impl Printer {
         warnings.iter().for_each(note);
         let text = text();
         if !text.is_empty() {
-            print(&format!("{}\n", text.trim_end()))?;
+            print(format!("{}\n", text.trim_end()))?;
         }
         Ok(0)
     }

@@ -24,7 +24,7 @@ impl Runnable for RenderCommand {
         }
         // `answer` would trim the source.
         rendered.warnings.iter().for_each(note);
-        print(&rendered.source)?;
+        print(&rendered.bytes)?;
         Ok(0)
     }
 }

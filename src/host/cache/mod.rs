@@ -62,7 +62,7 @@ pub(crate) fn location(env: &Env) -> Option<PathBuf> {
 
 fn limit_bytes(env: &Env) -> Result<u64> {
     let Some(size) = env.text("CUPROBE_CACHE_SIZE") else { return Ok(DEFAULT_LIMIT_BYTES) };
-    text::parse_size(&size).ok_or_else(|| {
+    text::parse_size(&size).map(|bytes| bytes as u64).ok_or_else(|| {
         Error::new(Code::BadParam, format!("CUPROBE_CACHE_SIZE is {size:?}, which is no size"))
             .with_fix("write bytes, or a size such as 512MiB or 4GiB")
     })
