@@ -120,7 +120,7 @@ struct Subcommand {
     about: &'static str,
     example: &'static str,
     add_options: fn(Command) -> Command,
-    run: fn(&ArgMatches, Cuprobe, &Printer) -> Result<u8, clap::Error>,
+    run: fn(ArgMatches, Cuprobe, &Printer) -> Result<u8, clap::Error>,
 }
 
 impl Subcommand {
@@ -148,13 +148,14 @@ fn add_options<R: Runnable>(parser: Command) -> Command {
 }
 
 fn run_as<R: Runnable>(
-    matches: &ArgMatches,
+    mut matches: ArgMatches,
     base: Cuprobe,
     out: &Printer,
 ) -> Result<u8, clap::Error> {
-    let command = R::from_arg_matches(matches)?;
     // In `toolkits install`, the options follow the last word.
-    let matches = matches.subcommand().map_or(matches, |(_, inner)| inner);
+    let inner = matches.subcommand().map(|(_, inner)| inner.clone());
+    let command = R::from_arg_matches_mut(&mut matches)?;
+    let matches = &inner.unwrap_or(matches);
     let options = GivenOptions { base, sections: R::OPTIONS, matches };
     Ok(command.run(options, out).unwrap_or_else(|error| out.fail(&error)))
 }
@@ -180,14 +181,14 @@ fn parser_for(args: &[OsString]) -> Command {
 
 /// Gives the exit status, unless the command line is wrong or asks for help.
 pub(super) fn run(args: &[OsString], cuprobe: Cuprobe) -> Result<u8, clap::Error> {
-    let matches = parser_for(args).try_get_matches_from(args)?;
-    let GlobalArgs { json, verbose } = GlobalArgs::from_arg_matches(&matches)?;
+    let mut matches = parser_for(args).try_get_matches_from(args)?;
+    let GlobalArgs { json, verbose } = GlobalArgs::from_arg_matches_mut(&mut matches)?;
     let cuprobe = cuprobe.on_event(move |event| progress::show(event, verbose));
     let out = Printer { json };
-    if let Some((name, own)) = matches.subcommand()
-        && let Some(subcommand) = Subcommand::named(name)
+    if let Some((name, own)) = matches.remove_subcommand()
+        && let Some(subcommand) = Subcommand::named(&name)
     {
         return (subcommand.run)(own, cuprobe, &out);
     }
-    run_as::<OverviewCommand>(&matches, cuprobe, &out)
+    run_as::<OverviewCommand>(matches, cuprobe, &out)
 }

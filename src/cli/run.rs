@@ -10,6 +10,9 @@ use super::{
 use cuprobe::{Error, Run, Sweep};
 use serde_json::json;
 
+const ARCH_HELP: &str =
+    "Build for this target [default: the GPU's]; with it, a host-only probe needs no GPU";
+
 #[derive(clap::Args)]
 pub(super) struct RunCommand {
     #[command(flatten)]
@@ -26,9 +29,12 @@ pub(super) struct RunCommand {
 }
 
 impl Runnable for RunCommand {
-    const OPTIONS: &[Section] = &[Section::which_gpu(&[DEVICE_OR_ALL,
-ARCH.help("Build for this target [default: the GPU's]; with it, a host-only probe needs no GPU"), LAUNCHER]),
-Section::RECORDED, Section::BUILDING, Section::TOOLS];
+    const OPTIONS: &[Section] = &[
+        Section::which_gpu(&[DEVICE_OR_ALL, ARCH.help(ARCH_HELP), LAUNCHER]),
+        Section::RECORDED,
+        Section::BUILDING,
+        Section::TOOLS,
+    ];
 
     fn run(&self, options: GivenOptions<'_>, out: &Printer) -> Result<u8, Error> {
         let all_devices = options.has_all_devices();
