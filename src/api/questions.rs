@@ -171,7 +171,7 @@ impl Cuprobe {
     ///
     /// Those of [`run`](Self::run), and the run's own, such as `compile-failed` or `probe-failed`;
     /// `bad-output` if the values are not a `T`; `bad-param` if there are several runs.
-    pub fn run_as<T: serde::de::DeserializeOwned>(&self, probe: &Probe) -> Result<T> {
+    pub fn run_as<T: serde_core::de::DeserializeOwned>(&self, probe: &Probe) -> Result<T> {
         match &self.run(probe)?.runs[..] {
             [only] => only.parse(),
             runs => Err(Error::new(Code::BadParam, format!("the probe has {} runs", runs.len()))

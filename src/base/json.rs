@@ -1,21 +1,21 @@
 //! Reads and writes JSON without serde's derive macros, which would add a quarter to the time that a
 //! build script waits for this crate. The feature `full` derives `Serialize` for the results.
 
-use serde::{Deserialize, de};
+use serde_core::{Deserialize, de};
 
 /// Serializes a type as the text that its `Display` writes and its `FromStr` reads.
 macro_rules! as_text {
     ($type:ty) => {
-        impl serde::Serialize for $type {
-            fn serialize<S: serde::Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
+        impl serde_core::Serialize for $type {
+            fn serialize<S: serde_core::Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
                 to.collect_str(self)
             }
         }
 
-        impl<'de> serde::Deserialize<'de> for $type {
-            fn deserialize<D: serde::Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
+        impl<'de> serde_core::Deserialize<'de> for $type {
+            fn deserialize<D: serde_core::Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
                 let parsed = String::deserialize(from)?.parse::<Self>();
-                parsed.map_err(|error| serde::de::Error::custom(error.message()))
+                parsed.map_err(|error| serde_core::de::Error::custom(error.message()))
             }
         }
     };
@@ -24,19 +24,19 @@ macro_rules! as_text {
 /// Serializes an enum as one word for each variant. Any other word is read as `otherwise`.
 macro_rules! as_word {
     ($type:ty { $($variant:ident $word:literal),* } otherwise $otherwise:expr) => {
-        impl serde::Serialize for $type {
-            fn serialize<S: serde::Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
+        impl serde_core::Serialize for $type {
+            fn serialize<S: serde_core::Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
                 to.serialize_str(match self { $(Self::$variant => $word),* })
             }
         }
 
-        impl<'de> serde::Deserialize<'de> for $type {
-            fn deserialize<D: serde::Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
+        impl<'de> serde_core::Deserialize<'de> for $type {
+            fn deserialize<D: serde_core::Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
                 let known = match &*String::deserialize(from)? {
                     $($word => Some(Self::$variant),)*
                     _ => $otherwise,
                 };
-                known.ok_or_else(|| serde::de::Error::custom("unknown variant"))
+                known.ok_or_else(|| serde_core::de::Error::custom("unknown variant"))
             }
         }
     };
@@ -46,10 +46,10 @@ macro_rules! as_word {
 /// [`or_none`]. Fields after a semicolon are never read.
 macro_rules! from_object {
     ($type:ident, $absent:ident { $($field:ident),* $(; $unread:ident)? }) => {
-        impl<'de> serde::Deserialize<'de> for $type {
-            fn deserialize<D: serde::Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
+        impl<'de> serde_core::Deserialize<'de> for $type {
+            fn deserialize<D: serde_core::Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
                 struct Fields;
-                impl<'de> serde::de::Visitor<'de> for Fields {
+                impl<'de> serde_core::de::Visitor<'de> for Fields {
                     type Value = $type;
 
                     fn expecting(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
@@ -58,16 +58,16 @@ macro_rules! from_object {
 
                     fn visit_map<M>(self, mut map: M) -> Result<$type, M::Error>
                     where
-                        M: serde::de::MapAccess<'de>,
+                        M: serde_core::de::MapAccess<'de>,
                     {
                         $(let mut $field = None;)*
                         while let Some(key) = map.next_key::<String>()? {
                             let is_repeated = match &*key {
                                 $(stringify!($field) => $field.replace(map.next_value()?).is_some(),)*
-                                _ => map.next_value::<serde::de::IgnoredAny>().map(|_| false)?,
+                                _ => map.next_value::<serde_core::de::IgnoredAny>().map(|_| false)?,
                             };
                             if is_repeated {
-                                return Err(serde::de::Error::custom(format!("{key} is given twice")));
+                                return Err(serde_core::de::Error::custom(format!("{key} is given twice")));
                             }
                         }
                         Ok($type {
@@ -104,7 +104,7 @@ pub(crate) fn or_none<'de, T: Deserialize<'de>, E: de::Error>(
 /// Serializes paths even if they are not UTF-8, which serde refuses.
 #[cfg(feature = "full")]
 pub(crate) mod lossy {
-    use serde::{Serialize, Serializer};
+    use serde_core::{Serialize, Serializer};
     use std::path::{Path, PathBuf};
 
     pub(crate) fn path<S: Serializer>(path: &Path, to: S) -> Result<S::Ok, S::Error> {

@@ -70,7 +70,7 @@ pub(crate) fn near_matches<'a>(
     };
     let mut scored: Vec<_> = names.into_iter().map(|name| (score(name), name)).collect();
     scored.retain(|(score, _)| *score >= 0.5);
-    scored.sort_by(|a, b| b.0.total_cmp(&a.0).then(a.1.cmp(b.1)));
+    scored.sort_unstable_by(|a, b| b.0.total_cmp(&a.0).then(a.1.cmp(b.1)));
     scored.dedup();
     scored.into_iter().take(5).map(|(_, name)| name).collect()
 }

@@ -2,6 +2,7 @@
 
 use crate::{
     Arch, Cuprobe, Target, Warning,
+    base::map_of,
     host::{cache, env::absolute, files},
     model::arch::table::ARCHS,
     toolkit::{flags, nvcc::Nvcc, search},
@@ -52,7 +53,8 @@ pub(super) fn rerun_on_change(probe: &Cuprobe, nvcc: Option<&Nvcc>) {
             && !files::is_virtual(path)
             && !cache.as_ref().is_some_and(|dir| path.starts_with(dir))
     };
-    for path in tools.into_iter().chain(snapshot).filter(is_steady).collect::<BTreeSet<_>>() {
+    let steady: BTreeSet<_> = map_of(tools.into_iter().chain(snapshot).filter(is_steady));
+    for path in steady {
         directive("rerun-if-changed", path);
     }
 }

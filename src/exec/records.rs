@@ -1,7 +1,7 @@
 //! What the built-in probes can say. Numbers are raw: the questions decide which ones are real.
 
 use crate::{Api, ClusterCapacity, base::json::from_object};
-use serde::{Deserialize, de::DeserializeOwned};
+use serde_core::{Deserialize, de::DeserializeOwned};
 use serde_json::Value;
 
 /// One line of a reply.
@@ -69,7 +69,9 @@ impl Record {
                 capacity: Deserialize::deserialize(record)?,
             },
             "end" => Self::End { records: field(record, "records")? },
-            other => return Err(serde::de::Error::custom(format!("no record is a {other:?}"))),
+            other => {
+                return Err(serde_core::de::Error::custom(format!("no record is a {other:?}")));
+            }
         })
     }
 }

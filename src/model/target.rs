@@ -45,8 +45,8 @@ impl fmt::Display for Target {
     }
 }
 
-impl serde::Serialize for Target {
-    fn serialize<S: serde::Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
+impl serde_core::Serialize for Target {
+    fn serialize<S: serde_core::Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
         to.collect_str(self)
     }
 }

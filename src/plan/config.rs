@@ -142,7 +142,7 @@ pub(crate) fn plan(
         for target in targets.iter_mut().filter(|target| !target.ptx) {
             target.arch = target.arch.specific();
         }
-        targets.sort();
+        targets.sort_unstable();
         targets.dedup();
     }
     if let Some(nvcc) = nvcc {

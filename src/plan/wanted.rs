@@ -72,7 +72,7 @@ impl Wanted {
                 native.push(for_device(system, offered, device)?);
             }
         }
-        native.sort();
+        native.sort_unstable();
         native.dedup();
         match &self.list {
             Some((list, _)) => Ok(list.expand(offered, &native)),
@@ -111,7 +111,7 @@ fn for_device(system: &System, offered: &[Arch], device: &Device) -> Result<Targ
 pub(crate) fn check(nvcc: &Nvcc, targets: &[Target]) -> Result<Vec<Target>> {
     let rename = |target: &Target| Ok(Target { arch: nvcc.resolve(target.arch)?, ..*target });
     let mut named = targets.iter().map(rename).collect::<Result<Vec<_>>>()?;
-    named.sort();
+    named.sort_unstable();
     named.dedup();
     Ok(named)
 }

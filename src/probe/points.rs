@@ -3,6 +3,7 @@
 use super::param::{Binding, check_name};
 use crate::{
     Code, Declaration, Error, Param, ParamType,
+    base::map_of,
     base::{error::Result, text},
 };
 use serde_json::{Map, Value};
@@ -14,7 +15,7 @@ pub(crate) const LIMIT: usize = 100_000;
 pub(crate) type Point = Vec<Binding>;
 
 pub(crate) fn as_map(point: &Point) -> Map<String, Value> {
-    point.iter().map(|one| (one.name.clone(), one.value.clone())).collect()
+    map_of(point.iter().map(|one| (one.name.clone(), one.value.clone())))
 }
 
 /// Each parameter's values. Points are made on demand, since there may be many.

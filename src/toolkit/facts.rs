@@ -98,7 +98,7 @@ pub(super) fn targets_from_help(help: &str) -> Vec<Arch> {
             || after.lines().next().is_some_and(|rest| rest == "," || rest.starts_with(",'"))
     });
     let mut targets: Vec<Arch> = listed.filter_map(|(number, _)| number.parse().ok()).collect();
-    targets.sort();
+    targets.sort_unstable();
     targets.dedup();
     targets
 }

@@ -7,7 +7,7 @@ use crate::{
     Code, Error,
     base::{error::Result, json::from_object},
 };
-use serde::de::IgnoredAny;
+use serde_core::de::IgnoredAny;
 
 pub(super) const MOST_BYTES: u64 = 16 << 20;
 const MOST_LEVELS: usize = 64;

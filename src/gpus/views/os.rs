@@ -69,6 +69,6 @@ pub(crate) fn sightings(reply: &Reply) -> Vec<Sighting> {
             all.push(sighting(device));
         }
     }
-    all.sort_by_key(|sighting| sighting.device.pci_bus_id);
+    all.sort_unstable_by_key(|sighting| sighting.device.pci_bus_id);
     all
 }

@@ -8,10 +8,7 @@ use std::{
     fs::{self, File, TryLockError},
     io,
     path::{Path, PathBuf},
-    sync::{
-        Arc,
-        mpsc::{self, RecvTimeoutError, Sender},
-    },
+    sync::Arc,
     thread,
     time::{Duration, SystemTime},
 };
@@ -26,8 +23,6 @@ const POLL: Duration = Duration::from_millis(5);
 pub(super) struct Lock {
     file: Arc<File>,
     path: PathBuf,
-    /// Dropping this ends the heartbeat.
-    _heartbeat: Sender<()>,
 }
 
 fn open(path: &Path) -> io::Result<File> {
@@ -67,16 +62,15 @@ impl Lock {
 
     fn hold(file: File, path: &Path) -> Self {
         let file = Arc::new(file);
-        let (sender, receiver) = mpsc::channel();
-        let touched = Arc::clone(&file);
-        let beat = move || {
-            while receiver.recv_timeout(HEARTBEAT) == Err(RecvTimeoutError::Timeout) {
-                let _ = touched.set_modified(SystemTime::now());
-            }
+        let held = Arc::downgrade(&file);
+        let beat = move || loop {
+            thread::sleep(HEARTBEAT);
+            let Some(file) = held.upgrade() else { return };
+            let _ = file.set_modified(SystemTime::now());
         };
         // With no thread to spare, the others only stop waiting early.
         let _ = thread::Builder::new().stack_size(64 << 10).spawn(beat);
-        Self { file, path: path.to_owned(), _heartbeat: sender }
+        Self { file, path: path.to_owned() }
     }
 }
 

@@ -7,7 +7,6 @@ use rustix::{
     process::{Resource, getrlimit},
 };
 use std::{
-    collections::BTreeMap,
     fs::File,
     io,
     os::{
@@ -63,17 +62,17 @@ pub(super) fn can_stand_in(new: &File, old: &File) -> bool {
 }
 
 /// ACLs and security labels are among these.
-fn extended_attributes(file: &File) -> io::Result<BTreeMap<Vec<u8>, Vec<u8>>> {
+fn extended_attributes(file: &File) -> io::Result<Vec<(Vec<u8>, Vec<u8>)>> {
     let mut names = vec![0; LARGEST_ATTRIBUTE];
     let length = match rustix::fs::flistxattr(file, &mut names[..]) {
         Err(Errno::NOTSUP) => 0,
         listed => listed?,
     };
-    let mut attributes = BTreeMap::new();
+    let mut attributes = Vec::new();
     for name in names[..length].split(|byte| *byte == 0).filter(|name| !name.is_empty()) {
         let mut value = vec![0; LARGEST_ATTRIBUTE];
         let length = rustix::fs::fgetxattr(file, name, &mut value[..])?;
-        attributes.insert(name.to_vec(), value[..length].to_vec());
+        attributes.push((name.to_vec(), value[..length].to_vec()));
     }
     Ok(attributes)
 }

@@ -1,5 +1,5 @@
 //! All code and paths that depend on the operating system. The probes' own are in
-//! `probes/platform.h`.
+//! `probes/platform.h`, that for output files in `host/files`, and the command's signals in `cli`.
 
 #[cfg(unix)]
 mod limits;

@@ -158,7 +158,7 @@ impl ArchList {
                 targets.push(Target { arch, ptx: true });
             }
         }
-        targets.sort();
+        targets.sort_unstable();
         targets.dedup();
         targets
     }

@@ -5,6 +5,7 @@ mod run;
 
 use crate::{
     Arch, Code, Error, Warning,
+    base::map_of,
     base::{error::Result, text},
     gpus::Query,
     host::{parallel::Pool, system::System},
@@ -186,7 +187,7 @@ pub(crate) fn features(
         targets.push(TargetFeatures {
             arch,
             ordinal,
-            features: built[1..].iter().map(describe).collect(),
+            features: map_of(built[1..].iter().map(describe)),
         });
     }
     Ok(Features { targets, warnings: system.take_warnings() })

@@ -4,7 +4,7 @@ use crate::{
     Arch, Code, Error, Warning,
     base::{error::Result, text},
 };
-use serde::de::DeserializeOwned;
+use serde_core::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
 /// A probe's runs, in the order of its points and, within a point, of the GPUs.

@@ -2,6 +2,7 @@
 
 use crate::{
     Arch, Code, Error, Run, Source, Target,
+    base::map_of,
     base::{error::Result, text},
     compile::{Compiler, Outcome, Product, built_in, probe},
     exec::{
@@ -171,5 +172,5 @@ fn device_values(system: &System, output: &Output) -> Result<Map<String, serde_j
     }
     let device = &listing.devices[0];
     let fields = crate::Device::FACTS.iter().map(|name| ((*name).to_owned(), device.field(name)));
-    Ok(fields.filter(|(name, value)| !value.is_null() && name != "ordinal").collect())
+    Ok(map_of(fields.filter(|(name, value)| !value.is_null() && name != "ordinal")))
 }
