@@ -46,17 +46,6 @@ impl Program {
     }
 }
 
-/// The flags for each way to build the probe, to be tried in turn.
-fn ways_to_build(needs: Needs) -> Vec<Vec<&'static str>> {
-    let as_cpp = vec!["-x", "c++"];
-    match needs {
-        // Plain C without the C++ libraries builds a fifth faster, unless injected flags need them.
-        Needs::HostOnly => vec![[&["-x", "c"], platform::LEAN_LINK_FLAGS].concat(), as_cpp],
-        Needs::Runtime => vec![as_cpp],
-        Needs::Cuda => vec![Vec::new()],
-    }
-}
-
 /// Builds the probe, with any flags of the user's.
 pub(crate) fn build(
     compiler: &Compiler<'_>,
@@ -83,13 +72,17 @@ pub(crate) fn build(
     }
     last_flags.extend_from_slice(user_flags);
 
-    let mut ways = ways_to_build(probe.needs).into_iter();
-    loop {
-        let way = ways.next().unwrap_or_default();
-        job.flags = way.iter().map(Into::into).chain(last_flags.clone()).collect();
-        let outcome = compiler.compile(&job)?;
-        if ways.len() == 0 || !matches!(outcome, Outcome::Rejected(_)) {
-            return Ok(outcome);
-        }
+    let mut build_as = |language: &[&str]| {
+        job.flags = language.iter().map(Into::into).chain(last_flags.clone()).collect();
+        compiler.compile(&job)
+    };
+    match probe.needs {
+        Needs::Cuda => build_as(&[]),
+        Needs::Runtime => build_as(&["-x", "c++"]),
+        // Plain C without the C++ libraries builds a fifth faster, unless added flags need them.
+        Needs::HostOnly => match build_as(&[&["-x", "c"], platform::LEAN_LINK_FLAGS].concat())? {
+            Outcome::Rejected(_) => build_as(&["-x", "c++"]),
+            outcome => Ok(outcome),
+        },
     }
 }

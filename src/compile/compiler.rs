@@ -53,8 +53,7 @@ impl<'a> Compiler<'a> {
             return self.run(&self.lay_out(job)?);
         }
         // Only the tools can say what an options file holds.
-        if matches!(job.author, Author::Cuprobe) && !variables::name_options_file(&self.system.env)
-        {
+        if matches!(job.author, Author::Cuprobe) && !variables::has_options_file(&self.system.env) {
             self.compile_own(job)
         } else {
             self.compile_asking_first(job)
@@ -141,20 +140,13 @@ impl<'a> Compiler<'a> {
 
     /// Fails if the toolkit is the cause of the failure in `output`.
     fn check_toolkit(&self, workspace: &Workspace<'_>, output: &Output) -> Result<()> {
-        let uses_cuda = match workspace.job.product {
-            // The other stages have no part in it.
-            Product::AssembledCubin => return Ok(()),
-            product => product != Product::HostProgram,
-        };
+        // The other stages have no part in what ptxas alone refuses.
+        if workspace.job.product == Product::AssembledCubin {
+            return Ok(());
+        }
         let mut diagnosis = self.diagnosis.lock().unwrap_or_else(PoisonError::into_inner);
         if let Diagnosis::NotMade = *diagnosis {
-            let fault = diagnose::failed_build(
-                self.system,
-                self.nvcc,
-                &workspace.scratch,
-                output,
-                uses_cuda,
-            )?;
+            let fault = diagnose::failed_job(workspace, output)?;
             *diagnosis = fault.map_or(Diagnosis::Sound, Diagnosis::Broken);
         }
         match &*diagnosis {

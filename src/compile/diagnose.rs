@@ -1,6 +1,7 @@
 //! Finds out by experiment whether the toolkit is why a compile failed. Compilers' wording changes
 //! with their version, so their output is searched only for identifiers and file names.
 
+use super::{Author, InputFile, Job, Product, workspace::Workspace};
 use crate::{
     Code, Error, Version,
     base::error::Result,
@@ -16,10 +17,40 @@ use crate::{
         nvcc::{Nvcc, STAGES},
     },
 };
+use std::ffi::OsString;
 
-/// The toolkit's fault, if it has one that explains `build`. `uses_cuda` says whether that build
-/// involved the toolkit's headers and stages at all.
-pub(super) fn failed_build(
+/// What any working toolkit builds.
+const CONTROL: &str = "__global__ void control() {}\nint main() {}\n";
+
+/// The toolkit's fault, if it has one that explains why a job failed with `output`.
+pub(super) fn failed_job(workspace: &Workspace<'_>, output: &Output) -> Result<Option<Error>> {
+    let Workspace { system, nvcc, job, scratch, .. } = workspace;
+    if job.product == Product::HostProgram {
+        return toolkit_fault(system, nvcc, scratch, output, false);
+    }
+    if matches!(job.author, Author::Cuprobe) {
+        return toolkit_fault(system, nvcc, scratch, output, true);
+    }
+    // A user's errors can look like any fault, so only the control's are examined. It is tried with
+    // the user's flags, which may mend the toolkit, and then without, since they may be wrong.
+    let control = |flags: Vec<OsString>| {
+        let product =
+            if job.product == Product::LinkedCubin { Product::Cubin } else { job.product };
+        let file = InputFile::new("control.cu", CONTROL);
+        let job = Job { author: job.author, flags, ..Job::new(file, product, &job.targets) };
+        let workspace = Workspace::new(system, nvcc, &job)?;
+        workspace.command()?.run_tool(system, &workspace.scratch)
+    };
+    let own_flags = Vec::from_iter(nvcc.missing_library_flag());
+    if job.flags != own_flags && control(job.flags.clone())?.succeeded() {
+        return Ok(None);
+    }
+    let plain = control(own_flags)?;
+    if plain.succeeded() { Ok(None) } else { toolkit_fault(system, nvcc, scratch, &plain, true) }
+}
+
+/// `uses_cuda` says whether the failed `build` involved the toolkit's headers and stages at all.
+fn toolkit_fault(
     system: &System,
     nvcc: &Nvcc,
     scratch: &Scratch,

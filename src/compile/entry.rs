@@ -20,6 +20,7 @@ crate::base::json::from_object!(Header, or_none { files, identity, diagnostics, 
 
 /// Whether a failed compile's diagnostics are a verdict, which another try would repeat.
 fn is_verdict(diagnostics: &str) -> bool {
+    // To nvcc's front end, a file that it cannot read or write is a "catastrophic error".
     let passing_faults = ["catastrophic error", "Input/output error", "Stale file handle"];
     diagnostics.contains("error") && !passing_faults.iter().any(|fault| diagnostics.contains(fault))
 }
@@ -39,7 +40,9 @@ pub(super) fn encode(inputs: &Inputs, outcome: &Outcome) -> Option<Vec<u8>> {
         _ => return None,
     };
     // If the compile did not stop where the survey did, it read files that are not listed.
-    if inputs.stopped_at.as_ref().is_some_and(|error| !diagnostics.contains(error)) {
+    if inputs.stopped_at.is_some()
+        && inputs.stopped_at.as_deref() != inputs::first_error(diagnostics)
+    {
         return None;
     }
     let header = json!({

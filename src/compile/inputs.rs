@@ -23,9 +23,16 @@ use std::{
     path::{Path, PathBuf},
 };
 
-/// With one of these, a source reads the clock, or has the assembler read a file.
-const UNTRACKABLE: [&str; 6] =
-    ["__DATE__", "__TIME__", "__TIMESTAMP__", ".incbin", ".include \"", ".include \\\""];
+/// With one of these, a source reads the clock, a file through the assembler, or a precompiled header.
+const UNTRACKABLE: [&str; 7] = [
+    "__DATE__",
+    "__TIME__",
+    "__TIMESTAMP__",
+    ".incbin",
+    "GCC pch_preprocess",
+    ".include \"",
+    ".include \\\"",
+];
 
 pub(super) struct Inputs {
     /// Changes with anything that the job would read.
@@ -36,6 +43,10 @@ pub(super) struct Inputs {
     pub identity: String,
     /// The first `#error` or missing header. What comes after it was not read.
     pub stopped_at: Option<String>,
+}
+
+pub(super) fn first_error(diagnostics: &str) -> Option<&str> {
+    diagnostics.lines().find(|line| line.contains("error"))
 }
 
 pub(super) fn identity_of(files: &[String]) -> String {
@@ -120,7 +131,7 @@ impl Survey<'_> {
             self.add_named_files(step);
             match step.kind {
                 StepKind::ReadSource => self.add_source(&plan, step)?,
-                StepKind::CompileGenerated => self.add_generated_code_s_headers(),
+                StepKind::CompileGenerated => self.add_internal_headers(),
                 StepKind::Stage => self.add_stage(&plan, step),
                 StepKind::Link => self.add_link(&plan, step)?,
             }
@@ -146,7 +157,7 @@ impl Survey<'_> {
     }
 
     /// The generated code does not exist yet. It includes only the toolkit's internal headers.
-    fn add_generated_code_s_headers(&mut self) {
+    fn add_internal_headers(&mut self) {
         let nvcc = self.workspace.nvcc;
         let runtime = nvcc.header("crt/host_runtime.h");
         let internal = runtime.as_deref().and_then(Path::parent).map(|dir| files::list(dir, ""));
@@ -186,8 +197,16 @@ impl Survey<'_> {
     fn add_source(&mut self, plan: &Dryrun, step: &Step) -> Result<()> {
         let path = self.workspace.scratch.path().join("survey.ii");
         let mut args = arguments_of(step);
-        args.retain(|arg| *arg != "-c");
-        args.push("-E");
+        if let Some(compile) = args.iter_mut().find(|arg| **arg == "-c") {
+            *compile = "-E";
+            // Unlike a compile, `-E` would pass over a precompiled header in silence.
+            args.push("-fpch-preprocess");
+        }
+        if program_of(plan, step).is_some_and(|program| files::is_script(&program)) {
+            // A wrapper may add flags of its own, which the compiler behind it can show.
+            let shown = self.run(plan, step, &[&args[..], &["-###"]].concat(), &path)?;
+            self.add_text(&shown.stderr);
+        }
         // Leaving macros unexpanded halves the time. Not every compiler or source allows it.
         let mut output =
             self.run(plan, step, &[&args[..], &["-fdirectives-only"]].concat(), &path)?;
@@ -196,7 +215,7 @@ impl Survey<'_> {
         }
         if !output.succeeded() {
             let said = self.workspace.diagnostics(&output);
-            let error = said.lines().find(|line| line.contains("error")).map(str::to_owned);
+            let error = first_error(&said).map(str::to_owned);
             self.is_sure &= error.is_some() && !output.was_stopped() && !output.has_crashed();
             self.stopped_at = self.stopped_at.take().or(error);
             self.add_text(&output.stderr);
@@ -218,7 +237,8 @@ impl Survey<'_> {
         let scratch = self.workspace.scratch.path();
         let mut args = arguments_of(step);
         args.retain(|arg| !(Path::new(arg).starts_with(scratch) && arg.ends_with(".o")));
-        args.push("-Wl,--verbose");
+        // With no objects no shared library is needed, and the ones that they need would go unseen.
+        args.splice(..0, ["-Wl,--verbose", "-Wl,--no-as-needed"]);
         let output = self.run(plan, step, &args, &scratch.join("survey.out"))?;
         let said = format!("{}\n{}", output.stdout, output.stderr);
         let opened: Vec<_> = said.lines().filter_map(opened_file).collect();
@@ -269,6 +289,10 @@ fn included_files(text: &str) -> BTreeSet<String> {
 fn opened_file(line: &str) -> Option<&str> {
     if let Some(script) = line.strip_prefix("opened script file ") {
         return Some(script);
+    }
+    // A library that another one needs: `found libb.so at /lib/libb.so`.
+    if let Some(needed) = line.strip_prefix("found ") {
+        return Some(needed.split_once(" at ")?.1);
     }
     line.split_once("ttempt to open ")?.1.strip_suffix(" succeeded")
 }

@@ -68,7 +68,8 @@ impl<'a> Workspace<'a> {
     /// Relative paths of the user's mean what they mean to plain nvcc, since it runs where that
     /// would. Where there can be none, it stays away: it would take headers from there.
     pub(super) fn runs_in_working_dir(&self) -> bool {
-        matches!(self.job.author, Author::User { .. }) || variables::add_flags(&self.system.env)
+        matches!(self.job.author, Author::User { .. })
+            || variables::has_added_flags(&self.system.env)
     }
 
     fn product_path(&self) -> PathBuf {

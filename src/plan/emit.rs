@@ -98,7 +98,7 @@ impl Config {
         let root = toolkit.and_then(|toolkit| toolkit.root.as_ref());
         let library_dir = toolkit.and_then(|toolkit| toolkit.library_dir.as_ref());
         let mut constants = vec![
-            ("TARGETS", "The targets, parted by spaces.", list(Target::to_string, " ")),
+            ("TARGETS", "The targets, separated by spaces.", list(Target::to_string, " ")),
             ("GENCODE", "The targets as flags for nvcc.", list(|target| target.gencode(), " ")),
             ("CMAKE_ARCHITECTURES", "The targets as CMake spells them.", list(cmake_target, ";")),
             ("TOOLKIT_NVCC", "The path of nvcc.", path(nvcc)),

@@ -62,7 +62,9 @@ impl Declaration {
 
     pub(crate) fn all_in(source: &str, file: &str) -> Result<Vec<Self>> {
         let (mut all, mut names) = (Vec::new(), HashSet::new());
-        for (line, number) in source.lines().zip(1..) {
+        // To the compiler, a lone CR ends a line too.
+        let lines = source.lines().flat_map(|line| line.split('\r'));
+        for (line, number) in lines.zip(1..) {
             let comment = line.trim_start().strip_prefix("//").map(str::trim_start);
             let Some(text) = comment.and_then(|comment| comment.strip_prefix(KEYWORD)) else {
                 continue;
@@ -87,6 +89,13 @@ impl Declaration {
 mod tests {
     use super::*;
     use serde_json::json;
+
+    #[test]
+    fn any_line_ending_ends_a_declaration() {
+        let source =
+            "// cuprobe-param A: int\r// cuprobe-param B: int\r\n// cuprobe-param C: int\n";
+        assert_eq!(Declaration::all_in(source, "p.cu").unwrap().len(), 3);
+    }
 
     #[test]
     fn a_default_ends_where_a_comment_begins_and_no_sooner() {

@@ -44,7 +44,7 @@ impl Caller {
     pub(crate) fn command(&self, system: &System, scratch: &Scratch) -> Command {
         let ccbin = self.ccbin.iter().flat_map(|path| ["-ccbin".as_ref(), path.as_os_str()]);
         Command::tool(&self.candidate.program, system, scratch)
-            .in_working_dir(variables::add_flags(&system.env))
+            .in_working_dir(variables::has_added_flags(&system.env))
             .args(&self.candidate.leading)
             .args(ccbin)
             .args(["--keep-dir".as_ref(), scratch.path()])
@@ -65,7 +65,7 @@ impl Caller {
     /// Asks the toolkit about itself, or remembers what it said.
     pub(crate) fn inspect(self, system: &System) -> Result<Nvcc> {
         // Either can change what nvcc does, with no change to anything in the key.
-        if self.candidate.is_wrapper || variables::name_options_file(&system.env) {
+        if self.candidate.is_wrapper || variables::has_options_file(&system.env) {
             return Ok(Nvcc { facts: self.ask(system)?, caller: self });
         }
         let decode = |bytes: Vec<u8>| {

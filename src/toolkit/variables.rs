@@ -20,12 +20,12 @@ fn added_flags(env: &Env) -> impl Iterator<Item = String> {
 }
 
 /// Whether any of them adds a flag, which may hold a relative path.
-pub(crate) fn add_flags(env: &Env) -> bool {
+pub(crate) fn has_added_flags(env: &Env) -> bool {
     added_flags(env).next().is_some()
 }
 
 /// Whether one of those flags names a file of more flags, which can change while it does not.
-pub(crate) fn name_options_file(env: &Env) -> bool {
+pub(crate) fn has_options_file(env: &Env) -> bool {
     added_flags(env)
         .any(|flags| ["-optf", "--options-file", "@"].iter().any(|option| flags.contains(option)))
 }

@@ -1,7 +1,7 @@
 /* The state of a simulated machine, shared by the simulated driver, runtime and NVML.
  * It runs no kernels and proves nothing about hardware.
  *
- * SIM_GPUS     GPUs in CUDA's order, parted by `;`, each as `key=value` pairs parted by `,`
+ * SIM_GPUS     GPUs in CUDA's order, separated by `;`, each as `key=value` pairs separated by `,`
  * SIM_FAULTS   `call=what` pairs: a status number, or hang, crash, exit, flood, noise or fork
  * SIM_VERSION  the driver's CUDA version, such as 13000
  * SIM_LOG      a file that gets the name of each call

@@ -119,6 +119,16 @@ fn a_missing_library_is_remembered_only_until_it_is_there() {
 }
 
 #[test]
+fn an_error_that_reads_like_a_fault_of_the_toolkit_s_is_still_the_author_s() {
+    let machine = Machine::without_gpu();
+    machine.file("k.cu", "__global__ void k(float *p) { *p = rsqrt(p); }");
+    machine.fails("kernel k.cu --gpu l4", "compile-failed", 1);
+    machine.file("p.cu", "__global__ void k() {}\nint main() { k<<<1, 1>>>(); }");
+    let unlinked = machine.run("run p.cu --arch 80 --json -- -cudart none").json();
+    assert_eq!(unlinked["runs"][0]["error"]["code"], "compile-failed");
+}
+
+#[test]
 fn a_compiler_that_dies_is_not_remembered() {
     let machine = warmed_up();
     machine.file("p.cu", "int main() { puts(\"1\"); }");

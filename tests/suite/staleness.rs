@@ -137,6 +137,43 @@ fn what_no_tool_can_list_is_not_cached() {
 }
 
 #[test]
+fn a_precompiled_header_is_not_cached() {
+    let machine = printing_v("");
+    let precompile = |value| {
+        header(&machine, "v.h", value);
+        machine.shell("g++ -x c++-header v.h").quietly();
+    };
+    precompile(1);
+    header(&machine, "v.h", 2);
+    is_never_cached(&machine, "-include v.h", || precompile(2));
+}
+
+#[test]
+fn what_a_shared_library_needs_counts() {
+    let machine = printing_v("int a();\n#define V a()");
+    let shared = |name: &str, code: &str, flags: &str| {
+        let compile = format!("g++ -xc++ -shared -fPIC - -o lib{name}.so {flags}");
+        machine.shell(&format!("echo '{code}' | {compile}")).quietly();
+    };
+    shared("b", "int other() { return 1; }", "");
+    shared("a", "int b(); int a() { return b(); }", "-Wl,--no-as-needed -L. -lb -Wl,-rpath,$PWD");
+    let run = || machine.shell(&format!("{RUN} -L. -la -Xlinker -rpath,$PWD"));
+    assert!(run().stderr.contains("undefined reference"));
+    shared("b", "int b() { return 2; }", "");
+    run().prints("2");
+}
+
+#[test]
+fn flags_that_a_wrapper_of_the_host_compiler_adds_count() {
+    let machine = printing_v("struct S { char c; int i; };\n#define V (int)sizeof(S)");
+    let wrapper = script(machine.path("wrap/g++"), "exec g++ $EXTRA \"$@\"");
+    let machine = machine.var("CUDAHOSTCXX", wrapper);
+    for (extra, size) in [("", "8"), ("-fpack-struct", "5")] {
+        machine.var("EXTRA", extra).shell(RUN).prints(size);
+    }
+}
+
+#[test]
 fn a_link_that_moves_during_the_compile_keeps_its_product_out() {
     let machine = printing_v("#include <v.h>");
     header(&machine, "1/v.h", 1);

@@ -4,7 +4,7 @@ use crate::{
     Arch, Code, Device, Error, Target, Warning,
     base::error::Result,
     binary::resources::{self, Resources},
-    compile::{Built, Compiler, InputFile, Job, Outcome, Product, probe},
+    compile::{Author, Built, Compiler, InputFile, Job, Outcome, Product, probe},
     probe::{Unit, points::Point},
 };
 
@@ -32,6 +32,7 @@ fn link_device_code(
     targets: &[Target],
 ) -> Result<Outcome> {
     compiler.compile(&Job {
+        author: Author::User { source_dir: None },
         flags: Vec::from_iter(compiler.nvcc.missing_library_flag()),
         ..Job::new(InputFile::new("probe.cubin", cubin), Product::LinkedCubin, targets)
     })

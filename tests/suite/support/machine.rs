@@ -294,9 +294,12 @@ impl Run {
     }
 }
 
-/// Whether a command makes a product, as against asking what that would read.
+/// Whether a command makes a product, as against asking what that would read or why it failed.
 pub fn is_compile(command: &str) -> bool {
-    command.contains("/product") && command.contains("--keep-dir") && !command.contains("--dryrun")
+    command.contains("/product")
+        && command.contains("--keep-dir")
+        && !command.contains("--dryrun")
+        && !command.contains("control.cu")
 }
 
 /// Whether a JSON value, as text, contains `part`.
