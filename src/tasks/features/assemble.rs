@@ -42,13 +42,16 @@ impl<'a> Assembler<'a> {
         let compiler = Compiler::new(system, nvcc);
         // Not every ptxas can list its versions, but each names its own when it refuses one.
         let outcome = assemble(&compiler, ".version 99.9\n".into(), &[])?;
-        if let Outcome::Rejected(rejection) = &outcome {
-            let quoted = rejection.diagnostics.split('\'').skip(1).step_by(2);
-            if let Some(version) = quoted.filter_map(|word| word.parse().ok()).last() {
-                return Ok(Self { compiler, version });
-            }
+        let said = match &outcome {
+            Outcome::Rejected(rejection) => &rejection.diagnostics,
+            // CUDA 12.0's crashes once it has said so.
+            Outcome::Unfinished(error) => error.evidence().unwrap_or_default(),
+            Outcome::Built(_) => "",
+        };
+        match said.rsplit('\'').find_map(|quoted| quoted.parse().ok()) {
+            Some(version) => Ok(Self { compiler, version }),
+            None => Err(broken("did not name its PTX version", outcome)),
         }
-        Err(broken("did not name its PTX version", outcome))
     }
 
     pub(super) fn assemble(&self, test: Test, arch: Arch) -> Result<Assembled> {
