@@ -116,7 +116,7 @@
 //! | Features | What there is |
 //! |---|---|
 //! | None | What a build script needs, in the least build time |
-//! | `full` | Also `doctor`, `measure`, `diff`, `explain`, installing toolkits, writing snapshots, demangled names, and `Serialize` for every result |
+//! | `full` | Also `doctor`, `inspect`, `measure`, `diff`, `explain`, installing toolkits, writing snapshots, demangled names, and `Serialize` for every result |
 //! | `cli` (default) | Also the command |
 
 #[cfg(feature = "cli")]
@@ -202,6 +202,8 @@ pub use tasks::{
 pub use toolkit::{Toolkit, Toolkits};
 
 #[cfg(feature = "full")]
+pub use binary::image::ImageKind;
+#[cfg(feature = "full")]
 pub use gpus::snapshot::{
     diff::{Diff, DiffGroup, Difference},
     laggard::Laggard,
@@ -210,6 +212,7 @@ pub use gpus::snapshot::{
 pub use tasks::{
     doctor::report::{Check, Coverage, Execution, Report, Status},
     explain::Explanation,
+    inspect::report::{FamilyCoverage, InspectedFile, Inspection, Runs, TargetImages, Verdict},
     install::Installed,
     measure::{LatencyPoint, Measurements},
 };

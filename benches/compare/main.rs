@@ -1,7 +1,9 @@
-//! cuprobe against its peers, in one run: `cargo bench -- [GROUP]...`, by default those with no GPU.
+//! cuprobe against its peers, in one run: `cargo bench -- [GROUP]...`, by default those that need
+//! no GPU and no large download.
 //! It uses the nvcc on `PATH`, and prints a Markdown table.
 
 mod compiling;
+mod inspect;
 mod measure;
 mod occupancy;
 mod race;
@@ -185,7 +187,7 @@ fn dependency() {
 }
 
 fn main() {
-    let groups: [(&str, fn()); 9] = [
+    let groups: [(&str, fn()); 10] = [
         ("gpu", gpu),
         ("measure", measure::against_peers),
         ("python", python),
@@ -195,6 +197,7 @@ fn main() {
         ("cache", compiling::the_cache),
         ("occupancy", occupancy::against_the_header),
         ("dependency", dependency),
+        ("inspect", inspect::against_peers),
     ];
     let named: Vec<String> = std::env::args().skip(1).filter(|arg| !arg.starts_with('-')).collect();
     for name in &named {
@@ -203,7 +206,7 @@ fn main() {
     println!("| cuprobe | ms | Peer | ms | Time, as a ratio | Runs |\n|---|--:|---|--:|--:|--:|");
     for (name, group) in groups {
         if named.iter().any(|wanted| wanted == name)
-            || (named.is_empty() && !["gpu", "measure", "python"].contains(&name))
+            || (named.is_empty() && !["gpu", "measure", "python", "inspect"].contains(&name))
         {
             group();
         }

@@ -28,6 +28,7 @@ __all__ = [
     "doctor",
     "features",
     "gencode",
+    "inspect",
     "kernel",
     "measure",
     "occupancy",
@@ -49,6 +50,7 @@ class Options(TypedDict, total=False):
     arch: int | str | Sequence[int | str] | None
     gpu: str | Sequence[str] | None
     snapshot: _Path | None
+    driver: str | None
     pick: Literal["min", "max"] | None
     via: Literal["auto", "nvcc", "driver", "runtime", "nvml", "os"]
     launcher: str | None
@@ -167,6 +169,11 @@ def kernel(
     source = (file, text, dict(params or {}), dict(sweep or {}), flags)
     answer = _native.kernel(source, filter, dict(locals()), options)
     return load(results.Kernels, json.loads(answer))
+
+
+def inspect(*paths: _Path, **options: Unpack[Options]) -> results.Inspection:
+    """The GPU code in built files, wheels and directories, and whether each GPU runs it."""
+    return load(results.Inspection, json.loads(_native.inspect(paths, options)))
 
 
 def measure(

@@ -7,6 +7,7 @@ __all__ = [
     "doctor",
     "features",
     "gencode",
+    "inspect",
     "kernel",
     "main",
     "measure",
@@ -32,4 +33,5 @@ def occupancy(shape: _Fields, options: _Fields) -> str: ...
 def kernel(
     source: tuple[object, ...], filter: str | None, shape: _Fields, options: _Fields
 ) -> str: ...
+def inspect(paths: Sequence[str | PathLike[str]], options: _Fields) -> str: ...
 def measure(names: Sequence[str], html: str | PathLike[str] | None, options: _Fields) -> str: ...

@@ -329,6 +329,75 @@ class Kernels(Listing[Kernel]):
 
 
 @dataclass(frozen=True)
+class TargetImages:
+    """A file's images of one kind for one target."""
+
+    arch: str | None
+    kind: str
+    images: int
+    bytes: int
+    unpacked_bytes: int
+
+
+@dataclass(frozen=True)
+class InspectedFile:
+    """A file with GPU code."""
+
+    path: str
+    modules: int
+    targets: list[TargetImages]
+    relocatable_targets: list[TargetImages]
+    data_modules: int
+    unlisted_modules: int
+    release: str | None
+    needs: list[str]
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """How the files fare on one GPU with one driver."""
+
+    name: str | None
+    arch: str
+    driver: str | None
+    runs: str
+    code: str | None
+    message: str
+    fix: str | None
+    native: int
+    jit: int
+    missing: int
+    empty: int
+    needs_driver: str | None
+    failing_files: list[str]
+    failing_kernels: list[str]
+
+
+@dataclass(frozen=True)
+class FamilyCoverage:
+    """How the files run on one arch of a family."""
+
+    family: str
+    arch: str
+    runs: str
+
+
+@dataclass(frozen=True)
+class Inspection:
+    """The GPU code in some files, and a verdict for each GPU. It is true if `ok` is."""
+
+    ok: bool
+    files: list[InspectedFile]
+    verdicts: list[Verdict]
+    families: list[FamilyCoverage]
+    skipped: list[str]
+    warnings: list[Warning]
+
+    def __bool__(self) -> bool:
+        return self.ok
+
+
+@dataclass(frozen=True)
 class LatencyPoint:
     """The wait for a load, at one size of working set."""
 

@@ -145,6 +145,11 @@ mod _native {
     }
 
     #[pyfunction]
+    fn inspect(paths: Vec<PathBuf>, options: &Dict<'_>) -> PyResult<String> {
+        ask(options, &[], |cuprobe| cuprobe.inspect(&paths))
+    }
+
+    #[pyfunction]
     fn measure(names: Vec<String>, html: Option<PathBuf>, options: &Dict<'_>) -> PyResult<String> {
         let names: Vec<_> = names.iter().map(String::as_str).collect();
         ask(options, &[ARCH], |cuprobe| {

@@ -15,6 +15,16 @@ PROBE = """
 __global__ void k() {}
 int main() { printf("n=%d\\n", N); }
 """
+PTX = ".version 8.0\n.target sm_80\n.entry k() { ret; }\n"
+
+
+def test_an_inspection_is_true_only_if_the_code_runs():
+    Path("k.ptx").write_text(PTX)
+    assert cuprobe.inspect("k.ptx", arch=90)
+    assert not cuprobe.inspect("k.ptx", arch=75)
+    with pytest.raises(cuprobe.Error) as raised:
+        cuprobe.inspect("absent.so")
+    assert raised.value.code == "bad-binary"
 
 
 def test_the_cutlass_style_call_answers_or_raises():
@@ -107,6 +117,10 @@ def without_nulls(value):
             ),
         ),
         (
+            "inspect k.ptx . --gpu t4,h100-sxm --driver 12.4",
+            lambda: cuprobe.inspect("k.ptx", Path("."), gpu=["t4", "h100-sxm"], driver="12.4"),
+        ),
+        (
             "run p.cu --set N=1 --device all",
             lambda: cuprobe.run("p.cu", params={"N": 1}, device="all"),
         ),
@@ -120,6 +134,7 @@ def test_each_result_has_all_that_the_command_prints(command, call):
     Path("p.cu").write_text(PROBE)
     fixture = Path(__file__).parents[2] / "tests/fixtures/snapshot-format-1-measured.json"
     Path("s.json").write_text(fixture.read_text())
+    Path("k.ptx").write_text(PTX)
     samples = json.dumps({"latency_memory": [600], "curve_4096": [30]})
     Path("samples").write_text(f"case $2 in cuda|GPU-*) exec \"$@\";; esac; echo '{samples}'")
     output = subprocess.run(f"cuprobe {command} --json", shell=True, capture_output=True).stdout

@@ -37,6 +37,8 @@ pub struct Cuprobe {
     all_devices: bool,
     #[cfg(feature = "full")]
     pub(super) with_measurements: bool,
+    #[cfg(feature = "full")]
+    pub(super) driver: Option<crate::Version>,
     jobs: Option<usize>,
     pub(crate) env: Env,
     pub(super) timeout: Option<Duration>,
@@ -82,6 +84,8 @@ impl Cuprobe {
             all_devices: false,
             #[cfg(feature = "full")]
             with_measurements: false,
+            #[cfg(feature = "full")]
+            driver: None,
             jobs: None,
             env: Env::of_process(),
             timeout: None,
@@ -122,7 +126,7 @@ impl Cuprobe {
         self
     }
 
-    /// Has `doctor` count warnings as failures.
+    /// Has `doctor` count warnings as failures, and `inspect` anything short of all modules loading.
     pub fn strict(mut self, strict: bool) -> Self {
         self.strict = strict;
         self
@@ -141,6 +145,13 @@ impl Cuprobe {
         self
     }
 
+    /// Has [`inspect`](Self::inspect) answer for a driver of this CUDA version, such as 12.4.
+    #[cfg(feature = "full")]
+    pub fn driver(mut self, version: crate::Version) -> Self {
+        self.driver = Some(version);
+        self
+    }
+
     /// Compiles this many files at once, in place of one for each core.
     pub fn jobs(mut self, jobs: usize) -> Self {
         self.jobs = Some(jobs);
@@ -148,7 +159,8 @@ impl Cuprobe {
     }
 
     /// Answers for this GPU of the catalog, with no nvcc, driver or GPU.
-    /// [`occupancy`](Self::occupancy) and [`kernel`](Self::kernel) take several, separated by commas.
+    /// [`occupancy`](Self::occupancy), [`kernel`](Self::kernel) and `inspect` take several,
+    /// separated by commas.
     pub fn gpu(mut self, name: impl Into<String>) -> Self {
         self.gpu = Some(name.into());
         self

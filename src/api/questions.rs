@@ -15,10 +15,11 @@ use crate::{
 
 #[cfg(feature = "full")]
 use crate::{
-    Diff, Explanation, Installed, Measurements, Report, Version,
+    Diff, Explanation, Inspection, Installed, Measurements, Report, Version,
     gpus::snapshot,
     tasks::{
         doctor::{self, DoctorOptions},
+        inspect::{self, InspectOptions},
         measure,
     },
 };
@@ -264,6 +265,32 @@ impl Cuprobe {
             strict: self.strict,
         };
         self.ask(|system| doctor::examine(system, &self.query(system)?, &options))
+    }
+
+    /// Reads the GPU code in programs, libraries, archives, wheels and directories, and says
+    /// whether each chosen GPU runs it. It needs no toolkit, and runs nothing that it reads.
+    ///
+    /// ```no_run
+    /// # use cuprobe::Cuprobe;
+    /// let found = Cuprobe::new().gpu("a100,h100-sxm").inspect(&["libkernels.so"])?;
+    /// for verdict in &found.verdicts {
+    ///     println!("{}: {}", verdict.arch, verdict.runs);
+    /// }
+    /// # Ok::<(), cuprobe::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// `bad-binary` if a named file is unreadable, damaged or foreign; `limit-exceeded`; a
+    /// [selection](crate#errors) code; a [GPU](crate#errors) code if a real GPU is named
+    /// and does not answer. Code that does not run is a verdict.
+    pub fn inspect(&self, paths: &[impl AsRef<Path>]) -> Result<Inspection> {
+        let paths: Vec<_> = paths.iter().map(AsRef::as_ref).collect();
+        let options =
+            InspectOptions { archs: self.target_list(), driver: self.driver, strict: self.strict };
+        self.ask(|system| {
+            inspect::inspect(system, &self.query_for_each_gpu(system)?, &options, &paths)
+        })
     }
 
     /// What a CUDA status number or name, or one of cuprobe's codes, means.

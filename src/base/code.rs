@@ -142,6 +142,12 @@ codes! {
         OutOfResources "out-of-resources",
         /// The source compiled, with warnings.
         CompilerWarning "compiler-warning",
+        /// A path holds no GPU code.
+        NoGpuCode "no-gpu-code",
+    }
+    2 => {
+        /// A built file is unreadable, cut off, damaged or of a foreign format.
+        BadBinary "bad-binary",
     }
 }
 

@@ -40,6 +40,12 @@ pub(crate) fn parse_size(text: &str) -> Option<f64> {
     (bytes >= 0.0).then_some(bytes)
 }
 
+/// Text from a file, without the control characters that a terminal would obey.
+#[cfg(feature = "full")]
+pub(crate) fn printable(text: &str) -> String {
+    text.replace(char::is_control, " ")
+}
+
 pub(crate) fn join<T: Display>(items: impl IntoIterator<Item = T>, separator: &str) -> String {
     items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(separator)
 }

@@ -85,6 +85,11 @@ const SUBCOMMANDS: &[Subcommand] = &[
         "Report the registers, spills and launch of each kernel in a file",
         "cuprobe kernel saxpy.cu --gpu h100-sxm --sweep BLOCK=128,256",
     ),
+    Subcommand::of::<inspect::InspectCommand>(
+        "inspect",
+        "Say whether a built program, library or wheel runs on a GPU",
+        "cuprobe inspect dist/*.whl --gpu t4,a100,h100-sxm --driver 12.4",
+    ),
     Subcommand::of::<measure::MeasureCommand>(
         "measure",
         "Measure the bandwidth, arithmetic and latency that a GPU delivers",

@@ -15,6 +15,7 @@ mod features;
 mod format;
 mod get;
 mod gpus;
+mod inspect;
 mod kernel;
 mod launch;
 mod measure;

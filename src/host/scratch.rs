@@ -20,6 +20,9 @@ const STALE_AFTER: Duration = Duration::from_secs(24 * 60 * 60);
 pub(crate) enum Purpose {
     Compile,
     Run,
+    /// Holding a member of an archive while it is read.
+    #[cfg(feature = "full")]
+    Unpack,
 }
 
 pub(crate) struct Scratch {
@@ -46,8 +49,11 @@ pub(crate) fn check_base(base: &Path, purpose: Purpose) -> io::Result<()> {
     if volume.free_inodes.is_some_and(|free| free < needed_inodes) {
         return refuse(&format!("it has fewer than {needed_inodes} inodes free"));
     }
-    if purpose == Purpose::Run {
-        return if volume.noexec { refuse("it is mounted noexec") } else { Ok(()) };
+    if purpose == Purpose::Run && volume.noexec {
+        return refuse("it is mounted noexec");
+    }
+    if purpose != Purpose::Compile {
+        return Ok(());
     }
     // In `-I`, nvcc garbles these too.
     let garbled = || real.to_string_lossy().chars().find(|c| "'[".contains(*c));

@@ -6,6 +6,8 @@ pub(crate) mod doctor;
 pub(crate) mod explain;
 pub(crate) mod features;
 #[cfg(feature = "full")]
+pub(crate) mod inspect;
+#[cfg(feature = "full")]
 pub(crate) mod install;
 pub(crate) mod kernel;
 #[cfg(feature = "full")]

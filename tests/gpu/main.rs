@@ -1,8 +1,10 @@
 //! Tests against real hardware: `cargo test --test gpu -- --ignored`.
-//! They need one whole GPU, a whole toolkit, nvidia-smi and a `python3` with PyTorch.
+//! They need one whole GPU, a whole toolkit, nvidia-smi and a `python3` with PyTorch, and first
+//! `scripts/build-samples target/samples`.
 
 mod devices;
 mod doctor;
+mod inspect;
 mod launch;
 mod measure;
 mod probes;

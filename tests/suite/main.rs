@@ -15,6 +15,7 @@ mod examples;
 mod explain;
 mod faults;
 mod features;
+mod inspect;
 mod install;
 mod kernel;
 mod launcher;

@@ -77,6 +77,7 @@ pub const ALL: &[SharedOption] = &[
     LAUNCHER,
     GPU,
     SNAPSHOT,
+    DRIVER,
     PICK,
     COMPILE_ONLY,
     STRICT,
@@ -128,6 +129,10 @@ pub(super) const GPUS: SharedOption =
 pub(super) const SNAPSHOT: SharedOption =
     SharedOption::new("snapshot", "FILE", Path(Cuprobe::snapshot))
         .help("Answer for the machine in this snapshot");
+
+pub(super) const DRIVER: SharedOption =
+    SharedOption::new("driver", "VERSION", Text(|cuprobe, text| Ok(cuprobe.driver(text.parse()?))))
+        .help("Answer for a driver of this CUDA version, such as 12.4, as nvidia-smi shows it");
 
 pub(super) const PICK: SharedOption = SharedOption {
     choices: &["min", "max"],

@@ -126,6 +126,20 @@ impl ArchList {
         self.0.iter().any(|entry| entry.archs == ArchSet::Native)
     }
 
+    /// The archs as they were written, each once, without those of `native`.
+    #[cfg(feature = "full")]
+    pub(crate) fn in_order(&self) -> Vec<Arch> {
+        let mut archs = Vec::new();
+        for entry in &self.0 {
+            for target in Self(vec![entry.clone()]).expand(&[], &[]) {
+                if !archs.contains(&target.arch) {
+                    archs.push(target.arch);
+                }
+            }
+        }
+        archs
+    }
+
     /// The targets, sorted and each once. `offered` is what the toolkit has, if that is known.
     pub(crate) fn expand(&self, offered: &[Arch], native: &[Target]) -> Vec<Target> {
         let plain = plain_archs(offered);

@@ -107,6 +107,12 @@ impl Arch {
         self.variant
     }
 
+    /// The target that a built file writes as the number 90, if there can be one.
+    #[cfg(feature = "full")]
+    pub(crate) fn from_number(number: u32, variant: Variant) -> Option<Self> {
+        Some(Self { capability: Capability::checked(number / 10, number % 10)?, variant })
+    }
+
     /// Whether a GPU of `capability` runs machine code built for this target.
     pub fn runs_on(self, capability: Capability) -> bool {
         let (ours, theirs) = (self.capability.canonical(), capability.canonical());

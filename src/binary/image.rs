@@ -1,0 +1,191 @@
+//! One piece of GPU code for one target, and how to unpack it.
+
+use super::{
+    cubin, ptx_file,
+    span::{self, Span},
+};
+use crate::{Arch, Code, Error, Target, Version, base::error::Result};
+use std::{fmt, ops::Range};
+
+const MAX_IMAGE_BYTES: u64 = 1 << 30;
+
+/// What an image holds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[non_exhaustive]
+pub enum ImageKind {
+    /// Machine code: a cubin.
+    Sass,
+    /// PTX, which the driver compiles when it loads it.
+    Ptx,
+    /// Code for link-time optimization, which a linker has yet to compile.
+    Lto,
+    /// A kind that cuprobe does not know, by its number in the fatbin. It is written `unknown-16`.
+    Unknown(u16),
+}
+
+impl fmt::Display for ImageKind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Sass => f.write_str("sass"),
+            Self::Ptx => f.write_str("ptx"),
+            Self::Lto => f.write_str("lto"),
+            Self::Unknown(number) => write!(f, "unknown-{number}"),
+        }
+    }
+}
+
+impl serde::Serialize for ImageKind {
+    fn serialize<S: serde::Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
+        to.collect_str(self)
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Compression {
+    None,
+    Lz4,
+    Zstd,
+    /// Scrambled, or packed in a way that no current toolkit writes. It cannot be looked into.
+    Opaque,
+}
+
+/// Bytes as a file stores them: one image or, after `nvcc --concat`, several.
+#[derive(Clone, Copy)]
+pub(crate) struct Payload<'a> {
+    pub(super) stored: Span<'a>,
+    pub compression: Compression,
+    pub unpacked_bytes: u64,
+}
+
+#[derive(Clone)]
+pub(crate) struct Image<'a> {
+    pub kind: ImageKind,
+    /// Only an image of an unknown kind can lack one.
+    pub arch: Option<Arch>,
+    /// The version of the language, for PTX.
+    pub ptx_version: Option<Version>,
+    pub payload: Payload<'a>,
+    /// Its place in the unpacked payload, if it shares that with others.
+    pub(super) part: Option<Range<u64>>,
+}
+
+/// What only the inside of an image shows.
+#[derive(Default)]
+pub(crate) struct Contents {
+    /// The CUDA release that built it.
+    pub release: Option<Version>,
+    /// Whether it defines any function or variable.
+    pub has_code: bool,
+    /// The symbols of its first kernels.
+    pub kernels: Vec<String>,
+    /// The target that a cubin's own header names.
+    pub(super) arch: Option<Arch>,
+}
+
+impl Contents {
+    /// Keeps a few symbols, cut short: a small file can name a long one any number of times.
+    pub(super) fn add_kernel(&mut self, symbol: &[u8]) {
+        if self.kernels.len() < 100 {
+            self.kernels.push(String::from_utf8_lossy(&symbol[..symbol.len().min(1024)]).into());
+        }
+    }
+}
+
+pub(super) fn check_size(unpacked_bytes: u64) -> Result<()> {
+    if unpacked_bytes <= MAX_IMAGE_BYTES {
+        return Ok(());
+    }
+    let message = format!("a GPU image has {unpacked_bytes} bytes, and the limit for one is 1 GiB");
+    Err(Error::new(Code::LimitExceeded, message).with_fix("check that the file is whole"))
+}
+
+fn most_unpacked_bytes(compression: Compression, stored: &[u8]) -> u64 {
+    if compression == Compression::Lz4 {
+        // A byte adds at most this much to the length of a match.
+        return 255 * stored.len() as u64;
+    }
+    match zstd::zstd_safe::get_frame_content_size(stored) {
+        Ok(size) => size.unwrap_or(MAX_IMAGE_BYTES),
+        Err(_) => 0,
+    }
+}
+
+impl Payload<'_> {
+    fn unpack(self) -> Result<Vec<u8>> {
+        let stored = self.stored.contents()?;
+        if self.compression == Compression::None {
+            return Ok(stored);
+        }
+        let damaged = || self.stored.damaged("a compressed image does not unpack");
+        // A false size must not cost memory, nor be blamed on a lack of it.
+        if self.unpacked_bytes > most_unpacked_bytes(self.compression, &stored) {
+            return Err(damaged());
+        }
+        let mut unpacked = span::buffer(self.unpacked_bytes)?;
+        let size = if self.compression == Compression::Lz4 {
+            lz4_flex::block::decompress_into(&stored, &mut unpacked).ok()
+        } else {
+            zstd::bulk::decompress_to_buffer(&stored, &mut unpacked).ok()
+        };
+        if size != Some(unpacked.len()) {
+            return Err(damaged());
+        }
+        Ok(unpacked)
+    }
+}
+
+impl Image<'_> {
+    /// What it is for, if it is of a kind that the driver loads.
+    pub(crate) fn target(&self) -> Option<Target> {
+        match self.kind {
+            ImageKind::Sass => Some(Target { arch: self.arch?, ptx: false }),
+            ImageKind::Ptx => Some(Target { arch: self.arch?, ptx: true }),
+            ImageKind::Lto | ImageKind::Unknown(_) => None,
+        }
+    }
+
+    /// Whether it was compressed together with others, by `nvcc --concat`.
+    pub(crate) fn is_concatenated(&self) -> bool {
+        self.part.is_some()
+    }
+
+    pub(crate) fn unpacked_bytes(&self) -> u64 {
+        self.part.as_ref().map_or(self.payload.unpacked_bytes, |part| part.end - part.start)
+    }
+
+    /// The room that it takes in the file. Concatenated images share theirs by size.
+    pub(crate) fn stored_bytes(&self) -> u64 {
+        let stored = self.payload.stored.len;
+        if !self.is_concatenated() {
+            return stored;
+        }
+        stored.saturating_mul(self.unpacked_bytes()) / self.payload.unpacked_bytes.max(1)
+    }
+
+    /// Whether [`contents`](Self::contents) can look into it.
+    pub(crate) fn is_readable(&self) -> bool {
+        self.target().is_some() && self.payload.compression != Compression::Opaque
+    }
+
+    pub(crate) fn contents(&self) -> Result<Contents> {
+        let unpacked = self.payload.unpack()?;
+        let own = match &self.part {
+            Some(part) => &unpacked[part.start as usize..part.end as usize],
+            None => &unpacked,
+        };
+        let contents = match self.kind {
+            ImageKind::Ptx => ptx_file::contents(own),
+            _ => cubin::contents(own),
+        };
+        let contents = contents.map_err(|fault| self.payload.stored.damaged(fault))?;
+        if let (Some(label), Some(own)) = (self.arch, contents.arch)
+            && label.capability().canonical() != own.capability().canonical()
+        {
+            return Err(self
+                .payload
+                .stored
+                .damaged(format!("a cubin for {own} is marked {label}")));
+        }
+        Ok(contents)
+    }
+}
