@@ -17,13 +17,14 @@ const FIRST_ZSTD_DRIVER: Version = Version::new(12, 4);
 /// The release that brought `nvcc --concat`.
 const FIRST_CONCAT_DRIVER: Version = Version::new(13, 4);
 
-/// From best to worst.
+/// Of the parts of a link, the last in this order decides: the driver finds images for them all,
+/// then compiles, and then links.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Outcome {
     Native,
     Jit,
-    PtxTooNew,
     DriverTooOld,
+    PtxTooNew,
     NoImage,
 }
 

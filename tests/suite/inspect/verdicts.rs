@@ -149,7 +149,8 @@ fn the_driver_must_be_new_enough_for_the_release_the_compression_and_the_gpu() {
             {cuda_13} {sass} -o 13
             {cuda_13} {sass} -gencode=arch=compute_86,code=sm_86 {packed} --concat -o concat
             {cuda_13} {sass} -gencode=arch=compute_86,code=sm_86 {packed} --concat -arch=compute_75 -o concat-ptx
-            {cuda_12} -c fill.cu -arch=compute_80 -o ptx.o"
+            {cuda_12} -c fill.cu -arch=compute_80 -o ptx.o
+            {cuda_12} fill.cu main.cu -arch=compute_80 -rdc=true -o rdc"
         ),
     );
     machine.file("k.ptx", ptx("7.0", "sm_80"));
@@ -166,6 +167,7 @@ fn the_driver_must_be_new_enough_for_the_release_the_compression_and_the_gpu() {
         ("ptx.o --arch 80 --driver 11.8", "driver-too-old"),
         ("ptx.o --arch 80 --driver 12.8", "ptx-too-new"),
         ("ptx.o --arch 80 --driver 12.9", "jit"),
+        ("rdc --arch 90 --driver 12.8", "ptx-too-new"),
         ("k.ptx --arch 90,120 --driver 12.4", "jit driver-too-old"),
     ] {
         assert_eq!(outcomes(&machine, args), expected, "{args}");
