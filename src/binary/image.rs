@@ -99,38 +99,43 @@ pub(super) fn check_size(unpacked_bytes: u64) -> Result<()> {
     Err(Error::new(Code::LimitExceeded, message).with_fix("check that the file is whole"))
 }
 
-fn most_unpacked_bytes(compression: Compression, stored: &[u8]) -> u64 {
-    if compression == Compression::Lz4 {
-        // A byte adds at most this much to the length of a match.
-        return 255 * stored.len() as u64;
+// Both give `None` for damaged data. They check `size` first, so that a false one costs no memory.
+
+fn unpack_lz4(stored: &[u8], size: u64) -> Result<Option<Vec<u8>>> {
+    // A byte adds at most this much to the length of a match.
+    if size > 255 * stored.len() as u64 {
+        return Ok(None);
     }
-    match zstd::zstd_safe::get_frame_content_size(stored) {
-        Ok(size) => size.unwrap_or(MAX_IMAGE_BYTES),
-        Err(_) => 0,
+    let mut unpacked = span::buffer(size)?;
+    let written = lz4_flex::block::decompress_into(stored, &mut unpacked).ok();
+    Ok((written == Some(unpacked.len())).then_some(unpacked))
+}
+
+fn unpack_zstd(stored: &[u8], size: u64) -> Result<Option<Vec<u8>>> {
+    const USUAL_WINDOW_BYTES: u64 = 8 << 20;
+    let mut decoder = ruzstd::decoding::FrameDecoder::new();
+    decoder.set_max_window_size(size.max(USUAL_WINDOW_BYTES));
+    // A frame that does not give its size says 0.
+    if decoder.init(stored).is_err() || ![0, size].contains(&decoder.content_size()) {
+        return Ok(None);
     }
+    let mut unpacked = span::buffer(size)?;
+    // The decoder would panic if there were no room for its window, which grows by doubling.
+    span::reserve(3 * size)?;
+    let written = decoder.decode_all(stored, &mut unpacked).ok();
+    Ok((written == Some(unpacked.len())).then_some(unpacked))
 }
 
 impl Payload<'_> {
     fn unpack(self) -> Result<Vec<u8>> {
         let stored = self.stored.contents()?;
-        if self.compression == Compression::None {
-            return Ok(stored);
-        }
-        let damaged = || self.stored.damaged("a compressed image does not unpack");
-        // A false size must not cost memory, nor be blamed on a lack of it.
-        if self.unpacked_bytes > most_unpacked_bytes(self.compression, &stored) {
-            return Err(damaged());
-        }
-        let mut unpacked = span::buffer(self.unpacked_bytes)?;
-        let size = if self.compression == Compression::Lz4 {
-            lz4_flex::block::decompress_into(&stored, &mut unpacked).ok()
-        } else {
-            zstd::bulk::decompress_to_buffer(&stored, &mut unpacked).ok()
+        let unpacked = match self.compression {
+            Compression::None => Some(stored),
+            Compression::Lz4 => unpack_lz4(&stored, self.unpacked_bytes)?,
+            Compression::Zstd => unpack_zstd(&stored, self.unpacked_bytes)?,
+            Compression::Opaque => None,
         };
-        if size != Some(unpacked.len()) {
-            return Err(damaged());
-        }
-        Ok(unpacked)
+        unpacked.ok_or_else(|| self.stored.damaged("a compressed image does not unpack"))
     }
 }
 

@@ -39,12 +39,18 @@ pub(super) fn unreadable(cause: io::Error) -> Error {
     }
 }
 
-/// A buffer whose size a file gave. Unlike `vec!`, it does not abort if there is no room.
-pub(super) fn buffer(len: u64) -> Result<Vec<u8>> {
+/// Room for as many bytes as a file said. Unlike `vec!`, it does not abort if there is none.
+pub(super) fn reserve(len: u64) -> Result<Vec<u8>> {
     let len = usize::try_from(len).map_err(|_| Resource::Memory.error())?;
     let mut bytes = Vec::new();
     bytes.try_reserve_exact(len).map_err(|_| Resource::Memory.error())?;
-    bytes.resize(len, 0);
+    Ok(bytes)
+}
+
+/// The same, filled with zeros.
+pub(super) fn buffer(len: u64) -> Result<Vec<u8>> {
+    let mut bytes = reserve(len)?;
+    bytes.resize(len as usize, 0);
     Ok(bytes)
 }
 
