@@ -22,7 +22,7 @@
 //! | Which toolkits are there? | [`toolkits`](Cuprobe::toolkits) | [`Toolkits`] |
 //! | What should a build compile for? | [`config`](Cuprobe::config) | [`Config`] |
 //! | Which instructions does a target have? | [`features`](Cuprobe::features) | [`Features`] |
-//! | What do my kernels need? | [`kernel`](Cuprobe::kernel) | [`Kernels`] |
+//! | What do my kernels need? | [`kernel`](Cuprobe::kernel), [`kernels`](Cuprobe::kernels) | [`Kernels`] |
 //! | How does a launch fill the GPU? | [`occupancy`](Cuprobe::occupancy) | [`Occupancies`] |
 //! | What does my program report? | [`run`](Cuprobe::run) | A [`Sweep`] of [`Run`]s |
 //! | Does the toolchain work? | `doctor` | `Report` |
@@ -116,7 +116,7 @@
 //! | Features | What there is |
 //! |---|---|
 //! | None | What a build script needs, in the least build time |
-//! | `full` | Also `doctor`, `inspect`, `measure`, `diff`, `explain`, installing toolkits, writing snapshots, demangled names, and `Serialize` for every result |
+//! | `full` | Also `doctor`, `inspect`, `measure`, `diff`, `explain`, installing toolkits, writing snapshots, the kernels of built files and of `compile_commands.json`, baselines, demangled names, and `Serialize` for every result |
 //! | `cli` (default) | Also the command |
 
 #[cfg(feature = "cli")]
@@ -196,7 +196,9 @@ pub use probe::{
 };
 pub use tasks::{
     features::{Feature, Features, Lack, TargetFeatures},
-    kernel::{Kernel, KernelFailure, KernelOptions, Kernels},
+    kernel::report::{
+        BlockSource, Kernel, KernelChange, KernelFailure, KernelOptions, Kernels, Violation,
+    },
     sweep::{Rendered, Run, Sweep},
 };
 pub use toolkit::{Toolkit, Toolkits};

@@ -2,15 +2,20 @@
 
 use crate::race::{self, Track, race};
 
-const LIBRARY: &str = "torch/lib/libtorch_cuda.so";
+pub const LIBRARY: &str = "torch/lib/libtorch_cuda.so";
+
+/// Leaves `torch.whl`, and [`LIBRARY`] unpacked.
+pub fn download_pytorch(track: &Track) {
+    track.run("python3 -m pip download --quiet --no-deps torch==2.11.0");
+    track.run("sh -c 'mv torch-*.whl torch.whl'");
+    track.run(&format!("unzip -q torch.whl {LIBRARY}"));
+}
 
 /// It needs cuobjdump and unzip, and downloads 500 MB with pip.
 pub fn against_peers() {
     let track = Track::new();
     let run = |line: &str| drop(track.run(line));
-    run("python3 -m pip download --quiet --no-deps torch==2.11.0");
-    run("sh -c 'mv torch-*.whl torch.whl'");
-    run(&format!("unzip -q torch.whl {LIBRARY}"));
+    download_pytorch(&track);
     track.write("footprint.c", include_str!("peers/footprint.c"));
     run("cc -O2 footprint.c -o footprint");
 

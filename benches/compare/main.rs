@@ -4,6 +4,7 @@
 
 mod compiling;
 mod inspect;
+mod kernel;
 mod measure;
 mod occupancy;
 mod race;
@@ -187,7 +188,7 @@ fn dependency() {
 }
 
 fn main() {
-    let groups: [(&str, fn()); 10] = [
+    let groups: [(&str, fn()); 12] = [
         ("gpu", gpu),
         ("measure", measure::against_peers),
         ("python", python),
@@ -198,6 +199,8 @@ fn main() {
         ("occupancy", occupancy::against_the_header),
         ("dependency", dependency),
         ("inspect", inspect::against_peers),
+        ("instances", kernel::instances),
+        ("library", kernel::library),
     ];
     let named: Vec<String> = std::env::args().skip(1).filter(|arg| !arg.starts_with('-')).collect();
     for name in &named {
@@ -206,7 +209,8 @@ fn main() {
     println!("| cuprobe | ms | Peer | ms | Time, as a ratio | Runs |\n|---|--:|---|--:|--:|--:|");
     for (name, group) in groups {
         if named.iter().any(|wanted| wanted == name)
-            || (named.is_empty() && !["gpu", "measure", "python", "inspect"].contains(&name))
+            || (named.is_empty()
+                && !["gpu", "measure", "python", "inspect", "instances", "library"].contains(&name))
         {
             group();
         }

@@ -150,24 +150,32 @@ def occupancy(
 
 
 def kernel(
-    file: _Path | None = None,
+    file: _Path | Sequence[_Path] | None = None,
     *,
     text: str | None = None,
     params: Mapping[str, _Param] | None = None,
     sweep: Mapping[str, Iterable[_Param]] | None = None,
     flags: Sequence[str] = (),
+    instantiate: str | Sequence[str] = (),
     filter: str | None = None,
-    block: int | None = None,
-    dynamic_smem_bytes: int = 0,
+    where: str | Sequence[str] = (),
+    require: str | Sequence[str] = (),
+    baseline: _Path | None = None,
+    block: int | str | None = None,
+    dynamic_smem_bytes: int | str | None = None,
     carveout_percent: int | None = None,
-    tiles: int | None = None,
+    tiles: int | str | None = None,
     sm_margin: int = 0,
     cluster: int | None = None,
     **options: Unpack[Options],
 ) -> results.Kernels:
-    """Compiles a file with no GPU, and reports each kernel's needs and launch."""
-    source = (file, text, dict(params or {}), dict(sweep or {}), flags)
-    answer = _native.kernel(source, filter, dict(locals()), options)
+    """Each kernel's needs and launch, with no GPU. A string for a number is an expression.
+
+    A file is a source, a compile_commands.json, or anything that `inspect` reads.
+    """
+    files = list(file) if isinstance(file, Sequence) and not isinstance(file, str | bytes) else [file]
+    source = (None, text, dict(params or {}), dict(sweep or {}), flags)
+    answer = _native.kernel(files, source, dict(locals()), options)
     return load(results.Kernels, json.loads(answer))
 
 

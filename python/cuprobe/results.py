@@ -1,6 +1,6 @@
 """The types of results. Their fields are those of the JSON, and `None` means unknown."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from ._load import Listing
@@ -304,28 +304,71 @@ class Kernel(Occupancy):
     registers: int
     static_smem_bytes: int
     stack_bytes: int | None
-    spill_bytes: int
-    spill_load_bytes: int
+    spill_bytes: int | None
+    spill_load_bytes: int | None
     barriers: int
     max_block: int | None
+    short_name: str = ""
+    file: str = ""
+    gpu: str | None = None
+    release: str | None = None
+    dynamic_smem_bytes: int | None = None
+    uses_tensor_memory: bool = False
+    block_source: str = ""
+    diagnostics: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
 class KernelFailure:
-    """A point and target at which a file did not compile."""
+    """A file, point and target that gave no figures."""
 
     params: dict[str, Any]
     arch: str
     error: Failure
+    file: str = ""
+
+
+@dataclass(frozen=True)
+class Violation:
+    """A kernel that fails a requirement, or is worse than in the baseline."""
+
+    kernel: str
+    short_name: str
+    file: str
+    arch: str
+    params: dict[str, Any]
+    message: str
+
+
+@dataclass(frozen=True)
+class KernelChange:
+    """One figure that differs from the baseline; `field` is "present" for a new or lost kernel."""
+
+    kernel: str
+    short_name: str
+    file: str
+    arch: str
+    params: dict[str, Any]
+    field: str
+    before: Any
+    after: Any
 
 
 @dataclass(frozen=True)
 class Kernels(Listing[Kernel]):
-    """The kernels of a file."""
+    """The kernels of some files."""
 
     results: list[Kernel]
     failures: list[KernelFailure]
     warnings: list[Warning]
+    violations: list[Violation] = field(default_factory=list)
+    changes: list[KernelChange] = field(default_factory=list)
+    toolkit: Toolkit | None = None
+    flags: list[str] = field(default_factory=list)
+
+    def passes(self) -> bool:
+        """Whether there is neither a failure nor a violation."""
+        return not self.failures and not self.violations
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ mod options;
 mod probe;
 
 use cuprobe::{
-    Cancel, Code, Cuprobe, Error, KernelOptions, Usage,
+    Cancel, Code, Cuprobe, Error, Usage,
     cli::options::{ARCH, DEVICE_OR_ALL, SharedOption},
 };
 use probe::ProbeArgs;
@@ -130,18 +130,14 @@ mod _native {
 
     #[pyfunction]
     fn kernel(
+        files: Vec<Option<PathBuf>>,
         source: ProbeArgs<'_>,
-        filter: Option<String>,
         shape: &Dict<'_>,
         options: &Dict<'_>,
     ) -> PyResult<String> {
-        let probe = source.probe()?;
-        let mut wanted = KernelOptions::default();
-        wanted.filter = filter;
-        wanted.launch = options::launch(shape)?;
-        wanted.dynamic_smem_bytes = options::field(shape, "dynamic_smem_bytes")?.unwrap_or(0);
-        wanted.carveout_percent = options::field(shape, "carveout_percent")?;
-        ask(options, &[], |cuprobe| cuprobe.kernel(&probe, &wanted))
+        let probes = source.for_files(files)?;
+        let wanted = options::kernel(shape)?;
+        ask(options, &[], |cuprobe| cuprobe.kernels(&probes, &wanted))
     }
 
     #[pyfunction]

@@ -2,13 +2,13 @@
 
 use crate::{Any, Dict, raise};
 use cuprobe::{
-    Code, Cuprobe, Error, Launch,
+    Code, Cuprobe, Error, KernelOptions, Launch,
     cli::options::{ALL, Setter, SharedOption},
 };
 use pyo3::{
     exceptions::PyTypeError,
     prelude::*,
-    types::{PyList, PyTuple},
+    types::{PyList, PyString, PyTuple},
 };
 use std::time::Duration;
 
@@ -74,4 +74,37 @@ pub fn launch(shape: &Dict<'_>) -> PyResult<Launch> {
     launch.sm_margin = field(shape, "sm_margin")?.unwrap_or(0);
     launch.cluster = field(shape, "cluster")?;
     Ok(launch)
+}
+
+/// An argument that is an expression, or a whole number as one.
+fn expression(fields: &Dict<'_>, name: &str) -> PyResult<Option<String>> {
+    match fields.get_item(name)? {
+        Some(value) if value.is_instance_of::<PyString>() => value.extract(),
+        _ => Ok(field::<u64>(fields, name)?.map(|number| number.to_string())),
+    }
+}
+
+/// An argument that is one string or several.
+fn strings(fields: &Dict<'_>, name: &str) -> PyResult<Vec<String>> {
+    let value = fields.as_any().get_item(name)?;
+    if let Ok(one) = value.extract() {
+        return Ok(vec![one]);
+    }
+    value.extract().map_err(|_| bad_value(name, &value, "give a string, or a list of them"))
+}
+
+pub fn kernel(fields: &Dict<'_>) -> PyResult<KernelOptions> {
+    let mut options = KernelOptions::default();
+    options.filter = fields.as_any().get_item("filter")?.extract()?;
+    options.baseline = fields.as_any().get_item("baseline")?.extract()?;
+    options.instantiate = strings(fields, "instantiate")?;
+    options.r#where = strings(fields, "where")?;
+    options.require = strings(fields, "require")?;
+    options.block = expression(fields, "block")?;
+    options.dynamic_smem = expression(fields, "dynamic_smem_bytes")?;
+    options.tiles = expression(fields, "tiles")?;
+    options.carveout_percent = field(fields, "carveout_percent")?;
+    options.launch.sm_margin = field(fields, "sm_margin")?.unwrap_or(0);
+    options.launch.cluster = field(fields, "cluster")?;
+    Ok(options)
 }

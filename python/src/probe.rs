@@ -14,6 +14,21 @@ use std::{ffi::OsString, path::PathBuf};
 pub struct ProbeArgs<'py>(Option<PathBuf>, Option<String>, Dict<'py>, Dict<'py>, Any<'py>);
 
 impl ProbeArgs<'_> {
+    /// A probe for each file, all with the same parameters and flags.
+    pub fn for_files(mut self, files: Vec<Option<PathBuf>>) -> PyResult<Vec<Probe>> {
+        let mut files = files.into_iter();
+        let Some(first) = files.next() else { return Ok(Vec::new()) };
+        self.0 = first;
+        // A sweep's values may come from an iterator, which can be read only once.
+        let first = self.probe()?;
+        let mut probes = vec![first.clone()];
+        for file in files {
+            let file = file.ok_or_else(|| PyTypeError::new_err("a file cannot be None"))?;
+            probes.push(first.clone().for_file(file));
+        }
+        Ok(probes)
+    }
+
     pub fn probe(&self) -> PyResult<Probe> {
         let Self(file, text, set, sweep, flags) = self;
         let mut probe = match (file, text) {

@@ -117,6 +117,19 @@ def without_nulls(value):
             ),
         ),
         (
+            "kernel p.cu k.ptx --gpu h100-sxm --sweep N=1,4 --block 32x2 --tiles sm_count"
+            " --where 'N > 1' --require 'registers > 99' --require 'block == 64'",
+            lambda: cuprobe.kernel(
+                ["p.cu", Path("k.ptx")],
+                gpu="h100-sxm",
+                sweep={"N": iter([1, 4])},
+                block="32x2",
+                tiles="sm_count",
+                where="N > 1",
+                require=["registers > 99", "block == 64"],
+            ),
+        ),
+        (
             "inspect k.ptx . --gpu t4,h100-sxm --driver 12.4",
             lambda: cuprobe.inspect("k.ptx", Path("."), gpu=["t4", "h100-sxm"], driver="12.4"),
         ),
@@ -141,3 +154,19 @@ def test_each_result_has_all_that_the_command_prints(command, call):
     printed = without_nulls(json.loads(output))
     assert printed.pop("format") == 1
     assert without_nulls(dataclasses.asdict(call())) == printed
+
+
+def test_a_kernel_that_got_worse_does_not_pass():
+    Path("k.cu").write_text(
+        "template <int N> __global__ void k(int *p) { __shared__ int s[M]; s[*p] = N; *p = s[9]; }"
+    )
+    command = "cuprobe kernel k.cu --arch 80 --block 32 --set M=10 --instantiate 'k<1>' --json"
+    subprocess.run(f"{command} >base.json", shell=True, check=True)
+    same, worse = (
+        cuprobe.kernel(
+            "k.cu", arch=80, block=32, params={"M": size}, instantiate="k<1>", baseline="base.json"
+        )
+        for size in (10, 9000)
+    )
+    assert (same.passes(), same.changes, worse.passes()) == (True, [], False)
+    assert worse.violations[0].message == "blocks per SM fell from 32 to 4"

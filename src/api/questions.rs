@@ -211,19 +211,32 @@ impl Cuprobe {
     }
 
     /// Compiles a file for each target, with no GPU, and reports its kernels' needs and launches.
+    /// With the feature `full`, the file can also be a `compile_commands.json`, or anything that
+    /// `inspect` reads.
     ///
     /// # Errors
     ///
     /// Those of [`config`](Self::config), or any [toolkit](crate#errors) code; `bad-param` if no
-    /// kernel is there or fits the filter; `compile-failed` or `bad-output` if a probe of one point
-    /// fails for every target. Other failures are in [`Kernels::failures`].
+    /// kernel is there or fits the filter, or for a faulty expression or baseline; `bad-binary`;
+    /// `compile-failed` or `bad-output` if a source of one point fails for every target. Other
+    /// failures are in [`Kernels::failures`].
     pub fn kernel(&self, probe: &Probe, options: &KernelOptions) -> Result<Kernels> {
+        self.kernels(std::slice::from_ref(probe), options)
+    }
+
+    /// Like [`kernel`](Self::kernel), for several files in one answer.
+    ///
+    /// # Errors
+    ///
+    /// Those of [`kernel`](Self::kernel), except that a file which does not compile is among
+    /// [`Kernels::failures`].
+    pub fn kernels(&self, probes: &[Probe], options: &KernelOptions) -> Result<Kernels> {
         self.ask(|system| {
             tasks::kernel::kernels(
                 system,
                 &self.query_for_each_gpu(system)?,
                 &self.plan_options(),
-                probe,
+                probes,
                 options,
             )
         })

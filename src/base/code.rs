@@ -147,7 +147,12 @@ codes! {
     }
     2 => {
         /// A built file is unreadable, cut off, damaged or of a foreign format.
-        BadBinary "bad-binary",
+        BadBinary "bad-binary", }
+    1 => {
+        /// A source has code that only an `a` or `f` target gets.
+        ArchSpecificCode "arch-specific-code",
+        /// A baseline was made with another toolkit or other flags.
+        BaselineDiffers "baseline-differs",
     }
 }
 

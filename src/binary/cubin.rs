@@ -17,13 +17,39 @@ pub(super) fn is_cubin(head: &[u8]) -> bool {
     head.get(18..20) == Some(MACHINE_CUDA)
 }
 
-struct Cubin<'a> {
-    bytes: &'a [u8],
-    elf: object::File<'a>,
+/// An entry of `.nv.info` or `.nv.compat`.
+pub(super) struct Record<'a> {
+    pub attribute: u8,
+    /// A small value, or the length of `data`.
+    pub value: u16,
+    data: &'a [u8],
+}
+
+impl Record<'_> {
+    pub(super) fn numbers(&self) -> impl Iterator<Item = u32> {
+        self.data.as_chunks().0.iter().map(|bytes| u32::from_le_bytes(*bytes))
+    }
+}
+
+pub(super) fn records(mut section: &[u8]) -> impl Iterator<Item = Record<'_>> {
+    const WITH_DATA: u8 = 4;
+    std::iter::from_fn(move || {
+        let (&[format, attribute, low, high], after) = section.split_first_chunk()?;
+        let value = u16::from_le_bytes([low, high]);
+        let data;
+        (data, section) =
+            after.split_at_checked(if format == WITH_DATA { value.into() } else { 0 })?;
+        Some(Record { attribute, value, data })
+    })
+}
+
+pub(super) struct Cubin<'a> {
+    pub bytes: &'a [u8],
+    pub elf: object::File<'a>,
 }
 
 impl<'a> Cubin<'a> {
-    fn parse(bytes: &'a [u8]) -> Result<Self, String> {
+    pub(super) fn parse(bytes: &'a [u8]) -> Result<Self, String> {
         let damaged = |cause| format!("a cubin is cut off or damaged: {cause}");
         if !bytes.starts_with(b"\x7fELF") || !is_cubin(bytes) {
             return Err("a cubin should start here".into());
@@ -41,7 +67,7 @@ impl<'a> Cubin<'a> {
         self.bytes[8] >= NEWER_ABI
     }
 
-    fn section(&self, name: &str) -> &'a [u8] {
+    pub(super) fn section(&self, name: &str) -> &'a [u8] {
         self.elf.section_by_name(name).and_then(|section| section.data().ok()).unwrap_or_default()
     }
 
@@ -52,21 +78,19 @@ impl<'a> Cubin<'a> {
 
     /// Whether `.nv.compat` marks an `a` target, as it does from CUDA 13 on.
     fn is_marked_specific(&self) -> bool {
-        const SIZED: u8 = 4;
         const SPECIFIC: u8 = 9;
-        let mut rest = self.section(".nv.compat");
-        while let [format, attribute, low, high, after @ ..] = rest {
-            let value = u16::from_le_bytes([*low, *high]);
-            if *attribute == SPECIFIC {
-                return value != 0;
-            }
-            let data_bytes = if *format == SIZED { usize::from(value) } else { 0 };
-            rest = after.get(data_bytes..).unwrap_or_default();
-        }
-        false
+        records(self.section(".nv.compat"))
+            .any(|record| record.attribute == SPECIFIC && record.value != 0)
     }
 
-    fn arch(&self) -> Option<Arch> {
+    pub(super) fn kernels(&self) -> impl Iterator<Item = object::Symbol<'a, '_>> {
+        self.elf.symbols().filter(|symbol| {
+            matches!(symbol.flags(), SymbolFlags::Elf { st_other, .. } if st_other.0 & KERNEL_MARK != 0)
+                && !symbol.is_undefined()
+        })
+    }
+
+    pub(super) fn arch(&self) -> Option<Arch> {
         let flags = number(self.bytes, if self.elf.is_64() { 48 } else { 36 }, 4) as u32;
         let (sm, is_specific) = if self.has_newer_abi() {
             (flags >> 8 & 0xff, flags & 0x8 != 0 || self.is_marked_specific())
@@ -84,7 +108,7 @@ impl<'a> Cubin<'a> {
         Arch::from_number(sm, variant)
     }
 
-    fn release(&self) -> Option<Version> {
+    pub(super) fn release(&self) -> Option<Version> {
         if self.has_newer_abi() {
             return Version::from_banner(&self.tool_notes()).map(Version::release);
         }
@@ -105,22 +129,11 @@ pub(super) fn arch(bytes: &[u8]) -> Result<Arch, String> {
     Cubin::parse(bytes)?.arch().ok_or_else(|| "the cubin's header names no target".into())
 }
 
-pub(super) fn contents(bytes: &[u8]) -> Result<Contents, String> {
-    let cubin = Cubin::parse(bytes)?;
-    let mut contents = Contents {
-        release: cubin.release(),
-        has_code: cubin.has_code(),
-        arch: cubin.arch(),
-        ..Contents::default()
-    };
-    for symbol in cubin.elf.symbols() {
-        if let SymbolFlags::Elf { st_other, .. } = symbol.flags()
-            && st_other.0 & KERNEL_MARK != 0
-            && !symbol.is_undefined()
-            && let Ok(name) = symbol.name_bytes()
-        {
-            contents.add_kernel(name);
-        }
+pub(super) fn contents(cubin: &Cubin<'_>) -> Contents {
+    let mut contents =
+        Contents { release: cubin.release(), has_code: cubin.has_code(), ..Contents::default() };
+    for name in cubin.kernels().filter_map(|kernel| kernel.name_bytes().ok()) {
+        contents.add_kernel(name);
     }
-    Ok(contents)
+    contents
 }

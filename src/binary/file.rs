@@ -36,6 +36,8 @@ pub(crate) struct GpuFile<'a> {
     /// The newest CUDA release that is named in the images that were looked into.
     pub release: Option<Version>,
     pub cuda_libraries: Vec<String>,
+    /// Whether it is PTX and nothing else.
+    pub is_ptx_file: bool,
 }
 
 impl<'a> Module<'a> {
@@ -56,7 +58,8 @@ impl<'a> GpuFile<'a> {
         image::check_size(whole.len)?;
         let header = ptx_file::header(&whole.contents()?);
         let (version, arch) = header.map_err(|fault| whole.damaged(fault))?;
-        Self::of_image(Image { ptx_version: Some(version), ..bare(whole, ImageKind::Ptx, arch) })
+        let image = Image { ptx_version: Some(version), ..bare(whole, ImageKind::Ptx, arch) };
+        Ok(Self { is_ptx_file: true, ..Self::of_image(image)? })
     }
 
     pub(super) fn of_cubin(whole: Span<'a>) -> Result<Self> {

@@ -30,6 +30,10 @@ fn is_named_as_library(name: &str) -> bool {
     without_version.ends_with(".so") || has_extension(name, &["a", "dll", "pyd"])
 }
 
+pub(super) fn is_named_as_built(name: &str) -> bool {
+    is_named_as_library(name) || has_extension(name, &["o", "obj", "lib", "exe", "dylib"])
+}
+
 /// Whether a file with a library's name is sound, though it is of no format in [`Format`].
 fn is_other_library(head: &[u8]) -> bool {
     const OTHER_FORMATS: [&[u8]; 5] = [

@@ -1,11 +1,13 @@
 //! One piece of GPU code for one target, and how to unpack it.
 
 use super::{
-    cubin, ptx_file,
+    cubin::{self, Cubin},
+    cubin_kernels::{self, CubinKernels},
+    ptx_file,
     span::{self, Span},
 };
 use crate::{Arch, Code, Error, Target, Version, base::error::Result};
-use std::{fmt, ops::Range};
+use std::{borrow::Cow, fmt, ops::Range};
 
 const MAX_IMAGE_BYTES: u64 = 1 << 30;
 
@@ -78,8 +80,6 @@ pub(crate) struct Contents {
     pub has_code: bool,
     /// The symbols of its first kernels.
     pub kernels: Vec<String>,
-    /// The target that a cubin's own header names.
-    pub(super) arch: Option<Arch>,
 }
 
 impl Contents {
@@ -126,16 +126,52 @@ fn unpack_zstd(stored: &[u8], size: u64) -> Result<Option<Vec<u8>>> {
     Ok((written == Some(unpacked.len())).then_some(unpacked))
 }
 
-impl Payload<'_> {
-    fn unpack(self) -> Result<Vec<u8>> {
-        let stored = self.stored.contents()?;
+/// An image that has been read but not unpacked. Unlike an [`Image`], it can go to another thread.
+pub(crate) struct StoredImage {
+    bytes: Vec<u8>,
+    compression: Compression,
+    unpacked_bytes: u64,
+    part: Option<Range<u64>>,
+    arch: Option<Arch>,
+    /// Where it starts in its file.
+    place: u64,
+}
+
+impl StoredImage {
+    fn damaged(&self, fault: impl fmt::Display) -> Error {
+        span::damaged_at(self.place, fault)
+    }
+
+    pub(crate) fn unpack(&self) -> Result<Cow<'_, [u8]>> {
         let unpacked = match self.compression {
-            Compression::None => Some(stored),
-            Compression::Lz4 => unpack_lz4(&stored, self.unpacked_bytes)?,
-            Compression::Zstd => unpack_zstd(&stored, self.unpacked_bytes)?,
+            Compression::None if self.part.is_none() => return Ok(Cow::Borrowed(&self.bytes)),
+            Compression::None => Some(self.bytes.clone()),
+            Compression::Lz4 => unpack_lz4(&self.bytes, self.unpacked_bytes)?,
+            Compression::Zstd => unpack_zstd(&self.bytes, self.unpacked_bytes)?,
             Compression::Opaque => None,
         };
-        unpacked.ok_or_else(|| self.stored.damaged("a compressed image does not unpack"))
+        let mut whole =
+            unpacked.ok_or_else(|| self.damaged("a compressed image does not unpack"))?;
+        if let Some(part) = &self.part {
+            whole.truncate(part.end as usize);
+            whole.drain(..part.start as usize);
+        }
+        Ok(Cow::Owned(whole))
+    }
+
+    fn cubin<'a>(&self, unpacked: &'a [u8]) -> Result<Cubin<'a>> {
+        let cubin = Cubin::parse(unpacked).map_err(|fault| self.damaged(fault))?;
+        if let (Some(label), Some(own)) = (self.arch, cubin.arch())
+            && label.capability().canonical() != own.capability().canonical()
+        {
+            return Err(self.damaged(format!("a cubin for {own} is marked {label}")));
+        }
+        Ok(cubin)
+    }
+
+    /// The kernels of an image of machine code.
+    pub(crate) fn kernels(&self) -> Result<CubinKernels> {
+        cubin_kernels::read(&self.cubin(&self.unpack()?)?).map_err(|fault| self.damaged(fault))
     }
 }
 
@@ -172,25 +208,24 @@ impl Image<'_> {
         self.target().is_some() && self.payload.compression != Compression::Opaque
     }
 
+    pub(crate) fn read(&self) -> Result<StoredImage> {
+        let Payload { stored, compression, unpacked_bytes } = self.payload;
+        Ok(StoredImage {
+            bytes: stored.contents()?,
+            compression,
+            unpacked_bytes,
+            part: self.part.clone(),
+            arch: self.arch,
+            place: stored.place,
+        })
+    }
+
     pub(crate) fn contents(&self) -> Result<Contents> {
-        let unpacked = self.payload.unpack()?;
-        let own = match &self.part {
-            Some(part) => &unpacked[part.start as usize..part.end as usize],
-            None => &unpacked,
-        };
-        let contents = match self.kind {
-            ImageKind::Ptx => ptx_file::contents(own),
-            _ => cubin::contents(own),
-        };
-        let contents = contents.map_err(|fault| self.payload.stored.damaged(fault))?;
-        if let (Some(label), Some(own)) = (self.arch, contents.arch)
-            && label.capability().canonical() != own.capability().canonical()
-        {
-            return Err(self
-                .payload
-                .stored
-                .damaged(format!("a cubin for {own} is marked {label}")));
+        let stored = self.read()?;
+        let unpacked = stored.unpack()?;
+        match self.kind {
+            ImageKind::Ptx => ptx_file::contents(&unpacked).map_err(|fault| stored.damaged(fault)),
+            _ => Ok(cubin::contents(&stored.cubin(&unpacked)?)),
         }
-        Ok(contents)
     }
 }

@@ -4,11 +4,14 @@
 //! one fatbin, from which the driver picks one *image*. Nothing that is read is run or loaded.
 
 pub(crate) mod name;
-mod ptx;
+pub(crate) mod ptx;
+mod ptx_tokens;
 pub(crate) mod resources;
 
 #[cfg(feature = "full")]
 mod cubin;
+#[cfg(feature = "full")]
+pub(crate) mod cubin_kernels;
 #[cfg(feature = "full")]
 mod fatbin;
 #[cfg(feature = "full")]
@@ -21,6 +24,8 @@ pub(crate) mod image;
 mod object_file;
 #[cfg(feature = "full")]
 pub(crate) mod ptx_file;
+#[cfg(feature = "full")]
+pub(crate) mod short_name;
 #[cfg(feature = "full")]
 mod span;
 #[cfg(feature = "full")]

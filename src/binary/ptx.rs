@@ -1,129 +1,276 @@
-//! Reads the kernels of a PTX file: their directives, and the code that they can reach.
+//! Reads the kernels of a PTX file: their directives, and what the code that they can reach does.
+//!
+//! It goes by tokens, since each release of nvcc breaks statements into lines in its own way.
+
+use super::{name, ptx_tokens::Tokens};
+use std::collections::{BTreeMap, BTreeSet};
 
 /// The named barriers that a block has.
 const MAX_BARRIERS: u32 = 16;
 
+type Words<'a> = dyn Iterator<Item = &'a str> + 'a;
+
 /// A kernel or a function.
-#[derive(Clone, Copy)]
+#[derive(Default)]
 pub(super) struct Definition<'a> {
-    /// From after `.entry` or `.func` up to the opening brace.
-    header: &'a str,
-    body: &'a str,
+    pub symbol: &'a str,
+    /// From after the name up to the opening brace.
+    header: Vec<&'a str>,
+    callees: BTreeSet<&'a str>,
+    calls_through_pointer: bool,
+    barriers: u32,
+    uses_dynamic_smem: bool,
+    /// Each word with a dot inside it, such as `tcgen05.alloc.cta_group`.
+    instructions: BTreeSet<&'a str>,
 }
 
-impl<'a> Definition<'a> {
-    /// A kernel's mangled name.
-    pub(super) fn symbol(self) -> &'a str {
-        self.header.split(['(', '\n']).next().unwrap_or_default().trim()
-    }
+#[derive(Default)]
+pub(crate) struct Ptx<'a> {
+    pub(super) kernels: Vec<Definition<'a>>,
+    functions: BTreeMap<&'a str, Definition<'a>>,
+    /// Every function that is declared, which PTX requires before any use.
+    declared: BTreeSet<&'a str>,
+    /// The functions that a call through a pointer may reach.
+    pointed_at: BTreeSet<&'a str>,
+    /// The `extern __shared__` arrays.
+    dynamic_arrays: BTreeSet<&'a str>,
+    /// The first word of each variable's initial value.
+    values: BTreeMap<&'a str, &'a str>,
+}
 
+fn words_of(text: &str) -> impl Iterator<Item = &str> {
+    Tokens(text.as_bytes()).filter_map(|token| str::from_utf8(token).ok())
+}
+
+fn integer(word: &str) -> Option<u32> {
+    let word = word.trim_end_matches('U');
+    match word.strip_prefix("0x") {
+        Some(digits) => u32::from_str_radix(digits, 16).ok(),
+        None => word.parse().ok(),
+    }
+}
+
+fn rest_of_statement<'a>(words: &mut Words<'a>) -> Vec<&'a str> {
+    words.take_while(|word| *word != ";").collect()
+}
+
+/// The first word that is not in parentheses: a function's name, after its results.
+fn name_after_results<'a>(words: &mut dyn Iterator<Item = &'a str>) -> Option<&'a str> {
+    let mut depth = 0;
+    for word in words {
+        match word {
+            "(" => depth += 1,
+            ")" => depth -= 1,
+            _ if depth == 0 && word != "," && !word.starts_with('.') => return Some(word),
+            _ => {}
+        }
+    }
+    None
+}
+
+/// One more than the number of the barrier that this instruction names, if it names one.
+fn barriers_needed_by(instruction: &str, operands: &[&str]) -> Option<u32> {
+    let has = |modifier| instruction.split('.').any(|part| part == modifier);
+    if has("warp") || has("cluster") {
+        return None;
+    }
+    // A reduction's first operand is its result.
+    let operand = operands.split(|word| *word == ",").nth(usize::from(has("red")))?.first()?;
+    // A register may name any of them.
+    Some(integer(operand).map_or(MAX_BARRIERS, |number| number.saturating_add(1).min(MAX_BARRIERS)))
+}
+
+impl Definition<'_> {
     /// The product of a directive's numbers, as in `.maxntid 16, 16, 1`.
-    pub(super) fn directive(self, name: &str) -> Option<u32> {
-        let numbers = self.header.lines().find_map(|line| line.trim().strip_prefix(name))?;
-        let mut product = 1u32;
-        for number in numbers.split(',') {
-            product = product.checked_mul(number.trim().parse().ok()?)?;
+    pub(super) fn directive(&self, name: &str) -> Option<u32> {
+        let start = self.header.iter().position(|word| *word == name)? + 1;
+        let operands = self.header[start..].iter().filter(|word| **word != ",");
+        operands.map_while(|word| integer(word)).reduce(u32::saturating_mul)
+    }
+}
+
+impl<'a> Ptx<'a> {
+    pub(crate) fn parse(text: &'a str) -> Self {
+        let mut ptx = Self::default();
+        let mut words = words_of(text);
+        let mut previous = "";
+        while let Some(word) = words.next() {
+            match word {
+                ".entry" | ".func" => ptx.read_definition(word == ".entry", &mut words),
+                ".shared" if previous == ".extern" => {
+                    if let [.., name, "[", "]"] = rest_of_statement(&mut words)[..] {
+                        ptx.dynamic_arrays.insert(name);
+                    }
+                }
+                "=" => {
+                    let value = rest_of_statement(&mut words);
+                    ptx.values.extend(value.first().map(|first| (previous, *first)));
+                    ptx.pointed_at.extend(value.iter().filter(|word| ptx.declared.contains(*word)));
+                }
+                _ => {}
+            }
+            previous = word;
         }
-        Some(product)
+        ptx
     }
 
-    fn is_named(self, name: &str) -> bool {
-        self.header.split(|c: char| c.is_whitespace() || c == '(').any(|word| word == name)
+    /// The symbol with which a variable is initialized.
+    pub(crate) fn value_of(&self, variable: &str) -> Option<&'a str> {
+        self.values.get(variable).copied()
     }
-}
 
-fn definitions<'a>(ptx: &'a str, keyword: &str) -> Vec<Definition<'a>> {
-    let mut definitions = Vec::new();
-    for text in ptx.split(keyword).skip(1) {
-        let Some((header, rest)) = text.split_once("\n{") else { continue };
-        // A declaration ends before any body begins.
-        if !header.contains(';') {
-            let body = rest.split("\n}\n").next().unwrap_or(rest);
-            definitions.push(Definition { header, body });
+    fn read_definition(&mut self, is_kernel: bool, words: &mut Words<'a>) {
+        let Some(symbol) = name_after_results(words) else { return };
+        if !is_kernel {
+            self.declared.insert(symbol);
+        }
+        let mut definition = Definition { symbol, ..Definition::default() };
+        loop {
+            match words.next() {
+                Some("{") => break,
+                // A `.pragma` in the header has a semicolon of its own.
+                Some(";") if definition.header.last() == Some(&".pragma") => {}
+                Some(";") | None => return,
+                Some(word) => definition.header.push(word),
+            }
+        }
+        self.read_body(&mut definition, words);
+        if is_kernel {
+            self.kernels.push(definition);
+        } else {
+            self.functions.insert(symbol, definition);
         }
     }
-    definitions
+
+    fn read_body(&mut self, definition: &mut Definition<'a>, words: &mut Words<'a>) {
+        let mut depth = 1;
+        while depth > 0
+            && let Some(word) = words.next()
+        {
+            match word.split_once('.') {
+                None if word == "{" => depth += 1,
+                None if word == "}" => depth -= 1,
+                None if word == "call" => self.read_call(definition, words),
+                Some(("call", _)) => self.read_call(definition, words),
+                Some(("bar" | "barrier", _)) => {
+                    let needed = barriers_needed_by(word, &rest_of_statement(words));
+                    definition.barriers = definition.barriers.max(needed.unwrap_or(0));
+                }
+                Some(_) => drop(definition.instructions.insert(word)),
+                None if word == "%dynamic_smem_size" || self.dynamic_arrays.contains(word) => {
+                    definition.uses_dynamic_smem = true;
+                }
+                None => self.pointed_at.extend(self.declared.get(word)),
+            }
+        }
+    }
+
+    fn read_call(&self, caller: &mut Definition<'a>, words: &mut Words<'a>) {
+        match name_after_results(&mut rest_of_statement(words).into_iter()) {
+            Some(callee) if self.declared.contains(callee) => drop(caller.callees.insert(callee)),
+            _ => caller.calls_through_pointer = true,
+        }
+    }
+
+    pub(super) fn reachable<'b>(&'b self, kernel: &'b Definition<'a>) -> Reachable<'b> {
+        let mut reachable = Reachable { definitions: Vec::new(), is_unbounded: false };
+        reachable.visit(self, kernel, &mut Vec::new());
+        reachable
+    }
 }
 
-pub(super) fn kernels(ptx: &str) -> Vec<Definition<'_>> {
-    definitions(ptx, ".entry ")
-}
-
-pub(super) fn functions(ptx: &str) -> Vec<Definition<'_>> {
-    definitions(ptx, ".func ")
+/// A hash of the code, which its target, its debug sections and its file's path do not change.
+pub(crate) fn digest(text: &str) -> u64 {
+    let mut hash = xxhash_rust::xxh3::Xxh3::new();
+    let mut previous = "";
+    for word in words_of(text).take_while(|word| *word != ".section") {
+        if word.starts_with('_') {
+            hash.update(name::stable(word).as_bytes());
+        } else if previous != ".target" {
+            hash.update(word.as_bytes());
+        }
+        previous = word;
+    }
+    hash.digest()
 }
 
 /// The code that a kernel can reach.
-#[derive(Default)]
 pub(super) struct Reachable<'a> {
-    bodies: Vec<&'a str>,
+    definitions: Vec<&'a Definition<'a>>,
     /// Whether it recurses or calls through a pointer, so that its stack has no known size.
     pub is_unbounded: bool,
 }
 
-pub(super) fn reachable<'a>(kernel: Definition<'a>, functions: &[Definition<'a>]) -> Reachable<'a> {
-    let mut reachable = Reachable::default();
-    reachable.visit(kernel.body, functions, &mut Vec::new());
-    reachable
-}
-
 impl<'a> Reachable<'a> {
-    fn visit(&mut self, body: &'a str, functions: &[Definition<'a>], callers: &mut Vec<&'a str>) {
-        let is_among = |bodies: &[&str]| bodies.iter().any(|other| std::ptr::eq(*other, body));
-        if is_among(callers) || body.contains(".callprototype") {
-            self.is_unbounded = true;
-        }
-        if is_among(&self.bodies) {
+    fn visit(&mut self, ptx: &'a Ptx<'a>, own: &'a Definition<'a>, callers: &mut Vec<&'a str>) {
+        self.is_unbounded |= callers.contains(&own.symbol) || own.calls_through_pointer;
+        if self.symbols().any(|symbol| symbol == own.symbol) {
             return;
         }
-        self.bodies.push(body);
-        callers.push(body);
-        // A call has its function's name on a line of its own.
-        for name in body.lines().filter_map(|line| line.trim_end().strip_suffix(',')) {
-            if let Some(callee) = functions.iter().find(|function| function.is_named(name.trim())) {
-                self.visit(callee.body, functions, callers);
-            }
+        self.definitions.push(own);
+        callers.push(own.symbol);
+        let mut callees: Vec<_> = own.callees.iter().collect();
+        if own.calls_through_pointer {
+            callees.extend(&ptx.pointed_at);
+        }
+        for callee in callees.into_iter().filter_map(|name| ptx.functions.get(name)) {
+            self.visit(ptx, callee, callers);
         }
         callers.pop();
     }
 
+    pub(super) fn symbols(&self) -> impl Iterator<Item = &str> {
+        self.definitions.iter().map(|definition| definition.symbol)
+    }
+
     /// The barriers that this code uses, which an older ptxas does not report.
     pub(super) fn barriers(&self) -> u32 {
-        self.bodies.iter().map(|body| barriers(body)).max().unwrap_or(0)
+        self.definitions.iter().map(|definition| definition.barriers).max().unwrap_or(0)
     }
-}
 
-fn barriers(body: &str) -> u32 {
-    body.lines().filter_map(barriers_needed_by).max().unwrap_or(0)
-}
-
-/// One more than the number of the barrier that this line names, if it names one.
-fn barriers_needed_by(line: &str) -> Option<u32> {
-    let (instruction, operands) = line.trim().split_once(char::is_whitespace)?;
-    let has = |modifier| instruction.split('.').skip(1).any(|part| part == modifier);
-    let is_barrier = matches!(instruction.split('.').next(), Some("bar" | "barrier"));
-    if !is_barrier || has("warp") || has("cluster") {
-        return None;
+    pub(super) fn uses_dynamic_smem(&self) -> bool {
+        self.definitions.iter().any(|definition| definition.uses_dynamic_smem)
     }
-    // A reduction's first operand is its result.
-    let position = if has("red") { 1 } else { 0 };
-    let operand = operands.split([',', ';']).nth(position)?;
-    match operand.trim().parse::<u32>() {
-        Ok(number) => Some(number.saturating_add(1).min(MAX_BARRIERS)),
-        // A register may name any of them.
-        Err(_) => Some(MAX_BARRIERS),
+
+    pub(super) fn has_instruction(&self, start: &str) -> bool {
+        let mut all = self.definitions.iter().flat_map(|definition| &definition.instructions);
+        all.any(|instruction| instruction.starts_with(start))
     }
 }
 
 #[cfg(test)]
 mod tests {
+    use super::*;
+
     #[test]
     fn barriers_are_counted_up_to_the_highest_one_named() {
-        assert_eq!(
-            super::barriers("bar.warp.sync -1;\nbarrier.cluster.wait ;\nmbarrier.init [a], 9;"),
-            0
-        );
-        assert_eq!(super::barriers("\tbar.sync \t0;\n bar.red.popc.u32 %r9, 2, %p1;"), 3);
-        assert_eq!(super::barriers("barrier.sync %r1, 64;"), 16);
+        for (body, barriers) in [
+            ("bar.warp.sync -1; barrier.cluster.wait ; mbarrier.init [a], 9; // bar.sync 3;", 0),
+            ("bar.sync \t0;\n bar.red.popc.u32 %r9, 2, %p1;", 3),
+            ("{ .reg .pred p; @p bar.arrive 0xa, 64; }", 11),
+            ("barrier.sync %r1, 64;", 16),
+        ] {
+            let text = format!(".entry k() {{ {body}\n}}");
+            let ptx = Ptx::parse(&text);
+            assert_eq!(ptx.reachable(&ptx.kernels[0]).barriers(), barriers, "{body}");
+        }
+    }
+
+    #[test]
+    fn lines_do_not_matter() {
+        let words = ".extern .shared .align 16 .b8 s [ ] ; .func ( .param .b32 r ) f ( ) ; \
+            .entry k ( ) .maxntid 16 , 4 , 1 .minnctapersm 2 { call.uni ( r ) , f , ( ) ; } \
+            .entry idle ( ) { mov.b64 { %r1 , %r2 } , %rd1 ; ret ; } \
+            .func ( .param .b32 r ) f ( ) { mov.u32 %r1 , s ; bar.sync 7 ; call f ; }";
+        for gap in [" ", "\n", "\r\n\t", " /* } */ "] {
+            let text = words.replace(' ', gap);
+            let ptx = Ptx::parse(&text);
+            let found = [0, 1].map(|at| {
+                let (kernel, code) = (&ptx.kernels[at], ptx.reachable(&ptx.kernels[at]));
+                let bounds = kernel.directive(".maxntid");
+                (bounds, code.barriers(), code.uses_dynamic_smem(), code.is_unbounded)
+            });
+            assert_eq!(found, [(Some(64), 8, true, true), (None, 0, false, false)], "{gap:?}");
+        }
     }
 }

@@ -2,57 +2,19 @@
 //!
 //! Errors are phrases, to which the caller adds the place.
 
-use super::image::Contents;
+use super::{image::Contents, ptx_tokens::Tokens};
 use crate::{Arch, Version};
-use memchr::memmem;
 
-/// The words and punctuation of PTX, without its comments and strings.
-struct Tokens<'a>(&'a [u8]);
-
-fn is_word_byte(byte: &u8) -> bool {
-    byte.is_ascii_alphanumeric() || b"_$%.".contains(byte)
-}
-
-impl Tokens<'_> {
-    /// Skips the first `start` bytes, and then up to the next `end` and past it.
-    fn skip_past(&mut self, start: usize, end: &[u8]) {
-        let rest = &self.0[start..];
-        self.0 = memmem::find(rest, end).map_or(&[], |at| &rest[at + end.len()..]);
+/// The value that follows if the next word is the directive `name`.
+fn directive<T: std::str::FromStr>(tokens: &mut Tokens<'_>, name: &str) -> Option<T> {
+    if tokens.next()? != name.as_bytes() {
+        return None;
     }
-
-    /// The value that follows if the next word is the directive `name`.
-    fn directive<T: std::str::FromStr>(&mut self, name: &str) -> Option<T> {
-        if self.next()? != name.as_bytes() {
-            return None;
-        }
-        str::from_utf8(self.next()?).ok()?.parse().ok()
-    }
-}
-
-impl<'a> Iterator for Tokens<'a> {
-    type Item = &'a [u8];
-
-    fn next(&mut self) -> Option<&'a [u8]> {
-        loop {
-            self.0 = self.0.trim_ascii_start();
-            match self.0 {
-                [] | [0, ..] => return None,
-                [b'/', b'/', ..] => self.skip_past(2, b"\n"),
-                [b'/', b'*', ..] => self.skip_past(2, b"*/"),
-                [b'"', ..] => self.skip_past(1, b"\""),
-                _ => {
-                    let length = self.0.iter().take_while(|byte| is_word_byte(byte)).count();
-                    let (token, rest) = self.0.split_at(length.max(1));
-                    self.0 = rest;
-                    return Some(token);
-                }
-            }
-        }
-    }
+    str::from_utf8(tokens.next()?).ok()?.parse().ok()
 }
 
 pub(super) fn is_ptx(head: &[u8]) -> bool {
-    Tokens(head).directive::<Version>(".version").is_some()
+    directive::<Version>(&mut Tokens(head), ".version").is_some()
 }
 
 /// The language's version and the target, with which every PTX file begins.
@@ -61,8 +23,9 @@ pub(super) fn header(ptx: &[u8]) -> Result<(Version, Arch), String> {
         return Err("the PTX's lines end in CR alone, so its first comment never ends".into());
     }
     let mut tokens = Tokens(ptx);
-    let version = tokens.directive(".version").ok_or("PTX should start with .version")?;
-    let arch = tokens.directive(".target").ok_or("no known .target follows the PTX's .version")?;
+    let version = directive(&mut tokens, ".version").ok_or("PTX should start with .version")?;
+    let arch =
+        directive(&mut tokens, ".target").ok_or("no known .target follows the PTX's .version")?;
     Ok((version, arch))
 }
 

@@ -32,6 +32,10 @@ pub(super) fn bad_binary(message: impl Display) -> Error {
         .with_fix("build or download it again")
 }
 
+pub(super) fn damaged_at(place: u64, fault: impl Display) -> Error {
+    bad_binary(format!("at byte {place}: {fault}"))
+}
+
 pub(super) fn unreadable(cause: io::Error) -> Error {
     match Resource::lacked_by(&cause) {
         Some(resource) => resource.error(),
@@ -68,7 +72,7 @@ impl<'a> Span<'a> {
 
     /// The error for a fault at the start of this span.
     pub(super) fn damaged(self, fault: impl Display) -> Error {
-        bad_binary(format!("at byte {}: {fault}", self.place))
+        damaged_at(self.place, fault)
     }
 
     /// `len` bytes from `offset` on. `what` names them if they are not all there.

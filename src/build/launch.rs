@@ -7,7 +7,7 @@ use crate::{
     binary::name,
     host::{files, system::System},
     probe::Unit,
-    tasks::kernel::in_unit,
+    tasks::kernel::in_build,
     toolkit::flags::{COMPILER_OPTIONS, TARGET_OPTIONS},
     toolkit::nvcc::Nvcc,
 };
@@ -98,16 +98,16 @@ impl Cuda {
                 return Ok((Vec::new(), stand_ins(&Unit::load(&Probe::file(file))?.text)));
             };
             let flags = real_flags(build, nvcc.caller.ccbin.is_some())?;
-            let unit = Unit::load(&Probe::file(file).flags(flags).without_macros())?;
-            let kernels = self.kernels_in(system, nvcc, &unit, options)?;
+            let probe = Probe::file(file).flags(flags).without_macros();
+            let kernels = self.kernels_in(system, nvcc, &probe, options)?;
 
             let mut constants = Vec::new();
             for (name, mut group) in by_name(kernels.clone()) {
                 let block = group.iter().map(|one| one.launch.block).min().unwrap_or_default();
                 if group.iter().any(|one| one.launch.block != block) {
                     let mut smallest = options.clone();
-                    smallest.launch.block = Some(block);
-                    let again = self.kernels_in(system, nvcc, &unit, &smallest)?;
+                    (smallest.block, smallest.launch.block) = (None, Some(block));
+                    let again = self.kernels_in(system, nvcc, &probe, &smallest)?;
                     group = by_name(again).remove(&name).unwrap_or(group);
                 }
                 let grid = self.shared_grid(system, &name, &group, block)?;
@@ -123,15 +123,20 @@ impl Cuda {
         Ok(kernels)
     }
 
-    /// Every kernel of `unit` for every target. One that does not compile is an error.
+    /// Every kernel of `probe` for every target. A failure or a violation is an error.
     fn kernels_in(
         &self,
         system: &System,
         nvcc: &Nvcc,
-        unit: &Unit,
+        probe: &Probe,
         options: &KernelOptions,
     ) -> Result<Vec<Kernel>> {
-        let found = in_unit(system, &self.probe.access, nvcc, unit, self.archs.clone(), options)?;
+        let found = in_build(system, &self.probe.access, nvcc, probe, &self.archs, options)?;
+        if let Some(one) = found.violations.first() {
+            let message = format!("{} for {}: {}", one.short_name, one.arch, one.message);
+            return Err(Error::new(Code::BadParam, message)
+                .with_fix("correct the kernel, or ask less of it"));
+        }
         match found.failures.into_iter().next() {
             Some(failure) => Err(failure.error),
             None => Ok(found.results),
@@ -158,8 +163,15 @@ impl Cuda {
             return Ok(None);
         }
         if group.iter().any(|one| one.launch.upper_bound) {
-            let message = format!("{name}_GRID is unknown without the GPU's cluster capacity");
-            system.warn(Warning::new(Code::ValueUnknown, message, "set CUPROBE_SNAPSHOT"));
+            let (missing, fix) = if group.iter().any(|one| one.uses_tensor_memory) {
+                ("the limit that tensor memory sets", "work the grid out from SM_COUNT")
+            } else if group.iter().any(|one| one.dynamic_smem_bytes.is_none()) {
+                ("the kernel's dynamic shared memory", "set `dynamic_smem` in the KernelOptions")
+            } else {
+                ("the GPU's cluster capacity", "set CUPROBE_SNAPSHOT")
+            };
+            let message = format!("{name}_GRID is unknown without {missing}");
+            system.warn(Warning::new(Code::ValueUnknown, message, fix));
             return Ok(None);
         }
         Ok(group.iter().filter_map(|one| one.launch.persistent_grid).min())

@@ -2,19 +2,42 @@
 
 use super::{
     GivenOptions, Printer, Runnable, Section,
-    format::{shown, table},
+    kernel_text::KernelText,
     launch::{self, LaunchArgs},
-    probe_args::ProbeArgs,
+    printer::note,
+    probe_args::SourceArgs,
 };
-use cuprobe::{Error, Kernel, KernelOptions};
+use cuprobe::{Error, KernelOptions};
+use std::path::PathBuf;
 
 #[derive(clap::Args)]
 pub(super) struct KernelCommand {
+    /// A .cu file, a compile_commands.json, a built file or a directory of them
+    #[arg(value_name = "FILE")]
+    file: PathBuf,
+    /// More of them
+    #[arg(value_name = "FILES")]
+    more_files: Vec<PathBuf>,
     #[command(flatten)]
-    probe: ProbeArgs,
+    source: SourceArgs,
+    /// Report this instance of a template, such as 'gemm<BM, BN>'
+    #[arg(long, value_name = "KERNEL")]
+    instantiate: Vec<String>,
     /// Report only the kernels with this in their name
     #[arg(long, visible_alias = "name", value_name = "TEXT")]
     filter: Option<String>,
+    /// Leave out the points and kernels that fail this, such as 'BM * BN <= 4096'
+    #[arg(long = "where", value_name = "EXPR", allow_hyphen_values = true)]
+    conditions: Vec<String>,
+    /// Exit with 1 if a kernel fails this, such as 'spill_bytes == 0'
+    #[arg(long, value_name = "EXPR", allow_hyphen_values = true)]
+    require: Vec<String>,
+    /// List what changed since this output of --json, and exit with 1 if a kernel got worse
+    #[arg(long, value_name = "FILE")]
+    baseline: Option<PathBuf>,
+    /// Print the kernels as CSV
+    #[arg(long, conflicts_with = "json")]
+    csv: bool,
     #[command(flatten)]
     launch: LaunchArgs,
 }
@@ -26,39 +49,33 @@ impl Runnable for KernelCommand {
     fn run(&self, options: GivenOptions<'_>, out: &Printer) -> Result<u8, Error> {
         let wanted = KernelOptions {
             filter: self.filter.clone(),
-            launch: self.launch.launch(),
-            dynamic_smem_bytes: self.launch.dynamic_smem,
+            launch: self.launch.without_expressions(),
             carveout_percent: self.launch.carveout,
+            block: self.launch.block.clone(),
+            dynamic_smem: self.launch.dynamic_smem.clone(),
+            tiles: self.launch.tiles.clone(),
+            instantiate: self.instantiate.clone(),
+            r#where: self.conditions.clone(),
+            require: self.require.clone(),
+            baseline: self.baseline.clone(),
+            ..KernelOptions::default()
         };
-        let answer = options.cuprobe()?.kernel(&self.probe.probe()?, &wanted)?;
-        out.answer(&answer, &answer.warnings, || self.describe(&answer.results))?;
-        for failure in &answer.failures {
-            let point = format!("{} {}", failure.arch, self.probe.label(&failure.params));
-            out.remark(format!("{}: {}", point.trim(), failure.error));
+        let files = [&self.file].into_iter().chain(&self.more_files);
+        let probes: Vec<_> = files.map(|file| self.source.probe(file)).collect::<Result<_, _>>()?;
+        let answer = options.cuprobe()?.kernels(&probes, &wanted)?;
+
+        let text = KernelText { answer: &answer, source: &self.source };
+        let changes = || if self.baseline.is_some() { text.changes() } else { String::new() };
+        out.answer(&answer, &answer.warnings, || match self.csv {
+            true => text.csv(),
+            false => format!("{}\n{}", text.tables(), changes()),
+        })?;
+        if self.csv && self.baseline.is_some() {
+            note(changes().trim_end());
         }
-        Ok(u8::from(!answer.failures.is_empty()))
-    }
-}
-
-impl KernelCommand {
-    fn describe(&self, kernels: &[Kernel]) -> String {
-        let names = ["Kernel", "Target", "Registers", "Shared", "Stack", "Spills"];
-        let mut rows = vec![names.into_iter().chain(launch::COLUMNS).map(String::from).collect()];
-        rows.extend(kernels.iter().map(|kernel| self.row(kernel)));
-        table(rows) + launch::opt_in_note(kernels.iter().map(|kernel| &kernel.launch))
-    }
-
-    fn row(&self, kernel: &Kernel) -> Vec<String> {
-        let name = format!("{} {}", kernel.kernel, self.probe.label(&kernel.params));
-        let mut row = vec![
-            name.trim().to_owned(),
-            launch::target(&kernel.launch),
-            kernel.registers.to_string(),
-            kernel.static_smem_bytes.to_string(),
-            shown(kernel.stack_bytes),
-            kernel.spill_bytes.to_string(),
-        ];
-        row.extend(launch::cells(&kernel.launch));
-        row
+        for complaint in text.complaints() {
+            out.remark(complaint);
+        }
+        Ok(u8::from(!answer.passes()))
     }
 }

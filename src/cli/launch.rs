@@ -5,7 +5,9 @@ use super::{
     format::{joined, percent, shown},
     options::{GPUS, SNAPSHOT, TARGETS},
 };
-use cuprobe::{Launch, Occupancy};
+use crate::probe::expression::{Expression, launch::BlockExpression};
+use cuprobe::{Error, Launch, Occupancy};
+use serde_json::Value;
 
 /// Both answer for several GPUs at once.
 pub(super) const SEVERAL_GPUS: Section = Section::which_gpu(&[
@@ -27,18 +29,18 @@ pub(super) fn parse_size(text: &str) -> Result<u32, String> {
 #[derive(clap::Args)]
 #[command(allow_negative_numbers = true)]
 pub(super) struct LaunchArgs {
-    /// Threads per block [default: recommend a size]
+    /// Threads per block, such as 256, 32x8 or an expression [default: recommend a size]
     #[arg(long, value_name = "THREADS")]
-    block: Option<u32>,
-    /// Shared memory that the launch asks for, such as 96KiB
-    #[arg(long, value_name = "SIZE", value_parser = parse_size, default_value = "0", allow_hyphen_values = true)]
-    pub dynamic_smem: u32,
+    pub block: Option<String>,
+    /// Shared memory that the launch asks for, such as 96KiB or an expression
+    #[arg(long, value_name = "SIZE", allow_hyphen_values = true)]
+    pub dynamic_smem: Option<String>,
     /// The kernel's preferred share of shared memory [default: all that there is]
     #[arg(long, value_name = "PERCENT")]
     pub carveout: Option<u32>,
-    /// Blocks of work in all, for counting waves
+    /// Blocks of work in all, for counting waves; a number or an expression
     #[arg(long, value_name = "N")]
-    tiles: Option<u64>,
+    pub tiles: Option<String>,
     /// SMs to leave free
     #[arg(long, value_name = "N", default_value = "0")]
     sm_margin: u32,
@@ -47,10 +49,40 @@ pub(super) struct LaunchArgs {
     cluster: Option<u32>,
 }
 
+fn no_names(_: &str) -> Value {
+    Value::Null
+}
+
+/// The value of an expression that has no names.
+fn constant(option: &'static str, text: Option<&str>, most: u64) -> Result<Option<u64>, Error> {
+    let Some(text) = text else { return Ok(None) };
+    let expression = Expression::parse_amount(option, text)?;
+    expression.check_names(&[]).map_err(|error| error.with_fix(NO_NAMES))?;
+    expression.count(&no_names, most)
+}
+
+const NO_NAMES: &str = "give numbers; only `cuprobe kernel` has names";
+
 impl LaunchArgs {
-    pub(super) fn launch(&self) -> Launch {
-        let Self { block, tiles, sm_margin, cluster, .. } = *self;
-        Launch { block, tiles, sm_margin, cluster }
+    pub(super) fn without_expressions(&self) -> Launch {
+        Launch { sm_margin: self.sm_margin, cluster: self.cluster, ..Launch::default() }
+    }
+
+    /// The launch, if its expressions have no names.
+    pub(super) fn constant_launch(&self) -> Result<Launch, Error> {
+        let mut launch = self.without_expressions();
+        if let Some(text) = &self.block {
+            let block = BlockExpression::parse(text)?;
+            block.check_names(&[]).map_err(|error| error.with_fix(NO_NAMES))?;
+            launch.block = Some(block.threads(&no_names)?);
+        }
+        launch.tiles = constant("--tiles", self.tiles.as_deref(), u64::MAX)?;
+        Ok(launch)
+    }
+
+    pub(super) fn constant_dynamic_smem_bytes(&self) -> Result<u32, Error> {
+        let bytes = constant("--dynamic-smem", self.dynamic_smem.as_deref(), u32::MAX.into())?;
+        Ok(bytes.unwrap_or(0) as u32)
     }
 }
 

@@ -17,6 +17,7 @@ mod get;
 mod gpus;
 mod inspect;
 mod kernel;
+mod kernel_text;
 mod launch;
 mod measure;
 mod new;

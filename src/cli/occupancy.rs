@@ -28,10 +28,10 @@ impl Runnable for OccupancyCommand {
     fn run(&self, options: GivenOptions<'_>, out: &Printer) -> Result<u8, Error> {
         let mut usage = Usage::new(self.registers);
         usage.static_smem_bytes = self.static_smem;
-        usage.dynamic_smem_bytes = self.launch.dynamic_smem;
+        usage.dynamic_smem_bytes = self.launch.constant_dynamic_smem_bytes()?;
         usage.barriers = self.barriers;
         usage.carveout_percent = self.launch.carveout;
-        let answer = options.cuprobe()?.occupancy(&usage, &self.launch.launch())?;
+        let answer = options.cuprobe()?.occupancy(&usage, &self.launch.constant_launch()?)?;
         out.answer(&answer, &answer.warnings, || describe(&answer.results))
     }
 }

@@ -3,17 +3,45 @@
 use super::format::{joined, plain};
 use cuprobe::{Code, Error, Param, Probe};
 use serde_json::{Map, Value};
-use std::{ffi::OsString, path::PathBuf};
+use std::{
+    ffi::OsString,
+    path::{Path, PathBuf},
+};
 
 /// Options of cuprobe that are easily typed after `--` by mistake.
-const OWN_OPTIONS: [&str; 8] =
-    ["--json", "--csv", "--arch", "--gpu", "--device", "--set", "--sweep", "--block"];
+const OWN_OPTIONS: [&str; 13] = [
+    "--json",
+    "--csv",
+    "--arch",
+    "--gpu",
+    "--device",
+    "--set",
+    "--sweep",
+    "--block",
+    "--filter",
+    "--instantiate",
+    "--where",
+    "--require",
+    "--baseline",
+];
 
 #[derive(clap::Args)]
 pub(super) struct ProbeArgs {
     /// A .cu file, or the name of a built-in probe
     #[arg(value_name = "FILE")]
     probe: PathBuf,
+    #[command(flatten)]
+    pub source: SourceArgs,
+}
+
+impl ProbeArgs {
+    pub(super) fn probe(&self) -> Result<Probe, Error> {
+        self.source.probe(&self.probe)
+    }
+}
+
+#[derive(clap::Args)]
+pub(super) struct SourceArgs {
     /// Define a macro
     #[arg(long, value_name = "NAME=VALUE")]
     set: Vec<String>,
@@ -31,8 +59,8 @@ fn split(text: &str) -> Result<(&str, &str), Error> {
     })
 }
 
-impl ProbeArgs {
-    pub(super) fn probe(&self) -> Result<Probe, Error> {
+impl SourceArgs {
+    pub(super) fn probe(&self, file: &Path) -> Result<Probe, Error> {
         if let Some(flag) = self.flags.iter().find(|flag| OWN_OPTIONS.iter().any(|own| flag == own))
         {
             return Err(Error::new(
@@ -41,7 +69,7 @@ impl ProbeArgs {
             )
             .with_fix("put cuprobe's own options before --"));
         }
-        let mut probe = Probe::named(&self.probe).flags(&self.flags);
+        let mut probe = Probe::named(file).flags(&self.flags);
         for text in &self.set {
             let (name, value) = split(text)?;
             probe = probe.set(name, Param::infer(value));

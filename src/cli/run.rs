@@ -39,7 +39,7 @@ impl Runnable for RunCommand {
     fn run(&self, options: GivenOptions<'_>, out: &Printer) -> Result<u8, Error> {
         let all_devices = options.has_all_devices();
         let sweep = options.cuprobe()?.run(&self.probe.probe()?)?;
-        let text = SweepText { runs: &sweep.runs, probe: &self.probe, all_devices };
+        let text = SweepText { runs: &sweep.runs, source: &self.probe.source, all_devices };
         let has_failed = sweep.runs.iter().any(|run| run.error.is_some());
 
         let mut body = json!(sweep);

@@ -2,7 +2,7 @@
 
 use super::{
     format::{self, plain, shown},
-    probe_args::ProbeArgs,
+    probe_args::SourceArgs,
 };
 use cuprobe::{Error, Run};
 use serde_json::{Value, json};
@@ -12,7 +12,7 @@ const WIDEST_CELL: usize = 60;
 
 pub(super) struct SweepText<'a> {
     pub runs: &'a [Run],
-    pub probe: &'a ProbeArgs,
+    pub source: &'a SourceArgs,
     pub all_devices: bool,
 }
 
@@ -51,12 +51,12 @@ impl RunColumn<'_> {
 
 impl SweepText<'_> {
     pub(super) fn is_lone_run(&self) -> bool {
-        self.runs.len() == 1 && self.probe.swept().is_empty() && !self.all_devices
+        self.runs.len() == 1 && self.source.swept().is_empty() && !self.all_devices
     }
 
     /// `BLOCK=256 on device 1`.
     pub(super) fn label(&self, run: &Run) -> String {
-        let mut label = self.probe.label(&run.params);
+        let mut label = self.source.label(&run.params);
         if self.all_devices {
             label += &format!(" on device {}", shown(run.ordinal));
         }
@@ -82,13 +82,13 @@ impl SweepText<'_> {
             Value::Null => "-".to_owned(),
             _ => plain(&value).chars().take(WIDEST_CELL).collect(),
         };
-        let rows = self.rows(&self.probe.swept(), has_errors);
+        let rows = self.rows(&self.source.swept(), has_errors);
         format::table(rows.into_iter().map(|row| row.into_iter().map(cell)))
     }
 
     /// Has every parameter, with those that vary first.
     pub(super) fn csv(&self) -> String {
-        let swept = self.probe.swept();
+        let swept = self.source.swept();
         let mut params = swept.clone();
         params.extend(
             self.runs[0].params.keys().map(String::as_str).filter(|name| !swept.contains(name)),

@@ -57,7 +57,7 @@ pub(crate) fn build(
         author: if user_flags.is_empty() {
             Author::Cuprobe
         } else {
-            Author::User { source_dir: None }
+            Author::User { source_dir: None, working_dir: None }
         },
         headers: template::headers(&source),
         ..Job::new(InputFile::new("probe.cu", source), Product::HostProgram, &[])

@@ -94,7 +94,7 @@ impl<'a> Compiler<'a> {
     fn key(&self, job: &Job<'_>) -> Key {
         let mut key = Key::new("compile")
             .key(self.toolchain)
-            .text(format!("{:?} {:?}", job.product, job.author))
+            .text(format!("{:?} {:?} {:?}", job.product, job.author, job.specific_arch))
             .texts(job.targets.iter().map(ToString::to_string))
             .texts(&job.flags)
             .texts(job.headers.iter().flat_map(|(name, text)| [name, text]));
@@ -135,7 +135,8 @@ impl<'a> Compiler<'a> {
         if !has_exited || output.has_crashed() || output.failed_silently() {
             return Ok(Outcome::Unfinished(unfinished()));
         }
-        Ok(Outcome::Rejected(Rejection { command: output.command, diagnostics }))
+        let ptx = workspace.kept_text("ptx")?.unwrap_or_default();
+        Ok(Outcome::Rejected(Rejection { ptx, command: output.command, diagnostics }))
     }
 
     /// Fails if the toolkit is the cause of the failure in `output`.

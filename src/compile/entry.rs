@@ -14,9 +14,13 @@ struct Header {
     ptx: String,
     /// The command, if the compile was rejected.
     rejected: Option<String>,
+    may_differ: bool,
 }
 
-crate::base::json::from_object!(Header, or_none { files, identity, diagnostics, ptx, rejected });
+crate::base::json::from_object!(
+    Header,
+    or_none { files, identity, diagnostics, ptx, rejected, may_differ }
+);
 
 /// Whether a failed compile's diagnostics are a verdict, which another try would repeat.
 fn is_verdict(diagnostics: &str) -> bool {
@@ -35,7 +39,7 @@ pub(super) fn encode(inputs: &Inputs, outcome: &Outcome) -> Option<Vec<u8>> {
     let (diagnostics, ptx, rejected, bytes): (_, &str, _, &[u8]) = match outcome {
         Outcome::Built(built) => (&built.diagnostics, &built.ptx, None, &built.bytes),
         Outcome::Rejected(rejection) if is_verdict(&rejection.diagnostics) => {
-            (&rejection.diagnostics, "", Some(&rejection.command), &[])
+            (&rejection.diagnostics, &rejection.ptx, Some(&rejection.command), &[])
         }
         _ => return None,
     };
@@ -48,6 +52,7 @@ pub(super) fn encode(inputs: &Inputs, outcome: &Outcome) -> Option<Vec<u8>> {
     let header = json!({
         "files": files, "identity": identity,
         "diagnostics": diagnostics, "ptx": ptx, "rejected": rejected,
+        "may_differ": matches!(outcome, Outcome::Built(built) if built.may_differ),
     });
     Some([header.to_string().as_bytes(), b"\n", bytes].concat())
 }
@@ -55,13 +60,13 @@ pub(super) fn encode(inputs: &Inputs, outcome: &Outcome) -> Option<Vec<u8>> {
 /// The outcome in an entry, unless a file that it was made from has changed.
 pub(super) fn decode(mut entry: Vec<u8>) -> Option<Outcome> {
     let bytes = entry.split_off(entry.iter().position(|byte| *byte == b'\n')? + 1);
-    let Header { files, identity, diagnostics, ptx, rejected } =
+    let Header { files, identity, diagnostics, ptx, rejected, may_differ } =
         serde_json::from_slice(&entry).ok()?;
     if inputs::identity_of(&files) != identity {
         return None;
     }
     Some(match rejected {
-        Some(command) => Outcome::Rejected(Rejection { command, diagnostics }),
-        None => Outcome::Built(Built { bytes, ptx, diagnostics }),
+        Some(command) => Outcome::Rejected(Rejection { ptx, command, diagnostics }),
+        None => Outcome::Built(Built { bytes, ptx, diagnostics, may_differ }),
     })
 }

@@ -101,7 +101,11 @@ impl Survey<'_> {
     fn add_file(&mut self, path: &Path) {
         let scratch = self.workspace.scratch.path();
         // The link to the source's directory leads out of the temporary one.
-        let path = if path.starts_with(scratch) { files::real(path) } else { path.to_owned() };
+        let path = if path.starts_with(scratch) {
+            files::real(path)
+        } else {
+            self.workspace.resolve(path)
+        };
         if !path.starts_with(scratch) {
             self.is_sure &= path.is_file();
             self.files.insert(path);
@@ -149,7 +153,7 @@ impl Survey<'_> {
             for path in
                 parts.filter(|path| path.is_absolute() || self.workspace.runs_in_working_dir())
             {
-                if path.is_file() {
+                if self.workspace.resolve(path).is_file() {
                     self.add_file(path);
                 }
             }
@@ -183,6 +187,7 @@ impl Survey<'_> {
         let program = program_of(plan, step).unwrap_or_else(|| step.words[0].clone().into());
         let mut command = Command::tool(program, system, scratch)
             .in_working_dir(self.workspace.runs_in_working_dir())
+            .in_dir(self.workspace.working_dir())
             .args(args)
             .args(["-o".as_ref(), output]);
         for name in ["PATH", "LD_LIBRARY_PATH"] {
@@ -272,7 +277,7 @@ fn arguments_of(step: &Step) -> Vec<&str> {
 }
 
 /// The files that preprocessed text marks the start of, as in `# 1 "/usr/include/stdio.h" 1 3`.
-fn included_files(text: &str) -> BTreeSet<String> {
+pub(super) fn included_files(text: &str) -> BTreeSet<String> {
     let mut files = BTreeSet::new();
     for marker in text.lines().filter_map(|line| line.strip_prefix("# 1 \"")) {
         if let Some((name, flags)) = marker.rsplit_once('"')

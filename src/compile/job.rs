@@ -1,7 +1,7 @@
 //! What is asked of the compiler, and what comes of it.
 
 use crate::{
-    Code, Error, Target,
+    Arch, Code, Error, Target,
     base::{error::Result, text},
 };
 use std::{ffi::OsString, path::Path};
@@ -28,6 +28,8 @@ pub(crate) enum Author<'a> {
     User {
         /// Where the files beside the source are.
         source_dir: Option<&'a Path>,
+        /// Where the compiler runs, if not in the caller's directory.
+        working_dir: Option<&'a Path>,
     },
 }
 
@@ -54,6 +56,8 @@ pub(crate) struct Job<'a> {
     pub product: Product,
     pub targets: Vec<Target>,
     pub flags: Vec<OsString>,
+    /// For a [`Product::Cubin`], an `a` target to hold the source against: see [`Built::may_differ`].
+    pub specific_arch: Option<Arch>,
 }
 
 impl Job<'_> {
@@ -66,6 +70,7 @@ impl Job<'_> {
             product,
             targets: targets.to_vec(),
             flags: Vec::new(),
+            specific_arch: None,
         }
     }
 }
@@ -85,9 +90,13 @@ pub(crate) struct Built {
     pub ptx: String,
     /// All that the compiler printed: its warnings, and any report.
     pub diagnostics: String,
+    /// Whether the preprocessor would give other text for the job's `specific_arch`.
+    pub may_differ: bool,
 }
 
 pub(crate) struct Rejection {
+    /// The PTX of a [`Product::Cubin`], if the compile got that far; otherwise empty.
+    pub ptx: String,
     /// The command, quoted for a shell.
     pub command: String,
     pub diagnostics: String,

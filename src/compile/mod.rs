@@ -13,6 +13,7 @@ mod entry;
 mod inputs;
 mod job;
 pub(crate) mod probe;
+mod specific;
 #[cfg(feature = "full")]
 pub(crate) mod test_kernel;
 mod workspace;

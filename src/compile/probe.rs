@@ -1,7 +1,14 @@
 //! The job for a user's probe, and what the compiler's answer means for its author.
 
-use super::{Author, InputFile, Job, Product, Rejection};
-use crate::{Code, Error, Target, Warning, base::text, probe::Unit};
+use super::{Author, InputFile, Job, Product};
+use crate::{
+    Code, Error, Target, Warning,
+    base::text,
+    probe::{
+        Unit,
+        points::{self, Point},
+    },
+};
 
 /// The job that compiles `source`, which is `unit` as rendered for one point.
 pub(crate) fn job<'a>(
@@ -13,7 +20,7 @@ pub(crate) fn job<'a>(
     let author = if unit.is_built_in && unit.flags.is_empty() {
         Author::Cuprobe
     } else {
-        Author::User { source_dir: unit.dir.as_deref() }
+        Author::User { source_dir: unit.dir.as_deref(), working_dir: unit.working_dir.as_deref() }
     };
     Job {
         author,
@@ -23,12 +30,22 @@ pub(crate) fn job<'a>(
     }
 }
 
-/// The error for a point that the compiler rejected.
-pub(crate) fn rejected(unit: &Unit, rejection: &Rejection) -> Error {
-    let said = &rejection.diagnostics;
-    let mut message = format!("{} does not compile", unit.name);
+/// What to do about an error of ptxas's, which sees no macro and no C++.
+fn fix_for_ptxas(line: &str) -> &'static str {
+    if line.contains("too much shared data") {
+        "declare less static shared memory, or ask for it at launch as `extern __shared__`"
+    } else if line.contains(".target") {
+        "the target lacks that instruction; `cuprobe features` shows which targets have it"
+    } else {
+        "correct the kernel or its inline PTX"
+    }
+}
+
+/// The error for `subject`, of which the compiler has `said` this, with these `macros` defined.
+pub(crate) fn rejected(unit: &Unit, subject: &str, macros: &Point, said: &str) -> Error {
+    let mut message = format!("{subject} does not compile");
     let mut fix = "correct the source; `cuprobe render` shows it with its macros".to_owned();
-    let mut evidence = said.as_str();
+    let mut evidence = said;
 
     let marks = ["error", "fatal", "undefined reference", "cannot find"];
     let first_error = said.lines().find(|line| marks.iter().any(|mark| line.contains(mark)));
@@ -38,8 +55,14 @@ pub(crate) fn rejected(unit: &Unit, rejection: &Rejection) -> Error {
         // Warnings can fill an excerpt before the first error.
         evidence = &said[said.find(line).unwrap_or(0)..];
         let is_from_linker = !line.contains("error") && !line.contains("fatal");
-        if !is_from_linker
-            && let Some(suspicion) = unit.points.suspicion(line, !line.contains(&unit.name))
+        if line.starts_with("nvcc") {
+            fix = "correct the flags for nvcc".into();
+        } else if line.starts_with("ptxas") {
+            fix = fix_for_ptxas(line).into();
+        } else if !is_from_linker
+            && !line.contains("No such file")
+            && !line.contains("static assertion")
+            && let Some(suspicion) = points::suspicion(macros, line, !line.contains(&unit.name))
         {
             fix += &format!("\n{suspicion}");
         }

@@ -73,6 +73,7 @@ impl<'a> TestKernel<'a> {
     /// Links with no help from cuprobe beyond `extra`.
     pub(crate) fn link(&self, extra: Option<OsString>) -> Result<Program> {
         let job = Job {
+            specific_arch: None,
             author: super::Author::Cuprobe,
             files: self.objects.clone(),
             headers: Vec::new(),

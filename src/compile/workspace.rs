@@ -1,8 +1,8 @@
 //! A job laid out in a temporary directory, and the command that compiles it there.
 
-use super::{Author, Built, Job, Outcome, Product};
+use super::{Author, Built, Job, Outcome, Product, specific};
 use crate::{
-    Code, Error,
+    Code, Error, Target,
     base::{error::Result, text},
     host::{
         platform,
@@ -48,7 +48,7 @@ impl<'a> Workspace<'a> {
     pub(super) fn new(system: &'a System, nvcc: &'a Nvcc, job: &'a Job<'a>) -> Result<Self> {
         let scratch = Scratch::new(system, Purpose::Compile)?;
         let (mut nest, mut include_dir) = (String::new(), None);
-        if let Author::User { source_dir: Some(source_dir) } = job.author {
+        if let Author::User { source_dir: Some(source_dir), .. } = job.author {
             // `#include "../x.h"` is looked for from the copy first, and must not reach shared /tmp.
             nest = "_/".repeat(source_dir.components().count());
             include_dir = Some(plain_name_for(source_dir, &scratch));
@@ -72,6 +72,24 @@ impl<'a> Workspace<'a> {
             || variables::has_added_flags(&self.system.env)
     }
 
+    /// The directory that the user's relative paths start from, if it is not the caller's.
+    pub(super) fn working_dir(&self) -> Option<&Path> {
+        match self.job.author {
+            Author::User { working_dir, .. } => working_dir,
+            Author::Cuprobe => None,
+        }
+    }
+
+    /// A path that a tool was given or has named, as this process reaches it.
+    pub(super) fn resolve(&self, path: &Path) -> PathBuf {
+        self.working_dir().map_or_else(|| path.to_owned(), |dir| dir.join(path))
+    }
+
+    fn files_and_output(&self, output: &Path) -> Vec<PathBuf> {
+        let files = self.job.files.iter().map(|file| self.dir.join(&file.name));
+        files.chain(["-o".into(), output.to_owned()]).collect()
+    }
+
     fn product_path(&self) -> PathBuf {
         self.scratch.path().join(match self.job.product {
             Product::Program | Product::HostProgram => format!("product{EXE_SUFFIX}"),
@@ -84,8 +102,7 @@ impl<'a> Workspace<'a> {
 
     pub(super) fn command(&self) -> Result<Command> {
         let Self { system, nvcc, job, scratch, .. } = self;
-        let mut files: Vec<_> = job.files.iter().map(|file| self.dir.join(&file.name)).collect();
-        files.extend(["-o".into(), self.product_path()]);
+        let output = self.product_path();
 
         let product_flags: &[&str] = match job.product {
             Product::Program => &[],
@@ -96,18 +113,28 @@ impl<'a> Workspace<'a> {
             Product::AssembledCubin => {
                 let archs = job.targets.iter().map(|target| format!("-arch={}", target.arch));
                 let ptxas = Command::tool(nvcc.ptxas(system)?, system, scratch);
-                return Ok(ptxas.args(archs).args(files).args(&job.flags));
+                return Ok(ptxas.args(archs).args(self.files_and_output(&output)).args(&job.flags));
             }
         };
+        Ok(self.nvcc_command(product_flags, &job.targets, &output))
+    }
+
+    pub(super) fn nvcc_command(
+        &self,
+        flags: &[&str],
+        targets: &[Target],
+        output: &Path,
+    ) -> Command {
         let include_dirs = [&self.dir].into_iter().chain(&self.include_dir);
-        Ok(nvcc
-            .command(system, scratch)
+        self.nvcc
+            .command(self.system, &self.scratch)
             .in_working_dir(self.runs_in_working_dir())
-            .args(product_flags)
-            .args(job.targets.iter().map(|target| target.gencode()))
+            .in_dir(self.working_dir())
+            .args(flags)
+            .args(targets.iter().map(|target| target.gencode()))
             .args(include_dirs.map(|dir| with_prefix("-I", dir)))
-            .args(files)
-            .args(&job.flags))
+            .args(self.files_and_output(output))
+            .args(&self.job.flags)
     }
 
     /// `text` with the temporary directory's name left out, so that it is the same in each run.
@@ -121,7 +148,7 @@ impl<'a> Workspace<'a> {
     /// What the compiler printed, with the paths that the author knows.
     pub(super) fn diagnostics(&self, output: &Output) -> String {
         let mut said = output.stderr.clone() + &output.stdout;
-        if let Author::User { source_dir: Some(source_dir) } = self.job.author {
+        if let Author::User { source_dir: Some(source_dir), .. } = self.job.author {
             let link = self.scratch.path().join(LINK);
             said = said.replace(&*link.to_string_lossy(), &source_dir.to_string_lossy());
         }
@@ -138,11 +165,22 @@ impl<'a> Workspace<'a> {
         };
         let mut ptx = String::new();
         if self.job.product == Product::Cubin {
-            let kept = self.scratch.path().join(&self.job.files[0].name).with_extension("ptx");
-            let Some(text) = self.read(&kept)? else { return Ok(made_nothing("no PTX", output)) };
-            ptx = String::from_utf8_lossy(&text).into_owned();
+            let Some(text) = self.kept_text("ptx")? else {
+                return Ok(made_nothing("no PTX", output));
+            };
+            ptx = text;
         }
-        Ok(Outcome::Built(Built { bytes, ptx, diagnostics: self.diagnostics(output) }))
+        let may_differ = specific::may_differ(self)?;
+        Ok(Outcome::Built(Built { bytes, ptx, diagnostics: self.diagnostics(output), may_differ }))
+    }
+
+    /// One of the files between nvcc's steps, which it keeps for a [`Product::Cubin`].
+    pub(super) fn kept_text(&self, extension: &str) -> Result<Option<String>> {
+        if self.job.product != Product::Cubin {
+            return Ok(None);
+        }
+        let kept = self.scratch.path().join(&self.job.files[0].name).with_extension(extension);
+        Ok(self.read(&kept)?.map(|bytes| String::from_utf8_lossy(&bytes).into_owned()))
     }
 
     /// A file that a tool was to write; `None` if it is absent or empty.

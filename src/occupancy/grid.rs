@@ -52,7 +52,8 @@ pub struct Occupancy {
     pub cluster: Option<u32>,
     /// The blocks that are resident at once, in whole clusters.
     pub persistent_grid: Option<u64>,
-    /// Whether the blocks and the grid may be too many, since the cluster capacity is unknown.
+    /// Whether the blocks and the grid may be too many: the cluster capacity is unknown, or a
+    /// kernel's dynamic shared memory is, or it uses tensor memory.
     pub upper_bound: bool,
     /// The waves that the tiles take, rounded up.
     pub waves: Option<u64>,

@@ -80,6 +80,8 @@ pub(crate) struct Plan {
     pub candidates: Vec<Device>,
     /// Those whose facts hold for the build.
     pub devices: Vec<Device>,
+    /// Whether the targets follow from the GPUs, and not from a list.
+    pub follows_gpus: bool,
 }
 
 impl Plan {
@@ -152,5 +154,5 @@ pub(crate) fn plan(
     let is_named = query.recording.is_some() || query.selector.device.is_some();
     let devices = devices::covered(system, candidates.clone(), &targets, &wanted, is_named)?;
     devices::warn_of_facts(system, &devices);
-    Ok(Plan { targets, candidates, devices })
+    Ok(Plan { targets, candidates, devices, follows_gpus: wanted.needs_devices() })
 }

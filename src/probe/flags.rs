@@ -12,13 +12,17 @@ fn passes_on_its_value(option: &str) -> bool {
     option.starts_with("-X") || (option.starts_with("--") && option.ends_with("-options"))
 }
 
+/// Whether the next word is known to be the value of `word`.
+pub(super) fn takes_next_word(word: &str) -> bool {
+    INCLUDE_OPTIONS.contains(&word) || (passes_on_its_value(word) && !word.contains('='))
+}
+
 /// Each option, with its value if that is attached or is known to follow it.
 fn options(flags: &[OsString]) -> Vec<(String, String)> {
     let mut words = flags.iter().map(|flag| flag.to_string_lossy().into_owned());
     let mut options = Vec::new();
     while let Some(word) = words.next() {
-        if INCLUDE_OPTIONS.contains(&&*word) || (passes_on_its_value(&word) && !word.contains('='))
-        {
+        if takes_next_word(&word) {
             options.push((word, words.next().unwrap_or_default()));
         } else if let Some(dirs) = word.strip_prefix("-I") {
             options.push(("-I".into(), dirs.trim_start_matches('=').into()));

@@ -1,9 +1,13 @@
 //! What is to be compiled, built in or a user's: its source, parameters and points.
 
 mod built_in;
+#[cfg(feature = "full")]
+pub(crate) mod compile_commands;
 pub(crate) mod declaration;
+pub(crate) mod expression;
 mod flags;
 mod headers;
+pub(crate) mod instances;
 pub(crate) mod param;
 pub(crate) mod points;
 pub(crate) mod template;
@@ -47,6 +51,8 @@ pub struct Probe {
     params: Vec<(String, Vec<Param>)>,
     flags: Vec<OsString>,
     has_macros: bool,
+    /// Where the compiler runs, if not in the caller's directory.
+    working_dir: Option<PathBuf>,
 }
 
 impl Probe {
@@ -56,12 +62,38 @@ impl Probe {
     pub const STARTER: &str = include_str!("../../probes/starter.cu");
 
     fn new(origin: Origin) -> Self {
-        Self { origin, params: Vec::new(), flags: Vec::new(), has_macros: true }
+        Self { origin, params: Vec::new(), flags: Vec::new(), has_macros: true, working_dir: None }
     }
 
     /// For a file that somebody else's build compiles, which defines none of our macros.
     pub(crate) fn without_macros(self) -> Self {
         Self { has_macros: false, ..self }
+    }
+
+    /// The file that it names, if it names one.
+    #[cfg(feature = "full")]
+    pub(crate) fn path(&self) -> Option<&std::path::Path> {
+        match &self.origin {
+            Origin::File(path) => Some(path),
+            Origin::Text(_) | Origin::BuiltIn(_) => None,
+        }
+    }
+
+    /// What messages call it.
+    pub(crate) fn name(&self) -> String {
+        match &self.origin {
+            Origin::File(path) => path.display().to_string(),
+            Origin::Text(_) => "source.cu".into(),
+            Origin::BuiltIn(name) => name.clone(),
+        }
+    }
+
+    pub(crate) fn param_names(&self) -> impl Iterator<Item = &str> {
+        self.params.iter().map(|(name, _)| name.as_str())
+    }
+
+    pub(crate) fn nvcc_flags(&self) -> &[OsString] {
+        &self.flags
     }
 
     /// The program in this file. It can include the files beside it.
@@ -79,10 +111,13 @@ impl Probe {
         Self::new(Origin::BuiltIn(name.into()))
     }
 
-    /// A file or, if there is none and the name has no dot or slash, a built-in probe.
+    /// A file or directory or, if there is none and the name has no dot or slash, a built-in probe.
     pub fn named(name: impl Into<PathBuf>) -> Self {
         let path = name.into();
-        match path.to_str().filter(|name| !name.contains(['.', '/', '\\']) && !path.is_file()) {
+        // A directory that shares a built-in probe's name does not hide it.
+        let is_there =
+            |name: &str| path.is_file() || (path.is_dir() && built_in::find(name).is_err());
+        match path.to_str().filter(|name| !name.contains(['.', '/', '\\']) && !is_there(name)) {
             Some(name) => Self::built_in(name),
             None => Self::file(path),
         }
@@ -102,6 +137,11 @@ impl Probe {
                 .with_fix("name a new file in a directory that exists")
         })?;
         Ok(Self::file(path))
+    }
+
+    /// The same parameters and flags for another file, as [`named`](Self::named) finds it.
+    pub fn for_file(self, name: impl Into<PathBuf>) -> Self {
+        Self { origin: Self::named(name).origin, ..self }
     }
 
     /// Defines the macro `name`.

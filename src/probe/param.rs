@@ -2,7 +2,10 @@
 
 use crate::{
     Code, Error,
-    base::{error::Result, text},
+    base::{
+        error::Result,
+        text::{self, is_word},
+    },
 };
 use serde_json::Value;
 use std::fmt;
@@ -82,10 +85,6 @@ impl fmt::Display for ParamType {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(&format!("{self:?}").to_lowercase())
     }
-}
-
-fn is_word(c: char) -> bool {
-    c.is_ascii_alphanumeric() || c == '_'
 }
 
 fn whole_number(text: &str) -> Option<Value> {
@@ -188,8 +187,9 @@ impl Binding {
         })
     }
 
-    pub(super) fn definition(&self) -> String {
-        let code = match &self.value {
+    /// The value as C++ writes it.
+    pub(super) fn code(&self) -> String {
+        match &self.value {
             Value::String(name) if self.kind == ParamType::Type => name.clone(),
             Value::String(text) => text::c_string(text),
             // C has no literal for the least number, only a minus before one that is too large.
@@ -197,8 +197,11 @@ impl Binding {
             large if large.is_u64() && !large.is_i64() => format!("{large}ULL"),
             other if other.to_string().starts_with('-') => format!("({other})"),
             other => other.to_string(),
-        };
-        format!("#define {} {code}\n", self.name)
+        }
+    }
+
+    pub(crate) fn definition(&self) -> String {
+        format!("#define {} {}\n", self.name, self.code())
     }
 }
 

@@ -10,6 +10,8 @@ use serde_json::{Map, Value};
 use std::collections::{HashMap, HashSet};
 
 pub(crate) const LIMIT: usize = 100_000;
+/// The most points before `--where` has left some out.
+pub(crate) const UNCHOSEN_LIMIT: usize = 100_000_000;
 
 /// One value for each parameter.
 pub(crate) type Point = Vec<Binding>;
@@ -26,11 +28,18 @@ fn bad(message: String, fix: impl Into<String>) -> Error {
 }
 
 impl Points {
-    pub(crate) fn new(declared: &[Declaration], given: &[(String, Vec<Param>)]) -> Result<Self> {
+    pub(crate) fn new(
+        declared: &[Declaration],
+        given: &[(String, Vec<Param>)],
+        most: usize,
+    ) -> Result<Self> {
         let count = given.iter().fold(1usize, |count, (_, all)| count.saturating_mul(all.len()));
-        if count > LIMIT {
-            return Err(Error::new(Code::LimitExceeded, "the sweep has more than 100,000 points")
-                .with_fix("sweep fewer values at a time"));
+        if count > most {
+            return Err(too_many(most));
+        }
+        // A longer sweep has been cut short.
+        if given.iter().any(|(_, values)| values.len() > LIMIT) {
+            return Err(too_many(LIMIT));
         }
         let kinds: HashMap<_, _> = declared.iter().map(|one| (&one.name, one.kind)).collect();
         let mut given_names = HashSet::new();
@@ -67,20 +76,23 @@ impl Points {
         Ok(Self(axes))
     }
 
-    /// The usual ways in which parameters break a compile whose first error is `error`.
-    pub(crate) fn suspicion(&self, error: &str, is_in_a_header: bool) -> Option<String> {
-        let is_numeric_text = |one: &&Binding| {
-            let starts_so =
-                |text: &str| text.starts_with(|c: char| c.is_ascii_digit() || "(-.".contains(c));
-            one.kind == ParamType::String && one.value.as_str().is_some_and(starts_so)
-        };
-        let names = text::join(self.0.iter().map(|axis| &axis[0].name), ", ");
-        let is_a_clash = !names.is_empty() && (is_in_a_header || error.contains("identifier"));
-        if let Some(Binding { name, value, .. }) = self.0.iter().flatten().find(is_numeric_text) {
-            return Some(format!("{name} is the string {value}; write a number with no suffix"));
+    pub(crate) fn names(&self) -> impl Iterator<Item = &str> {
+        self.0.iter().map(|axis| axis[0].name.as_str())
+    }
+
+    pub(crate) fn has(&self, name: &str) -> bool {
+        self.names().any(|own| own == name)
+    }
+
+    /// One parameter's value at a point, without making the point.
+    pub(crate) fn value(&self, mut index: usize, name: &str) -> Option<&Value> {
+        for axis in self.0.iter().rev() {
+            if axis[0].name == name {
+                return Some(&axis[index % axis.len()].value);
+            }
+            index /= axis.len();
         }
-        let clash = "is a name that a header or a template uses";
-        is_a_clash.then(|| format!("a parameter is a macro: check that none of {names} {clash}"))
+        None
     }
 
     pub(crate) fn count(&self) -> usize {
@@ -98,4 +110,26 @@ impl Points {
         point.reverse();
         point
     }
+}
+
+pub(crate) fn too_many(most: usize) -> Error {
+    let shown = if most == LIMIT { "100,000" } else { "100 million" };
+    Error::new(Code::LimitExceeded, format!("the sweep has more than {shown} points"))
+        .with_fix("sweep fewer values at a time")
+}
+
+/// The usual ways in which these macros break a compile whose first error is `error`.
+pub(crate) fn suspicion(macros: &Point, error: &str, is_in_a_header: bool) -> Option<String> {
+    let is_numeric_text = |one: &&Binding| {
+        let starts_so =
+            |text: &str| text.starts_with(|c: char| c.is_ascii_digit() || "(-.".contains(c));
+        one.kind == ParamType::String && one.value.as_str().is_some_and(starts_so)
+    };
+    if let Some(Binding { name, value, .. }) = macros.iter().find(is_numeric_text) {
+        return Some(format!("{name} is the string {value}; write a number with no suffix"));
+    }
+    let names = text::join(macros.iter().map(|one| &one.name), ", ");
+    let is_a_clash = !names.is_empty() && (is_in_a_header || error.contains("identifier"));
+    let clash = "is a name that a header or a template uses";
+    is_a_clash.then(|| format!("a parameter is a macro: check that none of {names} {clash}"))
 }

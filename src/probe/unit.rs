@@ -2,8 +2,8 @@
 
 use super::{
     HEADER, Origin, built_in, flags,
-    headers::Reading,
-    points::{Point, Points},
+    headers::{self, Reading},
+    points::{self, Point, Points},
     template::{self, Template},
 };
 use crate::{
@@ -13,11 +13,16 @@ use crate::{
 };
 use encoding_rs::{Encoding, UTF_8};
 use std::{
+    collections::BTreeSet,
     ffi::OsString,
     path::{Path, PathBuf},
 };
 
 pub(super) const SIZE_LIMIT: u64 = 4 << 20;
+
+/// ELF, a static archive, a fatbin, a zip and a Windows program.
+const BUILT_FILE_STARTS: [&[u8]; 5] =
+    [b"\x7fELF", b"!<arch>\n", b"\x50\xed\x55\xba", b"PK\x03\x04", b"MZ\x90\0"];
 
 /// One translation unit: a probe with its text read, and its parameters and flags checked.
 pub(crate) struct Unit {
@@ -29,10 +34,13 @@ pub(crate) struct Unit {
     pub text: String,
     /// Where its own includes are.
     pub dir: Option<PathBuf>,
+    /// Where the compiler runs, if not in the caller's directory.
+    pub working_dir: Option<PathBuf>,
     pub is_built_in: bool,
     pub points: Points,
     pub flags: Vec<OsString>,
     reading: Reading,
+    include_dirs: Vec<PathBuf>,
     has_macros: bool,
 }
 
@@ -54,17 +62,29 @@ fn without_byte_order_mark(bytes: Vec<u8>) -> Vec<u8> {
 
 impl Unit {
     pub(crate) fn load(probe: &Probe) -> Result<Self> {
+        Self::load_up_to(probe, points::LIMIT)
+    }
+
+    /// For a caller that leaves out points, and so may start with more.
+    pub(crate) fn load_up_to(probe: &Probe, most_points: usize) -> Result<Self> {
         let (name, bytes, dir) = match &probe.origin {
             Origin::File(path) => {
                 let dir = absolute(path).parent().map(files::real);
-                (path.display().to_string(), read(path)?, dir.filter(|dir| !files::is_virtual(dir)))
+                (probe.name(), read(path)?, dir.filter(|dir| !files::is_virtual(dir)))
             }
-            Origin::Text(text) => ("source.cu".into(), text.clone().into_bytes(), None),
+            Origin::Text(text) => (probe.name(), text.clone().into_bytes(), None),
             Origin::BuiltIn(name) => {
                 let (file, text) = built_in::find(name)?;
                 (file.into(), text.into(), None)
             }
         };
+        if BUILT_FILE_STARTS.iter().any(|start| bytes.starts_with(start)) {
+            return Err(Error::new(
+                Code::BadParam,
+                format!("{name} is a built file, not a source"),
+            )
+            .with_fix("name a .cu file; `cuprobe kernel` and `cuprobe inspect` read built files"));
+        }
         if bytes.len() as u64 > SIZE_LIMIT {
             return Err(Error::new(Code::LimitExceeded, format!("{name} is larger than 4 MiB"))
                 .with_fix("move the bulk of it into a header"));
@@ -79,10 +99,15 @@ impl Unit {
         let declared =
             if probe.has_macros { Declaration::all_in(&text, &name)? } else { Vec::new() };
         flags::check(&probe.flags)?;
-        let dirs: Vec<_> = dir.iter().cloned().chain(flags::include_dirs(&probe.flags)).collect();
+        let working_dir = probe.working_dir.clone().unwrap_or_default();
+        let named_dirs =
+            flags::include_dirs(&probe.flags).into_iter().map(|dir| working_dir.join(dir));
+        let include_dirs: Vec<_> = dir.iter().cloned().chain(named_dirs).collect();
         Ok(Self {
-            reading: Reading::of(&text, &dirs),
-            points: Points::new(&declared, &probe.params)?,
+            reading: Reading::of(&text, &include_dirs),
+            include_dirs,
+            working_dir: probe.working_dir.clone(),
+            points: Points::new(&declared, &probe.params, most_points)?,
             has_macros: probe.has_macros,
             flags: probe.flags.clone(),
             is_built_in: matches!(probe.origin, Origin::BuiltIn(_)),
@@ -110,8 +135,8 @@ impl Unit {
             if self.reading.includes_our_header {
                 preamble += &format!("#include <{HEADER}>\n");
             }
-            preamble.extend(point.iter().map(|binding| binding.definition()));
         }
+        preamble.extend(point.iter().map(|binding| binding.definition()));
         preamble += &format!("#line 1 {}\n", text::c_string(&self.name));
         [preamble.as_bytes(), &self.bytes].concat()
     }
@@ -125,6 +150,10 @@ impl Unit {
 
     pub(crate) fn device_probe(&self) -> Option<&'static built_in::DeviceProbe> {
         if self.is_built_in { built_in::device_probe(&self.name) } else { None }
+    }
+
+    pub(super) fn tested_macros(&self) -> BTreeSet<String> {
+        headers::tested_macros(&self.text, &self.include_dirs)
     }
 
     /// Whether the text looks as if it needs a GPU.

@@ -5,6 +5,7 @@
 mod devices;
 mod doctor;
 mod inspect;
+mod kernels;
 mod launch;
 mod measure;
 mod probes;

@@ -112,12 +112,17 @@ fn the_json_fields_are_as_recorded() {
         echo '{"latency_memory": [1], "latency_memory.mhz": [1], "curve_8": [1]}'"#;
     script(machine.path("cwd/samples"), samples);
     machine.file("k.cu", "__global__ void k() {}");
+    machine.file("base.json", machine.json("kernel k.cu --gpu l4 --block 32").to_string());
     machine.file("built/empty.so", "");
     let flags = "-arch=sm_80 -rdc=true -shared -Xcompiler=-fPIC";
     let libraries = kit::root("13.0").join("lib");
     let runtime = format!("-L'{}' -Xlinker=--no-as-needed,-l:libcudart.so.13", libraries.display());
     machine.shell(&format!("nvcc {flags} {runtime} k.cu -o built/k.so")).quietly();
 
+    let with_json = |args: &str| match args.split_once(" -- ") {
+        Some((own, flags)) => format!("{own} --json -- {flags}"),
+        None => format!("{args} --json"),
+    };
     let mut lines = BTreeSet::new();
     for args in [
         "",
@@ -141,6 +146,8 @@ fn the_json_fields_are_as_recorded() {
         "features",
         "occupancy --registers 32 --tiles 9 --cluster 2",
         "kernel p.cu --sweep N=0,1",
+        "kernel k.cu --gpu l4 --require 0 --baseline base.json -- -DA",
+        "kernel built/k.so --arch 80",
         "inspect built",
         "inspect built --arch 75 --gpu h100-sxm --driver 13.0",
         "measure latency_memory --launcher ./samples",
@@ -148,7 +155,7 @@ fn the_json_fields_are_as_recorded() {
         "completions bash",
     ] {
         let command = args.split(' ').next().filter(|name| !name.is_empty()).unwrap_or("overview");
-        add_fields(command, &machine.run(&format!("{args} --json")).json(), &mut lines);
+        add_fields(command, &machine.run(&with_json(args)).json(), &mut lines);
     }
     let with_no_gpu = machine.var("CUPROBE_DISABLE_GPU", "1").json("inspect built");
     add_fields("inspect", &with_no_gpu, &mut lines);

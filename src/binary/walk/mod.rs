@@ -54,8 +54,19 @@ pub(crate) fn walk(
     Walk { system, trail, visit, scratch: None }.named(path)
 }
 
+/// Whether `path` is for [`walk`] to read, soundly or not, and is thus no source.
+pub(crate) fn is_built(path: &Path) -> bool {
+    // Looking into a pipe would use it up.
+    if !path.is_file() {
+        return path.is_dir();
+    }
+    let Ok(head) = files::read_up_to(path, HEAD_BYTES) else { return false };
+    !matches!(format::identify(&path.to_string_lossy(), &head), Ok(None))
+        || format::is_named_as_built(&path.to_string_lossy())
+}
+
 /// Puts the path before the message, if the fault is the file's and not this machine's.
-fn blame(path: &str, error: Error) -> Error {
+pub(crate) fn blame(path: &str, error: Error) -> Error {
     match error.code() {
         Code::BadBinary | Code::LimitExceeded => error.about(&printable(path)),
         _ => error,

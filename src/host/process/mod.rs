@@ -23,7 +23,7 @@ use capture::Capture;
 use std::{
     ffi::{OsStr, OsString},
     io,
-    path::PathBuf,
+    path::{Path, PathBuf},
     process::{Child, Stdio},
     thread,
     time::Duration,
@@ -40,6 +40,8 @@ pub(crate) struct Command {
     vars: Vec<(String, OsString)>,
     deadline: Duration,
     in_working_dir: bool,
+    /// The user's working directory, if it is not this process's.
+    dir: Option<PathBuf>,
     is_launcher: bool,
     shows_progress: bool,
 }
@@ -52,6 +54,7 @@ impl Command {
             vars: Vec::new(),
             deadline,
             in_working_dir: false,
+            dir: None,
             is_launcher: false,
             shows_progress: false,
         }
@@ -77,6 +80,16 @@ impl Command {
     /// Runs it in the caller's directory, for the sake of the user's relative paths.
     pub(crate) fn in_working_dir(self, in_working_dir: bool) -> Self {
         Self { in_working_dir, ..self }
+    }
+
+    /// Runs it in `dir`, if there is one, as another build's command would be.
+    pub(crate) fn in_dir(self, dir: Option<&Path>) -> Self {
+        Self { dir: dir.map(Path::to_owned), ..self }
+    }
+
+    /// Where it runs, unless that is the caller's directory.
+    fn other_dir<'a>(&'a self, scratch: &'a Scratch) -> Option<&'a Path> {
+        if self.in_working_dir { self.dir.as_deref() } else { Some(scratch.path()) }
     }
 
     /// Marks a launcher, which is given time to cancel its job when it is stopped.
@@ -148,8 +161,8 @@ impl Command {
 
     fn announce(&self, system: &System, scratch: &Scratch, command: &str) {
         let mut line = String::new();
-        if !self.in_working_dir {
-            line += &format!("cd {} && ", quote(scratch.path()));
+        if let Some(dir) = self.other_dir(scratch) {
+            line += &format!("cd {} && ", quote(dir));
         }
         for (name, value) in &self.vars {
             line += &format!("{name}={} ", quote(value));
@@ -165,14 +178,14 @@ impl Command {
     ) -> io::Result<(Child, Capture)> {
         let mut command = std::process::Command::new(&self.program);
         command.args(&self.args).env_clear();
-        if self.in_working_dir && !self.is_launcher {
+        if self.other_dir(scratch).is_none() && !self.is_launcher {
             command.envs(system.env.all());
         } else {
             // A launcher's job may start in any directory.
             command.envs(system.env.anchored().all());
         }
-        if !self.in_working_dir {
-            command.current_dir(scratch.path());
+        if let Some(dir) = self.other_dir(scratch) {
+            command.current_dir(dir);
         }
         command.envs(self.vars.iter().cloned());
         command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());

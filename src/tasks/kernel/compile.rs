@@ -1,23 +1,43 @@
-//! Compiles a file for the compiler's report on its kernels.
+//! Compiles a source once, for the compiler's report on its kernels.
 
+use super::targets::KernelTarget;
 use crate::{
-    Arch, Code, Device, Error, Target, Warning,
-    base::error::Result,
-    binary::resources::{self, Resources},
-    compile::{Author, Built, Compiler, InputFile, Job, Outcome, Product, probe},
+    Arch, Code, Error, Target, Warning,
+    base::{error::Result, text},
+    binary::{
+        ptx::{self, Ptx},
+        resources::{self, Resources},
+    },
+    compile::{Author, Built, Compiler, InputFile, Job, Outcome, Product, Rejection, probe},
     probe::{Unit, points::Point},
 };
 
-/// What the compiler says of a file at one point, for one target.
-pub(super) enum PointReport {
-    Compiled { kernels: Vec<Resources>, warning: Option<Warning> },
+/// How one compile ended.
+pub(super) enum Attempt {
+    Built {
+        kernels: Vec<Resources>,
+        ptx: String,
+    },
+    Rejected(Rejection),
+    /// It did not finish or link, or its report cannot be read.
     Failed(Error),
 }
 
-impl PointReport {
-    pub(super) fn has_clusters(&self) -> bool {
-        matches!(self, Self::Compiled { kernels, .. } if kernels.iter().any(|one| one.cluster.is_some()))
-    }
+/// Compiles one source for one arch, and keeps what all those compiles have to say.
+pub(super) struct SourceCompiler<'a> {
+    pub compiler: &'a Compiler<'a>,
+    pub unit: &'a Unit,
+    pub target: &'a KernelTarget,
+    /// The target's own arch, or its `a` target.
+    pub arch: Arch,
+    /// The `a` target to hold the source against, if that is still to be done.
+    pub specific_arch: Option<Arch>,
+    /// Whether that target might get other code, or compile what this one rejects.
+    pub may_differ: bool,
+    /// Of each PTX that was built.
+    pub digests: Vec<u64>,
+    /// The first warnings that are about the source, and not about one kernel.
+    pub warning: Option<Warning>,
 }
 
 fn is_relocatable(cubin: &[u8]) -> bool {
@@ -26,66 +46,93 @@ fn is_relocatable(cubin: &[u8]) -> bool {
     cubin.get(ELF_TYPE_OFFSET) == Some(&RELOCATABLE)
 }
 
-fn link_device_code(
+/// The kernels in `ptx`, from the tools' `report` on it.
+pub(super) fn read_report(
     compiler: &Compiler<'_>,
-    cubin: Vec<u8>,
-    targets: &[Target],
-) -> Result<Outcome> {
-    compiler.compile(&Job {
-        author: Author::User { source_dir: None },
-        flags: Vec::from_iter(compiler.nvcc.missing_library_flag()),
-        ..Job::new(InputFile::new("probe.cubin", cubin), Product::LinkedCubin, targets)
-    })
+    report: &str,
+    ptx: &str,
+    arch: Arch,
+) -> Result<Vec<Resources>> {
+    let reserved_smem_bytes = if arch.capability().major >= 9 { 1024 } else { 0 };
+    let mut kernels = resources::parse(report, &Ptx::parse(ptx), reserved_smem_bytes)?;
+    for kernel in &mut kernels {
+        kernel.release = Some(compiler.nvcc.facts.version.release());
+    }
+    Ok(kernels)
 }
 
-/// Fails if the toolkit is broken, which stops the sweep. A point that does not compile is `Failed`.
-pub(super) fn compile_point(
-    compiler: &Compiler<'_>,
-    unit: &Unit,
-    point: &Point,
-    arch: Arch,
-    device: Option<&Device>,
-) -> Result<PointReport> {
-    let targets = [Target::machine_code(arch)];
-    let job = probe::job(unit, unit.render(point, arch, device), Product::Cubin, &targets);
-    let Built { bytes, ptx, diagnostics: mut report } = match compiler.compile(&job)? {
-        Outcome::Built(built) => built,
-        Outcome::Rejected(rejection) => {
-            return Ok(PointReport::Failed(probe::rejected(unit, &rejection)));
+impl SourceCompiler<'_> {
+    /// Compiles the source with `macros` before it and `appendix` after it. Fails if the toolkit is
+    /// broken, which stops the sweep.
+    pub(super) fn attempt(&mut self, macros: &Point, appendix: &str) -> Result<Attempt> {
+        let mut source = self.unit.render(macros, self.arch, self.target.device.as_ref());
+        source.extend(appendix.as_bytes());
+        let mut job =
+            probe::job(self.unit, source, Product::Cubin, &[Target::machine_code(self.arch)]);
+        job.specific_arch = self.specific_arch;
+        if let Some(older) = self.target.virtual_arch {
+            job.targets.clear();
+            job.flags.push(
+                format!("-gencode=arch=compute_{},code={}", older.number(), self.arch).into(),
+            );
         }
-        Outcome::Unfinished(error) => return Ok(PointReport::Failed(error)),
-    };
-    // Relocatable code, whichever flag or variable asked for it, gets its registers from the link.
-    if is_relocatable(&bytes) {
-        match link_device_code(compiler, bytes, &targets)? {
-            Outcome::Built(linked) => report += &linked.diagnostics,
+        match self.compiler.compile(&job)? {
+            Outcome::Built(built) => self.read(built),
             Outcome::Rejected(rejection) => {
-                let error = Error::new(Code::CompileFailed, "the device code does not link")
-                    .with_evidence(rejection.evidence())
-                    .with_fix(
-                        "a kernel that calls into another file has no register count of its own",
-                    );
-                return Ok(PointReport::Failed(error));
+                self.may_differ = true;
+                Ok(Attempt::Rejected(rejection))
             }
-            Outcome::Unfinished(error) => return Ok(PointReport::Failed(error)),
+            Outcome::Unfinished(error) => Ok(Attempt::Failed(error)),
         }
     }
-    let reserved_smem_bytes = if arch.capability().major >= 9 { 1024 } else { 0 };
-    Ok(match resources::parse(&report, &ptx, reserved_smem_bytes) {
-        Ok(kernels) if kernels.is_empty() => PointReport::Failed(no_kernel(unit)),
-        Ok(kernels) => PointReport::Compiled { kernels, warning: probe::warning(&report) },
-        Err(error) => PointReport::Failed(error),
-    })
-}
 
-fn no_kernel(unit: &Unit) -> Error {
-    let (what, fix) = if unit.text.contains("__global__") && unit.text.contains("template") {
-        (
-            "no kernel, only templates that are never instantiated",
-            "add a line such as `template __global__ void name<128>(float *);`",
-        )
-    } else {
-        ("no kernel", "name a file with a __global__ function")
-    };
-    Error::new(Code::BadParam, format!("{} has {what}", unit.name)).with_fix(fix)
+    fn read(&mut self, built: Built) -> Result<Attempt> {
+        let Built { bytes, ptx, diagnostics: mut report, may_differ } = built;
+        self.may_differ |= may_differ;
+        self.digests.push(ptx::digest(&ptx));
+        // Relocatable code, whichever flag or variable asked for it, gets its registers from the link.
+        if is_relocatable(&bytes) {
+            match self.link(bytes)? {
+                Outcome::Built(linked) => report += &linked.diagnostics,
+                Outcome::Rejected(rejection) => {
+                    let error = Error::new(Code::CompileFailed, "the device code does not link")
+                        .with_evidence(rejection.evidence())
+                        .with_fix(
+                            "a kernel that calls into another file has no register count of \
+                            its own; name the linked program or library",
+                        );
+                    return Ok(Attempt::Failed(error));
+                }
+                Outcome::Unfinished(error) => return Ok(Attempt::Failed(error)),
+            }
+        }
+        if self.warning.is_none() {
+            let others = report.lines().filter(|line| resources::diagnostic(line).is_none());
+            self.warning = probe::warning(&text::join(others, "\n"));
+        }
+        Ok(match read_report(self.compiler, &report, &ptx, self.arch) {
+            Ok(kernels) => Attempt::Built { kernels, ptx },
+            Err(error) => Attempt::Failed(error),
+        })
+    }
+
+    fn link(&self, cubin: Vec<u8>) -> Result<Outcome> {
+        let file = InputFile::new("probe.cubin", cubin);
+        self.compiler.compile(&Job {
+            author: Author::User { source_dir: None, working_dir: None },
+            flags: Vec::from_iter(self.compiler.nvcc.missing_library_flag()),
+            ..Job::new(file, Product::LinkedCubin, &[Target::machine_code(self.arch)])
+        })
+    }
+
+    /// The kernels of a compile, or the error that says why it has none.
+    pub(super) fn conclude(&self, attempt: Attempt, macros: &Point) -> Result<Vec<Resources>> {
+        match attempt {
+            Attempt::Built { kernels, .. } => Ok(kernels),
+            Attempt::Rejected(rejection) => {
+                Err(probe::rejected(self.unit, &self.unit.name, macros, &rejection.diagnostics))
+            }
+            Attempt::Failed(error) => Err(error),
+        }
+    }
 }

@@ -1,233 +1,175 @@
-//! Compiles a file with no GPU, and works out each kernel's launch.
+//! Finds out what kernels need, with no GPU, and works out their launches.
+//!
+//! `sources` compiles sources, also those of a `project`, and `built` reads built files. Each gives
+//! [`Finding`]s, of which `answer` makes rows. `baseline` compares those with an earlier answer.
 
+mod answer;
+#[cfg(feature = "full")]
+mod baseline;
+#[cfg(feature = "full")]
+mod built;
 mod compile;
+mod inputs;
+mod instantiate;
+mod names;
+#[cfg(feature = "full")]
+mod project;
+pub(crate) mod report;
+mod request;
+mod row;
+mod sources;
+mod targets;
 
 use crate::{
-    Arch, Code, Device, Error, Launch, Occupancy, Probe, Usage, Warning,
+    Arch, Code, Device, Error, KernelOptions, Kernels, Probe, Toolkit, Warning,
     base::{error::Result, text},
-    binary::{name, resources::Resources},
-    compile::Compiler,
-    gpus::{Access, Query, clusters},
-    host::{parallel::Pool, reporter::Progress, system::System},
-    occupancy::{add_caveats, grid},
-    plan::config::{self, PlanOptions},
-    probe::{
-        Unit,
-        points::{self, Point},
-    },
-    toolkit::nvcc::Nvcc,
+    binary::resources::Resources,
+    gpus::{Access, Query},
+    host::system::System,
+    plan::config::PlanOptions,
+    toolkit::{self, nvcc::Nvcc},
 };
-use compile::{PointReport, compile_point};
+use inputs::Inputs;
+use request::Request;
 use serde_json::{Map, Value};
-use std::collections::BTreeSet;
+use sources::Source;
+use std::sync::Arc;
+use targets::KernelTarget;
 
-/// Which kernels of a file to report, and how they are launched. Set the fields that apply.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct KernelOptions {
-    /// Keeps the kernels with this in their name, or whose mangled name starts so.
-    pub filter: Option<String>,
-    /// Shared memory that the launch asks for.
-    pub dynamic_smem_bytes: u32,
-    /// As in [`Usage`].
-    pub carveout_percent: Option<u32>,
-    /// The launch. A kernel's own bounds and cluster size fill in what this leaves open.
-    pub launch: Launch,
-}
-
-impl KernelOptions {
-    fn keeps(&self, symbol: &str) -> bool {
-        let Some(part) = &self.filter else { return true };
-        name::readable(symbol).contains(part) || symbol.starts_with(part)
-    }
-}
-
-/// The kernels of a file: by GPU, then target, then point, then place in the file.
-#[derive(Clone, Debug)]
-#[cfg_attr(feature = "full", derive(serde::Serialize))]
-#[non_exhaustive]
-pub struct Kernels {
-    /// Those that compiled.
-    pub results: Vec<Kernel>,
-    /// The points and targets that did not.
-    pub failures: Vec<KernelFailure>,
-    /// What the caller should know.
-    pub warnings: Vec<Warning>,
-}
-
-/// One kernel, compiled for one target at one point.
-#[derive(Clone, Debug, PartialEq)]
-#[cfg_attr(feature = "full", derive(serde::Serialize))]
-#[non_exhaustive]
-pub struct Kernel {
-    /// Its name as C++ writes it; without the feature `full`, the function's bare name.
-    pub kernel: String,
-    /// Its mangled name.
-    pub symbol: String,
-    /// The parameters, defaults included.
-    pub params: Map<String, Value>,
-    /// Registers per thread.
-    pub registers: u32,
-    /// Shared memory that it declares.
-    pub static_smem_bytes: u32,
-    /// Local memory per thread, spills included; `None` if recursion leaves it open.
-    pub stack_bytes: Option<u32>,
-    /// The bytes that its spill instructions store.
-    pub spill_bytes: u32,
-    /// The bytes that they load.
-    pub spill_load_bytes: u32,
-    /// The named barriers that it uses.
-    pub barriers: u32,
-    /// The most threads that its `__launch_bounds__` allows.
-    pub max_block: Option<u32>,
-    /// How it fills the GPU. In JSON these fields are the kernel's own.
-    #[cfg_attr(feature = "full", serde(flatten))]
-    pub launch: Occupancy,
-}
-
-/// A point and target at which a file did not compile.
-#[derive(Clone, Debug)]
-#[cfg_attr(feature = "full", derive(serde::Serialize))]
-#[non_exhaustive]
-pub struct KernelFailure {
-    /// The parameters.
-    pub params: Map<String, Value>,
-    /// The target.
-    pub arch: Arch,
-    /// Why.
-    pub error: Error,
-}
-
-fn describe(
-    system: &System,
-    found: Resources,
-    point: &Point,
+/// What a file gives at one point, for one target.
+struct Finding {
+    /// The position of the file that the caller named.
+    input: usize,
+    file: String,
+    target: Arc<KernelTarget>,
+    /// What the code is for, which can differ from the target's arch.
     arch: Arch,
-    device: Option<&Device>,
-    options: &KernelOptions,
-) -> Result<Kernel> {
-    let KernelOptions { dynamic_smem_bytes, carveout_percent, launch, .. } = *options;
-    let usage = Usage { dynamic_smem_bytes, carveout_percent, ..found.usage };
-    if let Some((own, asked)) =
-        found.cluster.zip(launch.cluster).filter(|(own, asked)| own != asked)
-    {
-        let message =
-            format!("{} is compiled for clusters of {own}, not {asked}", name::bare(&found.symbol));
-        system.warn(Warning::new(Code::BadParam, message, "leave out --cluster"));
-    }
-    let launch = Launch { cluster: found.cluster.or(launch.cluster), ..launch };
-    let is_forbidden =
-        found.required_block.zip(launch.block).is_some_and(|(own, asked)| own != asked)
-            || found.max_cluster.zip(launch.cluster).is_some_and(|(most, asked)| asked > most);
-    let bounded =
-        Usage { max_block: if is_forbidden { Some(0) } else { usage.max_block }, ..usage };
-    let launch = Launch { block: launch.block.or(usage.max_block), ..launch };
-    let launch = Occupancy::of(arch, device, &bounded, &launch)?;
-    add_caveats(system, &launch, device);
-    Ok(Kernel {
-        kernel: name::readable(&found.symbol),
-        symbol: found.symbol,
-        params: points::as_map(point),
-        registers: usage.registers,
-        static_smem_bytes: usage.static_smem_bytes,
-        stack_bytes: found.stack_bytes,
-        spill_bytes: found.spill_store_bytes,
-        spill_load_bytes: found.spill_load_bytes,
-        barriers: usage.barriers,
-        max_block: usage.max_block,
-        launch,
-    })
+    params: Map<String, Value>,
+    outcome: Result<Vec<Resources>>,
 }
 
-/// Every kernel of `unit` for each arch, with the GPU that will run that arch if one is known.
-pub(crate) fn in_unit(
+impl Finding {
+    fn is_empty(&self) -> bool {
+        self.outcome.as_ref().is_ok_and(Vec::is_empty)
+    }
+}
+
+fn no_kernel(source: &Source) -> Error {
+    let text = &source.unit.text;
+    let (what, fix) = if text.contains("__global__") && text.contains("template") {
+        (
+            "no kernel, only templates that are never instantiated",
+            "name one, as in --instantiate 'name<128, float>'",
+        )
+    } else {
+        ("no kernel", "name a file with a __global__ function, or a template with --instantiate")
+    };
+    Error::new(Code::BadParam, format!("{} has {what}", source.unit.name)).with_fix(fix)
+}
+
+/// The answer for a source that is asked about alone. Each of its points must have a kernel.
+fn of_lone_source(
     system: &System,
     access: &Access,
-    nvcc: &Nvcc,
-    unit: &Unit,
-    mut targets: Vec<(Arch, Option<Device>)>,
-    options: &KernelOptions,
+    request: &Request<'_>,
+    source: &Source,
+    mut findings: Vec<Finding>,
 ) -> Result<Kernels> {
-    let (compiler, count) = (Compiler::new(system, nvcc), unit.points.count());
-    let jobs: Vec<_> = (0..targets.len())
-        .flat_map(|target| (0..count).map(move |point| (target, point)))
-        .collect();
-    let progress = Progress::new(&system.reporter, "compiled", jobs.len());
-    let reports = Pool::new(system).try_map(&jobs, |&(target, point)| {
-        let (arch, device) = &targets[target];
-        progress.after(compile_point(
-            &compiler,
-            unit,
-            &unit.points.get(point),
-            *arch,
-            device.as_ref(),
-        ))
-    })?;
-    if options.launch.cluster.is_some() || reports.iter().any(PointReport::has_clusters) {
-        for device in targets.iter_mut().filter_map(|(_, device)| device.as_mut()) {
-            clusters::add_capacities(system, access, std::slice::from_mut(device))?;
-        }
+    for finding in findings.iter_mut().filter(|finding| finding.is_empty()) {
+        finding.outcome = Err(no_kernel(source));
     }
-
-    let mut answer = Kernels { results: Vec::new(), failures: Vec::new(), warnings: Vec::new() };
-    let (mut names, mut first_warning) = (BTreeSet::new(), None);
-    for ((target, point), report) in jobs.into_iter().zip(reports) {
-        let (point, (arch, device)) = (unit.points.get(point), &targets[target]);
-        match report {
-            PointReport::Compiled { kernels, warning } => {
-                first_warning = first_warning.or(warning);
-                names.extend(kernels.iter().map(|one| name::bare(&one.symbol).to_owned()));
-                for one in kernels.into_iter().filter(|one| options.keeps(&one.symbol)) {
-                    answer.results.push(describe(
-                        system,
-                        one,
-                        &point,
-                        *arch,
-                        device.as_ref(),
-                        options,
-                    )?);
-                }
-            }
-            PointReport::Failed(error) => {
-                let params = points::as_map(&point);
-                answer.failures.push(KernelFailure { params, arch: *arch, error });
-            }
-        }
-    }
-    system.warn_all(first_warning);
-
-    let is_bad_file =
-        |failure: &KernelFailure| count == 1 || failure.error.code() == Code::BadParam;
-    match (&answer.results[..], &answer.failures[..], &options.filter) {
-        ([], [], Some(filter)) => {
-            let message = format!("no kernel in {} has {filter:?} in its name", unit.name);
-            Err(Error::new(Code::BadParam, message)
-                .with_fix(format!("name one of {}", text::excerpt(&text::join(names, ", ")))))
-        }
-        // With nothing else to show, a failure is the answer.
-        ([], [first, ..], _) if answer.failures.iter().all(is_bad_file) => Err(first.error.clone()),
+    let answer = answer::of(system, access, request, &findings)?;
+    // With nothing else to show, a failure is the answer.
+    let is_bad_file = |finding: &Finding| match &finding.outcome {
+        Ok(_) => false,
+        Err(error) => source.unit.points.count() == 1 || error.code() == Code::BadParam,
+    };
+    match answer.failures.first() {
+        Some(first) if findings.iter().all(is_bad_file) => Err(first.error.clone()),
         _ => Ok(answer),
     }
 }
 
-/// The kernels of `probe` on the GPUs of each of `queries`, of which there must be one.
+/// A file without a kernel is no fault, if another has some.
+fn check_for_kernels(
+    system: &System,
+    probes: &[Probe],
+    inputs: &Inputs,
+    findings: &[Finding],
+) -> Result<()> {
+    let empty = (0..probes.len()).filter(|input| inputs.is_empty(*input, findings));
+    let empty: Vec<_> = empty.map(|input| probes[input].name()).collect();
+    let error =
+        Error::new(Code::BadParam, format!("no kernel is in {}", text::excerpt(&empty.join(", "))))
+            .with_fix("name a source, a compile_commands.json or a built file that has kernels");
+    if empty.len() == probes.len() {
+        return Err(error);
+    }
+    if !empty.is_empty() {
+        system.warn(Warning {
+            code: Code::NoGpuCode,
+            ..error.to_warning("the other files have some")
+        });
+    }
+    Ok(())
+}
+
+/// Every kernel of a build script's source, for that build's own targets.
+pub(crate) fn in_build(
+    system: &System,
+    access: &Access,
+    nvcc: &Nvcc,
+    probe: &Probe,
+    archs: &[(Arch, Option<Device>)],
+    options: &KernelOptions,
+) -> Result<Kernels> {
+    let request = Request::new(options)?;
+    request.check_names(&[])?;
+    #[cfg(feature = "full")]
+    let baseline = baseline::Baseline::named_in(options)?;
+    let targets = archs.iter().map(|(arch, device)| KernelTarget::fixed(*arch, device.clone()));
+    let source =
+        Source { targets: targets.map(Arc::new).collect(), ..Source::load(0, probe, &request)? };
+    let findings = sources::compile(system, nvcc, &request, std::slice::from_ref(&source))?;
+    let answer = of_lone_source(system, access, &request, &source, findings)?;
+    #[cfg(feature = "full")]
+    let answer = baseline::compare(system, baseline, answer)?;
+    Ok(answer)
+}
+
+fn flags_of(probes: &[Probe]) -> Vec<String> {
+    let mut lists: Vec<_> = probes.iter().map(Probe::nvcc_flags).collect();
+    lists.dedup();
+    lists.concat().iter().map(|flag| flag.to_string_lossy().into_owned()).collect()
+}
+
+/// The kernels of `probes` on the GPUs of each of `queries`, of which there must be one.
 pub(crate) fn kernels(
     system: &System,
     queries: &[Query<'_>],
     plan_options: &PlanOptions,
-    probe: &Probe,
+    probes: &[Probe],
     options: &KernelOptions,
 ) -> Result<Kernels> {
-    let KernelOptions { dynamic_smem_bytes, carveout_percent, .. } = *options;
-    grid::check(&Usage { dynamic_smem_bytes, carveout_percent, ..Usage::new(1) }, &options.launch)?;
-    let unit = Unit::load(probe)?;
+    let request = Request::new(options)?;
+    #[cfg(feature = "full")]
+    let baseline = baseline::Baseline::named_in(options)?;
+    let mut inputs = Inputs::load(system, probes, &request)?;
+    request.check_names(&inputs.param_names(probes))?;
+
+    let (findings, nvcc) = inputs.examine(system, queries, plan_options, &request)?;
     let access = queries[0].access;
-    let nvcc = access.tools.select(system)?;
-    let mut targets = Vec::new();
-    for query in queries {
-        targets
-            .extend(config::plan(system, query, plan_options, Some(&nvcc))?.archs_with_devices());
-    }
-    let kernels = in_unit(system, access, &nvcc, &unit, targets, options)?;
-    Ok(Kernels { warnings: system.take_warnings(), ..kernels })
+    let mut answer = match inputs.lone_source(probes) {
+        Some(source) => of_lone_source(system, access, &request, source, findings)?,
+        None => {
+            check_for_kernels(system, probes, &inputs, &findings)?;
+            answer::of(system, access, &request, &findings)?
+        }
+    };
+    answer.toolkit =
+        nvcc.map(|nvcc| Toolkit { selected: true, ..toolkit::describe(system, &nvcc) });
+    answer.flags = flags_of(probes);
+    #[cfg(feature = "full")]
+    let answer = baseline::compare(system, baseline, answer)?;
+    Ok(Kernels { warnings: system.take_warnings(), ..answer })
 }

@@ -91,7 +91,9 @@ impl<'a> Runner<'a> {
         let program = match compiled {
             Outcome::Built(built) => &built.bytes,
             Outcome::Rejected(rejection) => {
-                return Ok(Run { error: Some(probe::rejected(self.unit, rejection)), ..run });
+                let error =
+                    probe::rejected(self.unit, &self.unit.name, point, &rejection.diagnostics);
+                return Ok(Run { error: Some(error), ..run });
             }
             Outcome::Unfinished(error) => return Ok(Run { error: Some(error.clone()), ..run }),
         };

@@ -1,43 +1,6 @@
-//! Kernels' needs, as the toolkit under test reports them.
+//! What the compiler reports of a source.
 
-use crate::support::*;
-use serde_json::{Value, json};
-
-const KERNELS: &str = r#"
-namespace ns {
-template <int N> __global__ void __launch_bounds__(128) tiled(float *p) {
-    __shared__ float s[N];
-    s[threadIdx.x] = *p;
-    asm volatile("bar.sync 7;" ::: "memory");
-    *p = s[5];
-}
-template __global__ void tiled<1000>(float *);
-}
-static __global__ void indexed(float *p, int n) {
-    float a[50];
-#pragma unroll 1
-    for (int i = 0; i < n; i++) a[i] = p[i];
-    *p = a[(int)p[1]];
-}
-void use() { indexed<<<1, 1>>>(0, 0); }
-extern "C" __global__ void __launch_bounds__(1024, 2) crowded(float *p, int n) {
-    float a[64];
-    for (int i = 0; i < 64; i++) a[i] = p[i * n];
-    for (int round = 0; round < n; round++)
-#pragma unroll
-        for (int i = 0; i < 64; i++) a[i] = a[i] * a[(i + 1) % 64] + 1;
-    for (int i = 0; i < 64; i++) p[i * n] = a[i];
-}
-"#;
-
-fn named<'a>(answer: &'a Value, name: &str) -> &'a Value {
-    let mut results = answer["results"].as_array().unwrap().iter();
-    results.find(|one| one["kernel"] == name).unwrap_or_else(|| panic!("{answer:#}"))
-}
-
-fn fields(result: &Value, names: &str) -> Value {
-    names.split(' ').map(|name| result[name].clone()).collect()
-}
+use super::*;
 
 #[test]
 fn names_registers_shared_memory_stack_and_spills_are_read_whole_or_relocatable() {
@@ -186,4 +149,125 @@ fn a_launch_that_the_kernel_forbids_has_no_blocks() {
         assert_eq!(run.json()["results"][0]["blocks_per_sm"], blocks, "{args}");
         assert!(mentions(&run.json()["failures"], "no kernel"));
     }
+}
+
+#[test]
+fn a_callee_s_barriers_count_however_the_ptx_writes_a_call() {
+    let machine = Machine::without_gpu().with_toolkit(&kit::root("13.5"));
+    machine.file("k.cu", r#"
+        __device__ __noinline__ int f(int n) { asm volatile("bar.sync 7, 64;"); return n * 3; }
+        __device__ __noinline__ int deep(int *p, int n) { return n < 2 ? *p : deep(p, n - 1) * deep(p + 1, n - 2); }
+        __global__ void k(int *p) { *p = f(*p); }
+        __global__ void recurses(int *p) { *p = deep(p, *p); }"#);
+    let answer = machine.run("kernel k.cu --gpu rtx-5090 --block 64 --json -- -rdc=true").json();
+    assert_eq!(fields(named(&answer, "k(int*)"), "barriers blocks_per_sm"), json!([8, 3]));
+    assert_eq!(named(&answer, "recurses(int*)")["stack_bytes"], json!(null));
+}
+
+#[test]
+fn a_private_kernel_s_symbol_is_the_same_in_each_run() {
+    let machine = Machine::without_gpu();
+    machine.file(
+        "k.cu",
+        "namespace { __global__ void k() {} }\nstatic __global__ void s() {}\n\
+        static void go() { k<<<1, 1>>>(); s<<<1, 1>>>(); }",
+    );
+    for flags in ["", "-rdc=true"] {
+        let answer = machine
+            .shell(&format!("cuprobe kernel k.cu --arch 80 --json --no-cache -- {flags}"))
+            .json();
+        assert_eq!(named(&answer, "(anonymous namespace)::k()")["symbol"], "_ZN12_GLOBAL__N_11kEv");
+        assert_eq!(named(&answer, "s()")["symbol"], "_Z1sv");
+    }
+}
+
+#[test]
+fn dynamic_shared_memory_that_was_not_given_makes_an_upper_bound() {
+    let machine = Machine::without_gpu();
+    machine.file("k.cu", "extern __shared__ float s[];\n\
+        __noinline__ __device__ float at(int i) { return s[i]; }\n\
+        __global__ void uses(float *p) { *p = at(*p); }\n__global__ void other(float *p) { *p = 1; }");
+    let names = "block_source dynamic_smem_bytes blocks_per_sm upper_bound";
+    for (args, uses, other) in [
+        ("", json!(["recommended", null, 8, true]), json!(["recommended", 0, 8, false])),
+        ("--block 128", json!(["option", null, 16, true]), json!(["option", 0, 16, false])),
+        (
+            "--block 128 --dynamic-smem 0",
+            json!(["option", 0, 16, false]),
+            json!(["option", 0, 16, false]),
+        ),
+        (
+            "--block 128 --dynamic-smem 40KiB",
+            json!(["option", 40960, 5, false]),
+            json!(["option", 40960, 5, false]),
+        ),
+    ] {
+        let answer = machine.json(&format!("kernel k.cu --gpu h100-sxm {args}"));
+        assert_eq!(fields(named(&answer, "uses(float*)"), names), uses, "{args}");
+        assert_eq!(fields(named(&answer, "other(float*)"), names), other, "{args}");
+        assert_eq!(warns(&answer, "approximate-value"), uses[3] == true);
+    }
+}
+
+#[test]
+fn tensor_memory_makes_an_upper_bound_from_source_and_cubin_alike() {
+    let machine = Machine::without_gpu().with_toolkit(&kit::root("13.0"));
+    machine.file("k.cu", r#"__global__ void k() {
+        __shared__ unsigned address;
+        unsigned slot = (unsigned)__cvta_generic_to_shared(&address);
+        asm volatile("tcgen05.alloc.cta_group::1.sync.aligned.shared::cta.b32 [%0], 512;" ::"r"(slot));
+    }"#);
+    sh(&machine, "nvcc -cubin -arch=sm_100a k.cu");
+    let answer = machine.json("kernel k.cu k.cubin --gpu b200 --block 128");
+    let row = json!(["sm_100a", true, 4, 16, true]);
+    let names = "arch uses_tensor_memory static_smem_bytes blocks_per_sm upper_bound";
+    assert_eq!(table(&answer["results"], names), json!([row, row]));
+}
+
+#[test]
+fn each_kernel_gets_what_ptxas_said_of_it() {
+    let machine = Machine::without_gpu();
+    machine.file("k.cu", r#"
+        __global__ void __launch_bounds__(1024, 4) bounds(float *p) { p[threadIdx.x] = 1; }
+        __global__ void regs(float *p) { asm volatile("setmaxnreg.dec.sync.aligned.u32 40;"); *p = 1; }
+        __global__ void sound() {}"#);
+    let answer = machine.json("kernel k.cu --gpu h100-sxm --specific");
+    for (name, part) in [("bounds(float*)", "minnctapersm"), ("regs(float*)", "setmaxnreg")] {
+        let own = &named(&answer, name)["diagnostics"];
+        assert!(own.as_array().unwrap().len() == 1 && mentions(own, part), "{answer:#}");
+        assert!(mentions(&answer["warnings"], part));
+    }
+    assert_eq!(named(&answer, "sound()")["diagnostics"], json!([]));
+}
+
+#[test]
+fn several_files_give_one_answer_and_fail_alone() {
+    let machine = Machine::without_gpu();
+    machine.file("a.cu", "__global__ void a() {}");
+    machine.file("broken.cu", "__global__ void b() { nothing; }");
+    machine.file("host.cu", "int x;");
+    machine.file("c.cu", "__global__ void c() {}");
+    let answer = failing(&machine, "kernel c.cu broken.cu host.cu a.cu --arch 80");
+    assert_eq!(table(&answer["results"], "file short_name"), json!([["c.cu", "c"], ["a.cu", "a"]]));
+    assert_eq!(table(&answer["failures"], "file"), json!([["broken.cu"]]));
+    assert!(warns(&answer, "no-gpu-code"));
+    machine.fails("kernel a.cu absent.cu --arch 80", "bad-param", 2);
+    machine.fails("kernel host.cu host.cu --arch 80", "bad-param", 2);
+}
+
+#[test]
+fn a_fix_fits_its_fault() {
+    let machine = Machine::without_gpu();
+    machine.file(
+        "k.cu",
+        "__global__ void k(int *p) { __shared__ char s[KIB * 1024]; s[*p] = 1; *p = s[9]; }",
+    );
+    let overflow = machine.fails("kernel k.cu --arch 80 --set KIB=999", "compile-failed", 1);
+    assert!(
+        mentions(&overflow, "extern __shared__") && !mentions(&overflow, "is a macro"),
+        "{overflow}"
+    );
+    machine.file("library.so", b"\x7fELF\x02\x01\x01\0\0");
+    machine.fails("kernel library.so --arch 80", "bad-binary", 2);
+    assert!(mentions(&machine.fails("run library.so --arch 80", "bad-param", 2), "built file"));
 }

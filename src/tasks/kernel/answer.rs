@@ -1,0 +1,173 @@
+//! Makes the answer of all that was found: rows, failures, violations and warnings.
+
+use super::{
+    Finding,
+    report::{Kernel, KernelFailure, Kernels},
+    request::{Request, at_point},
+    row::Row,
+};
+use crate::{
+    Code, Device, Error, Warning,
+    base::{error::Result, text},
+    binary::name,
+    gpus::{Access, clusters},
+    host::system::System,
+};
+use std::collections::BTreeSet;
+
+/// So many of ptxas's warnings become ours. Each row has all of its own.
+const MOST_DIAGNOSTICS: usize = 10;
+
+/// Each finding's GPU, with its cluster capacity if any launch has clusters.
+struct Devices(Vec<(Device, Device)>);
+
+impl Devices {
+    fn new(
+        system: &System,
+        access: &Access,
+        request: &Request<'_>,
+        findings: &[Finding],
+    ) -> Result<Self> {
+        let mut pairs: Vec<(Device, Device)> = Vec::new();
+        let mut kernels = findings.iter().flat_map(|finding| &finding.outcome).flatten();
+        if request.options.launch.cluster.is_some() || kernels.any(|one| one.cluster.is_some()) {
+            for device in findings.iter().filter_map(|finding| finding.target.device.as_ref()) {
+                if pairs.iter().all(|(known, _)| known != device) {
+                    let mut asked = device.clone();
+                    clusters::add_capacities(system, access, std::slice::from_mut(&mut asked))?;
+                    pairs.push((device.clone(), asked));
+                }
+            }
+        }
+        Ok(Self(pairs))
+    }
+
+    fn of<'a>(&'a self, finding: &'a Finding) -> Option<&'a Device> {
+        let device = finding.target.device.as_ref()?;
+        Some(self.0.iter().find(|(known, _)| known == device).map_or(device, |(_, asked)| asked))
+    }
+}
+
+/// `a, b, c and 4 more`, of the kernels' own names.
+fn some_names<'a>(symbols: impl Iterator<Item = &'a String>) -> Option<String> {
+    const SHOWN: usize = 8;
+    let names: BTreeSet<_> = symbols.map(|symbol| name::bare(symbol)).collect();
+    let shown = text::excerpt(&text::join(names.iter().take(SHOWN), ", "));
+    match names.len() {
+        0 => None,
+        1..=SHOWN => Some(shown),
+        count => Some(format!("{shown} and {} more", count - SHOWN)),
+    }
+}
+
+fn warn_of_rows(system: &System, kernels: &[Kernel]) {
+    let bounded = |is_cause: fn(&Kernel) -> bool| {
+        let rows = kernels.iter().filter(|one| one.launch.upper_bound && is_cause(one));
+        some_names(rows.map(|one| &one.symbol))
+    };
+    if let Some(names) = bounded(|one| one.dynamic_smem_bytes.is_none()) {
+        let message = format!(
+            "the blocks and the grid are upper bounds where dynamic shared memory is unknown: {names}"
+        );
+        system.warn(Warning::new(
+            Code::ApproximateValue,
+            message,
+            "give it with --dynamic-smem, even if it is 0",
+        ));
+    }
+    if let Some(names) = bounded(|one| one.uses_tensor_memory) {
+        let message = format!(
+            "the blocks and the grid are upper bounds where tensor memory is allocated: {names}"
+        );
+        let fix = "an SM has 512 columns: divide that by the columns that a block takes";
+        system.warn(Warning::new(Code::ApproximateValue, message, fix));
+    }
+
+    let mut said = BTreeSet::new();
+    for kernel in kernels {
+        said.extend(kernel.diagnostics.iter().map(|message| (&kernel.short_name, message)));
+    }
+    let fix = match said.len().checked_sub(MOST_DIAGNOSTICS) {
+        Some(more @ 1..) => {
+            format!("correct the kernel; --json and --csv have {more} more such warnings")
+        }
+        _ => "correct the kernel".to_owned(),
+    };
+    for (name, message) in said.into_iter().take(MOST_DIAGNOSTICS) {
+        let message = format!("ptxas, of {name}: {}", text::excerpt(message));
+        system.warn(Warning::new(Code::CompilerWarning, message, &fix));
+    }
+}
+
+#[cfg(feature = "full")]
+fn shorten_names(rows: &mut [(Kernel, Option<&Device>)]) {
+    let kernels = rows.iter().map(|(kernel, _)| (&*kernel.symbol, &*kernel.kernel));
+    let names = crate::binary::short_name::short_names(kernels);
+    for (kernel, _) in rows {
+        kernel.short_name.clone_from(&names[&kernel.symbol]);
+    }
+}
+
+fn check_filter(request: &Request<'_>, findings: &[Finding]) -> Result<()> {
+    let kernels = || findings.iter().flat_map(|finding| &finding.outcome).flatten();
+    if let Some(filter) = &request.options.filter
+        && findings.iter().all(|finding| finding.outcome.is_ok())
+        && !kernels().any(|kernel| request.passes_filter(kernel))
+        && let Some(names) = some_names(kernels().map(|kernel| &kernel.symbol))
+    {
+        let bare: BTreeSet<_> = kernels().map(|kernel| name::bare(&kernel.symbol)).collect();
+        return Err(Error::new(Code::BadParam, format!("no kernel has {filter:?} in its name"))
+            .with_fix(text::suggest(filter, bare, &format!("there are {names}"))));
+    }
+    Ok(())
+}
+
+pub(super) fn of(
+    system: &System,
+    access: &Access,
+    request: &Request<'_>,
+    findings: &[Finding],
+) -> Result<Kernels> {
+    check_filter(request, findings)?;
+    let devices = Devices::new(system, access, request, findings)?;
+    let mut answer = Kernels::default();
+    let (mut rows, mut undecided) = (Vec::new(), 0);
+    for finding in findings {
+        let (device, params) = (devices.of(finding), &finding.params);
+        if let Err(error) = &finding.outcome {
+            let (file, params, error) = (finding.file.clone(), params.clone(), error.clone());
+            answer.failures.push(KernelFailure { file, params, arch: finding.arch, error });
+        }
+        for needs in finding.outcome.iter().flatten().filter(|needs| request.passes_filter(needs)) {
+            let row = Row { system, request, finding, device, needs };
+            let kernel = row.kernel().map_err(|error| at_point(error, params))?;
+            match request.keeps(&kernel, device).map_err(|error| at_point(error, params))? {
+                Some(true) => rows.push((kernel, device)),
+                Some(false) => {}
+                None => undecided += 1,
+            }
+        }
+    }
+
+    #[cfg(feature = "full")]
+    shorten_names(&mut rows);
+    for (kernel, device) in rows {
+        let violations = request.violations(&kernel, device);
+        answer.violations.extend(violations.map_err(|error| at_point(error, &kernel.params))?);
+        answer.results.push(kernel);
+    }
+    warn_of_rows(system, &answer.results);
+    if undecided > 0 {
+        let message = format!(
+            "--where depends on an unknown value in {undecided} of the rows, which are left out"
+        );
+        system.warn(Warning::new(
+            Code::ValueUnknown,
+            message,
+            "run it without --where to see which",
+        ));
+    } else if answer.results.is_empty() && answer.failures.is_empty() {
+        system.warn(Warning::new(Code::BadParam, "--where leaves out every kernel", "loosen it"));
+    }
+    Ok(answer)
+}

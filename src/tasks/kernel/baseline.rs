@@ -1,0 +1,342 @@
+//! Compares an answer with an earlier one, which was saved as JSON.
+
+use super::{
+    names,
+    report::{BlockSource, Kernel, KernelChange, KernelOptions, Kernels},
+};
+use crate::{
+    Arch, Capability, Code, Error, Version, Warning,
+    base::{error::Result, text},
+    binary::name,
+    host::{files, system::System},
+};
+use serde::Deserialize;
+use serde_json::{Map, Value, json};
+use std::{
+    collections::{BTreeSet, HashMap, VecDeque},
+    path::Path,
+};
+
+const MOST_BYTES: u64 = 1 << 30;
+const COMPARED: [&str; 10] = [
+    "arch",
+    "registers",
+    "static_smem_bytes",
+    "dynamic_smem_bytes",
+    "stack_bytes",
+    "spill_bytes",
+    "block",
+    "blocks_per_sm",
+    "occupancy",
+    "upper_bound",
+];
+
+#[derive(Deserialize)]
+pub(super) struct Baseline {
+    results: Vec<OldKernel>,
+    toolkit: Option<OldToolkit>,
+    flags: Option<Vec<String>>,
+}
+
+#[derive(Deserialize)]
+struct OldToolkit {
+    version: Option<Version>,
+}
+
+/// The fields that are options here were not written by the first release.
+#[derive(Deserialize)]
+struct OldKernel {
+    kernel: String,
+    short_name: Option<String>,
+    symbol: String,
+    file: Option<String>,
+    /// The GPU's.
+    name: Option<String>,
+    release: Option<Version>,
+    params: Map<String, Value>,
+    arch: Arch,
+    block: u32,
+    blocks_per_sm: u32,
+    occupancy: f64,
+    /// Named only to keep this long list out of `others`.
+    #[serde(default, rename = "block_sizes")]
+    _block_sizes: serde::de::IgnoredAny,
+    #[serde(flatten)]
+    others: Map<String, Value>,
+}
+
+impl OldKernel {
+    fn figure(&self, name: &str) -> Option<Value> {
+        match name {
+            "arch" => Some(json!(self.arch)),
+            "block" => Some(json!(self.block)),
+            "blocks_per_sm" => Some(json!(self.blocks_per_sm)),
+            "occupancy" => Some(json!(self.occupancy)),
+            _ => self.others.get(name).cloned(),
+        }
+    }
+}
+
+impl Baseline {
+    pub(super) fn named_in(options: &KernelOptions) -> Result<Option<Self>> {
+        options.baseline.as_deref().map(Self::read).transpose()
+    }
+
+    fn read(path: &Path) -> Result<Self> {
+        let bad = |fault: String| {
+            Error::new(Code::BadParam, format!("the baseline {}: {fault}", path.display()))
+                .with_fix("write one with `cuprobe kernel --json`, and not to a file that the same command reads")
+        };
+        let bytes = files::read_up_to(path, MOST_BYTES).map_err(|cause| bad(cause.to_string()))?;
+        let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
+        serde_json::from_str(&text)
+            .map_err(|cause| bad(format!("it is no answer of `kernel`: {cause}")))
+    }
+}
+
+/// What a kernel is recognized by.
+struct Identity<'a> {
+    name: &'a str,
+    symbol: &'a str,
+    file: &'a str,
+    gpu: Option<&'a str>,
+    capability: Capability,
+    params: &'a Map<String, Value>,
+}
+
+/// From the strictest way to match two kernels to the loosest.
+#[derive(Clone, Copy)]
+enum Likeness {
+    Exact,
+    /// A checkout can be anywhere.
+    SameFileName,
+    SameName,
+    /// A change of its parameters' types must not let a kernel through.
+    OtherParameters,
+}
+
+impl Identity<'_> {
+    fn key(&self, likeness: Likeness, swept: &BTreeSet<String>) -> String {
+        let file_name = files::name(Path::new(self.file));
+        let own = match likeness {
+            Likeness::Exact => json!([name::stable(self.symbol), self.file, self.gpu]),
+            Likeness::SameFileName => json!([self.name, file_name]),
+            Likeness::SameName => json!(self.name),
+            Likeness::OtherParameters => json!(name::without_parameters(self.name)),
+        };
+        let point: Vec<_> = swept.iter().map(|name| self.params.get(name)).collect();
+        json!([own, self.capability.canonical(), point]).to_string()
+    }
+}
+
+/// The parameters with more than one value in a run. The others may be what a change is about.
+fn swept_params(kernels: &[Identity<'_>]) -> BTreeSet<String> {
+    let (mut first_values, mut swept) = (HashMap::new(), BTreeSet::new());
+    for (name, value) in kernels.iter().flat_map(|kernel| kernel.params) {
+        if *first_values.entry(name).or_insert(value) != value {
+            swept.insert(name.clone());
+        }
+    }
+    swept
+}
+
+/// For each of the `new` kernels, the position of the `old` one that it is.
+fn pair(old: &[Identity<'_>], new: &[Identity<'_>]) -> Vec<Option<usize>> {
+    use Likeness::{Exact, OtherParameters, SameFileName, SameName};
+    let swept = &swept_params(old) | &swept_params(new);
+    let mut partners = vec![None; new.len()];
+    let mut is_taken = vec![false; old.len()];
+    for likeness in [Exact, SameFileName, SameName, OtherParameters] {
+        let mut waiting = HashMap::<_, VecDeque<_>>::new();
+        for (at, kernel) in old.iter().enumerate().filter(|(at, _)| !is_taken[*at]) {
+            waiting.entry(kernel.key(likeness, &swept)).or_default().push_back(at);
+        }
+        for (kernel, partner) in
+            new.iter().zip(&mut partners).filter(|(_, partner)| partner.is_none())
+        {
+            *partner = waiting.get_mut(&kernel.key(likeness, &swept)).and_then(VecDeque::pop_front);
+            if let Some(at) = *partner {
+                is_taken[at] = true;
+            }
+        }
+    }
+    // A further copy, such as a template's instance in one more file, is held against the first.
+    let keyed = old.iter().enumerate().rev().map(|(at, kernel)| (kernel.key(SameName, &swept), at));
+    let firsts: HashMap<_, _> = keyed.collect();
+    for (kernel, partner) in new.iter().zip(&mut partners).filter(|(_, partner)| partner.is_none())
+    {
+        *partner = firsts.get(&kernel.key(SameName, &swept)).copied();
+    }
+    partners
+}
+
+/// What has got worse, in words.
+fn regressions(old: &OldKernel, new: &Kernel) -> Vec<String> {
+    let mut found = Vec::new();
+    // A recommended size can move, so the blocks are compared at the baseline's size.
+    let mut sizes =
+        new.launch.block_sizes.iter().filter(|_| new.block_source == BlockSource::Recommended);
+    let blocks = sizes
+        .find(|size| size.block == old.block)
+        .map_or(new.launch.blocks_per_sm, |size| size.blocks_per_sm);
+    if blocks < old.blocks_per_sm {
+        found.push(format!("blocks per SM fell from {} to {blocks}", old.blocks_per_sm));
+    } else if new.launch.occupancy < old.occupancy - 1e-9 {
+        let [before, after] = [old.occupancy, new.launch.occupancy].map(|share| 100.0 * share);
+        found.push(format!("occupancy fell from {before:.0}% to {after:.0}%"));
+    }
+    let before = |name| old.figure(name).as_ref().and_then(Value::as_u64);
+    if let (Some(before), Some(after)) = (before("spill_bytes"), new.known_spill_bytes())
+        && u64::from(after) > before
+    {
+        found.push(format!("spills grew from {before} to {after} bytes"));
+    }
+    match (before("stack_bytes"), new.stack_bytes) {
+        (Some(before), Some(after)) if u64::from(after) > before => {
+            found.push(format!("the stack grew from {before} to {after} bytes"));
+        }
+        (Some(before), None) => {
+            found.push(format!("the stack grew from {before} bytes to no known bound"))
+        }
+        _ => {}
+    }
+    found
+}
+
+fn change(kernel: &Kernel, field: &str, before: Value, after: Value) -> KernelChange {
+    KernelChange {
+        kernel: kernel.kernel.clone(),
+        short_name: kernel.short_name.clone(),
+        file: kernel.file.clone(),
+        arch: kernel.launch.arch,
+        params: kernel.params.clone(),
+        field: field.into(),
+        before,
+        after,
+    }
+}
+
+fn gone(old: &OldKernel) -> KernelChange {
+    KernelChange {
+        kernel: old.kernel.clone(),
+        short_name: old.short_name.clone().unwrap_or_else(|| name::bare(&old.symbol).into()),
+        file: old.file.clone().unwrap_or_default(),
+        arch: old.arch,
+        params: old.params.clone(),
+        field: "present".into(),
+        before: true.into(),
+        after: false.into(),
+    }
+}
+
+fn changes(old: &OldKernel, new: &Kernel) -> Vec<KernelChange> {
+    let mut changes = Vec::new();
+    for field in COMPARED {
+        let (Some(before), Some(after)) = (old.figure(field), names::of_kernel(new, field)) else {
+            continue;
+        };
+        // JSON's reader need not give back the last bit of a real number.
+        let is_close =
+            before.as_f64().zip(after.as_f64()).is_some_and(|(a, b)| (a - b).abs() < 1e-9);
+        if before != after && !is_close {
+            changes.push(change(new, field, before, after));
+        }
+    }
+    changes
+}
+
+/// The toolkit's version or, for built files, the releases that built them.
+fn made_with(
+    toolkit: Option<Version>,
+    releases: impl Iterator<Item = Option<Version>>,
+) -> BTreeSet<Version> {
+    toolkit.map_or_else(|| releases.flatten().collect(), |version| BTreeSet::from([version]))
+}
+
+fn warn_of_other_origin(system: &System, baseline: &Baseline, answer: &Kernels) {
+    let warn = |message: String| {
+        let fix = "figures can change for that alone; make the baseline again in the same way";
+        system.warn(Warning::new(Code::BaselineDiffers, message, fix));
+    };
+    let mut toolkits = [
+        baseline.toolkit.as_ref().and_then(|toolkit| toolkit.version),
+        answer.toolkit.as_ref().and_then(|toolkit| toolkit.version),
+    ];
+    // A built file gives only its release, so that is all that can be compared with it.
+    if toolkits.contains(&None) {
+        toolkits = toolkits.map(|version| version.map(Version::release));
+    }
+    let before = made_with(toolkits[0], baseline.results.iter().map(|old| old.release));
+    let now = made_with(toolkits[1], answer.results.iter().map(|new| new.release));
+    if before.is_empty() {
+        warn("the baseline does not say which toolkit made it".into());
+    } else if before != now && !now.is_empty() {
+        let [before, now] = [before, now].map(|versions| text::join(versions, " and "));
+        warn(format!(
+            "the baseline is from the toolkit {before}, and these figures are from {now}"
+        ));
+    }
+    if let Some(flags) = &baseline.flags
+        && *flags != answer.flags
+    {
+        warn(format!("the baseline was made with the flags {:?}", text::excerpt(&flags.join(" "))));
+    }
+}
+
+/// Adds the changes and the violations that `baseline` shows, if there is one.
+pub(super) fn compare(
+    system: &System,
+    baseline: Option<Baseline>,
+    mut answer: Kernels,
+) -> Result<Kernels> {
+    let Some(baseline) = baseline else { return Ok(answer) };
+    let old: Vec<_> = baseline
+        .results
+        .iter()
+        .map(|old| Identity {
+            name: &old.kernel,
+            symbol: &old.symbol,
+            file: old.file.as_deref().unwrap_or_default(),
+            gpu: old.name.as_deref(),
+            capability: old.arch.capability(),
+            params: &old.params,
+        })
+        .collect();
+    let new: Vec<_> = answer
+        .results
+        .iter()
+        .map(|new| Identity {
+            name: &new.kernel,
+            symbol: &new.symbol,
+            file: &new.file,
+            gpu: new.launch.name.as_deref(),
+            capability: new.launch.arch.capability(),
+            params: &new.params,
+        })
+        .collect();
+    let partners = pair(&old, &new);
+    let matched: BTreeSet<_> = partners.iter().flatten().collect();
+    // Passing would say that nothing got worse, when nothing was compared.
+    if matched.is_empty() && answer.failures.is_empty() {
+        return Err(Error::new(
+            Code::BadParam,
+            "the baseline has none of these kernels, for these targets and points",
+        )
+        .with_fix("make it with the same files and options"));
+    }
+    warn_of_other_origin(system, &baseline, &answer);
+
+    for (new, partner) in answer.results.iter().zip(&partners) {
+        let Some(old) = partner.map(|at| &baseline.results[at]) else {
+            answer.changes.push(change(new, "present", false.into(), true.into()));
+            continue;
+        };
+        answer.changes.extend(changes(old, new));
+        answer
+            .violations
+            .extend(regressions(old, new).into_iter().map(|message| new.violation(message)));
+    }
+    let left = baseline.results.iter().enumerate().filter(|(at, _)| !matched.contains(at));
+    answer.changes.extend(left.map(|(_, old)| gone(old)));
+    Ok(answer)
+}

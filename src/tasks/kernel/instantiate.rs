@@ -1,0 +1,166 @@
+//! Compiles many instances of templates together, so that their headers are parsed once. An
+//! instance that does not compile is taken out, and the others are compiled again.
+
+use super::compile::{Attempt, SourceCompiler};
+use crate::{
+    Code, Error,
+    base::{error::Result, text},
+    binary::{name, ptx::Ptx, resources::Resources},
+    compile::{Rejection, probe},
+    probe::{
+        instances::{self, Instances},
+        points::Point,
+    },
+};
+use std::collections::BTreeMap;
+
+/// For each point, and each of its instances, that kernel or why there is none.
+pub(super) type PointOutcomes = Vec<Vec<Result<Vec<Resources>>>>;
+
+struct SharedCompile<'a, 'b> {
+    compiler: &'a mut SourceCompiler<'b>,
+    macros: &'a Point,
+    outcomes: BTreeMap<String, Result<Resources>>,
+    /// Whether the source is known to compile with no instance.
+    is_source_sound: bool,
+}
+
+/// What the compiler said against one instance: the front end's errors that lead to its line, and
+/// ptxas's that name its symbol.
+fn complaints(rejection: &Rejection, ptx: &Ptx<'_>, number: usize) -> String {
+    let (said, marker) = (rejection.diagnostics.replace('\r', ""), instances::marker(number));
+    let is_error = |message: &&str| {
+        message.trim_start().lines().next().is_some_and(|line| line.contains("error"))
+    };
+    let own: Vec<_> = match ptx.value_of(&marker) {
+        Some(symbol) => said.lines().filter(|line| line.contains(&format!("'{symbol}'"))).collect(),
+        None => said.split("\n\n").filter(|message| message.contains(&marker)).collect(),
+    };
+    text::join(own.into_iter().filter(is_error), "\n").replace(&marker, "--instantiate")
+}
+
+impl SharedCompile<'_, '_> {
+    fn attempt(&mut self, instances: &[String]) -> Result<Attempt> {
+        let definitions =
+            instances.iter().enumerate().map(|(number, one)| instances::definition(number, one));
+        self.compiler.attempt(self.macros, &definitions.collect::<String>())
+    }
+
+    fn compile(&mut self, instances: &[String]) -> Result<()> {
+        if instances.is_empty() {
+            return Ok(());
+        }
+        let attempt = self.attempt(instances)?;
+        self.settle(instances, attempt)
+    }
+
+    /// Gives each of `instances` an outcome, starting from a compile of them all.
+    fn settle(&mut self, instances: &[String], attempt: Attempt) -> Result<()> {
+        if let Attempt::Built { kernels, ptx } = &attempt {
+            self.find_kernels(instances, kernels, &Ptx::parse(ptx));
+            return Ok(());
+        }
+        if let Attempt::Rejected(rejection) = &attempt {
+            let others = self.take_out_blamed(instances, rejection);
+            if others.len() < instances.len() {
+                return self.compile(&others);
+            }
+        }
+        if instances.len() == 1 {
+            self.fail_all(instances, attempt);
+            return Ok(());
+        }
+        // Nothing says which instance is at fault, if any is.
+        if !self.is_source_sound {
+            let bare = self.attempt(&[])?;
+            if !matches!(bare, Attempt::Built { .. }) {
+                self.fail_all(instances, bare);
+                return Ok(());
+            }
+            self.is_source_sound = true;
+        }
+        let (first, second) = instances.split_at(instances.len() / 2);
+        self.compile(first)?;
+        self.compile(second)
+    }
+
+    fn fail_all(&mut self, instances: &[String], attempt: Attempt) {
+        if let Err(error) = self.compiler.conclude(attempt, self.macros) {
+            self.outcomes.extend(instances.iter().map(|one| (one.clone(), Err(error.clone()))));
+        }
+    }
+
+    fn find_kernels(&mut self, instances: &[String], kernels: &[Resources], ptx: &Ptx<'_>) {
+        for (number, instance) in instances.iter().enumerate() {
+            let symbol = ptx.value_of(&instances::marker(number)).map(name::stable);
+            let kernel = kernels.iter().find(|kernel| Some(&kernel.symbol) == symbol.as_ref());
+            let outcome = kernel.cloned().ok_or_else(|| {
+                Error::new(
+                    Code::BadParam,
+                    format!("{instance} is not a kernel that {} defines", self.compiler.unit.name),
+                )
+                .with_fix("name a __global__ function in --instantiate")
+            });
+            self.outcomes.insert(instance.clone(), outcome);
+        }
+    }
+
+    /// Fails the instances that the compiler names, and gives the others.
+    fn take_out_blamed(&mut self, instances: &[String], rejection: &Rejection) -> Vec<String> {
+        let ptx = Ptx::parse(&rejection.ptx);
+        let mut others = Vec::new();
+        for (number, instance) in instances.iter().enumerate() {
+            let said = complaints(rejection, &ptx, number);
+            if said.is_empty() {
+                others.push(instance.clone());
+                continue;
+            }
+            let mut error = probe::rejected(self.compiler.unit, instance, self.macros, &said);
+            if said.trim_start().starts_with("--instantiate") {
+                error = error.with_fix("check the template's name, namespace and arguments");
+            }
+            self.outcomes.insert(instance.clone(), Err(error));
+        }
+        others
+    }
+}
+
+/// The parameters that are not among `macros`, and that the source turns out to use as macros.
+fn missing_macros(attempt: &Attempt, point: &Point, macros: &Point) -> Vec<String> {
+    let Attempt::Rejected(rejection) = attempt else { return Vec::new() };
+    let is_missed = |name: &String| {
+        rejection.diagnostics.contains(&format!("identifier \"{name}\" is undefined"))
+    };
+    let arguments = point.iter().filter(|binding| !macros.contains(binding));
+    arguments.map(|binding| binding.name.clone()).filter(is_missed).collect()
+}
+
+/// Compiles the instances of `points`, which all have the same `macros`.
+pub(super) fn compile(
+    compiler: &mut SourceCompiler<'_>,
+    patterns: &Instances,
+    points: &[Point],
+    macros: &Point,
+) -> Result<PointOutcomes> {
+    let by_point: Vec<_> = points.iter().map(|point| patterns.at(point)).collect::<Result<_>>()?;
+    let mut instances = by_point.concat();
+    instances.sort_unstable();
+    instances.dedup();
+
+    let mut shared =
+        SharedCompile { compiler, macros, outcomes: BTreeMap::new(), is_source_sound: false };
+    let attempt = shared.attempt(&instances)?;
+    let missing = missing_macros(&attempt, &points[0], macros);
+    if !missing.is_empty() {
+        let mut outcomes = Vec::new();
+        for point in points {
+            let mut macros = macros.clone();
+            macros.extend(point.iter().filter(|binding| missing.contains(&binding.name)).cloned());
+            outcomes.extend(compile(compiler, patterns, std::slice::from_ref(point), &macros)?);
+        }
+        return Ok(outcomes);
+    }
+    shared.settle(&instances, attempt)?;
+    let outcome = |instance: &String| shared.outcomes[instance].clone().map(|kernel| vec![kernel]);
+    Ok(by_point.iter().map(|instances| instances.iter().map(outcome).collect()).collect())
+}

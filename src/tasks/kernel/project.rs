@@ -1,0 +1,185 @@
+//! The files of a `compile_commands.json`, with their build's own toolkit and targets.
+
+use super::{
+    Finding,
+    request::Request,
+    sources::Source,
+    targets::{self, KernelTarget},
+};
+use crate::{
+    Arch, Code, Error, Probe, Warning,
+    base::{error::Result, text},
+    gpus::Query,
+    host::{files, system::System},
+    plan::config::PlanOptions,
+    probe::compile_commands::{CompileCommand, CompileCommands},
+    toolkit::{Choice, nvcc::Nvcc},
+};
+use std::{collections::BTreeMap, sync::Arc};
+
+/// The commands of all such files, each with the position of its file among the caller's.
+#[derive(Default)]
+pub(super) struct Project(Vec<(usize, CompileCommand)>);
+
+/// Targets, and for each GPU that gets none of them, an arch to file that under and the cause.
+#[derive(Clone, Default)]
+struct Choices {
+    targets: Vec<KernelTarget>,
+    faults: Vec<(Arch, Error)>,
+}
+
+/// A command's targets in the form of `--arch`.
+fn target_list(command: &CompileCommand) -> String {
+    let targets = command.gencodes.iter().map(|gencode| gencode.target.to_string());
+    text::join(targets.chain(command.arch_set.clone()), " ")
+}
+
+/// Of a build's own `list` of targets, those that each named GPU would run, or else all.
+fn choose(
+    system: &System,
+    queries: &[Query<'_>],
+    plan_options: &PlanOptions,
+    nvcc: &Nvcc,
+    command: &CompileCommand,
+) -> Result<Choices> {
+    let list = target_list(command);
+    let mut choices = Choices::default();
+    if plan_options.targets.is_some() || list.is_empty() {
+        for query in queries {
+            choices.targets.extend(targets::of_query(system, query, plan_options, Some(nvcc))?);
+        }
+        return Ok(choices);
+    }
+    let options = PlanOptions { targets: Some(list.parse()?), ..plan_options.clone() };
+    for query in queries {
+        let is_named = query.recording.is_some() || query.selector.device.is_some();
+        let found = targets::of_query(system, query, &options, Some(nvcc)).and_then(|mut found| {
+            found.retain(|target| !is_named || target.device.is_some());
+            if found.is_empty() {
+                let message =
+                    format!("of {list}, the GPU gets only PTX, whose needs its driver decides");
+                return Err(Error::new(Code::ValueUnknown, message)
+                    .with_fix("add its arch to the build's targets, or try that out with --arch"));
+            }
+            Ok(found)
+        });
+        let is_fault_of_file = |error: &Error| {
+            [Code::NoMatchingDevice, Code::ValueUnknown, Code::ArchUnsupported]
+                .contains(&error.code())
+        };
+        match (found, command.gencodes.first()) {
+            (Ok(found), _) => choices.targets.extend(found),
+            (Err(error), Some(first)) if is_fault_of_file(&error) => {
+                choices.faults.push((first.target.arch, error));
+            }
+            (Err(error), _) => return Err(error),
+        }
+    }
+    for target in &mut choices.targets {
+        target.follows_gpu = false;
+    }
+    Ok(choices)
+}
+
+fn with_virtual_arch(target: &KernelTarget, command: &CompileCommand) -> KernelTarget {
+    let own = command.gencodes.iter().find(|one| !one.target.ptx && one.target.arch == target.arch);
+    let virtual_arch = own.map(|own| own.virtual_arch).filter(|older| *older != target.arch);
+    KernelTarget { virtual_arch, ..target.clone() }
+}
+
+impl Project {
+    pub(super) fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// Reads the file that `probe` names, if that is a list of commands, and says whether it is.
+    pub(super) fn take(&mut self, system: &System, input: usize, probe: &Probe) -> Result<bool> {
+        let Some(path) = probe.path().filter(|path| CompileCommands::is_named(path)) else {
+            return Ok(false);
+        };
+        let CompileCommands { commands, foreign } = CompileCommands::read(path, probe)?;
+        if commands.is_empty() {
+            let message = format!("in {}, nvcc compiles no CUDA file", path.display());
+            return Err(Error::new(Code::BadParam, message)
+                .with_fix("configure the build with CUDA and nvcc, or name the built files"));
+        }
+        if !foreign.is_empty() {
+            let names = text::join(foreign.iter().map(|path| files::name(path)), ", ");
+            let message = format!(
+                "these are left out, since nvcc does not compile them: {}",
+                text::excerpt(&names)
+            );
+            system.warn(Warning::new(Code::ValueUnknown, message, "name the built files"));
+        }
+        self.0.extend(commands.into_iter().map(|command| (input, command)));
+        Ok(true)
+    }
+
+    /// The build's own nvcc, unless the caller names another or that one is gone.
+    pub(super) fn select_toolkit(&self, system: &System, tools: &Choice) -> Result<Option<Nvcc>> {
+        let Some((_, first)) = self.0.first() else { return Ok(None) };
+        let mut tools = tools.clone();
+        if tools.explicit(system)?.is_none() && first.nvcc.is_absolute() && first.nvcc.is_file() {
+            tools.nvcc = Some(first.nvcc.clone());
+        }
+        let nvcc = tools.select(system)?;
+        let used = files::real(&nvcc.caller.candidate.program);
+        let mut own = self.0.iter().map(|(_, command)| &command.nvcc);
+        if let Some(other) = own.find(|own| own.is_absolute() && files::real(own) != used) {
+            let message = format!(
+                "the build uses {}, but the figures are from {}",
+                other.display(),
+                used.display()
+            );
+            system.warn(Warning::new(
+                Code::ToolkitConflict,
+                message,
+                "name the build's toolkit with --nvcc",
+            ));
+        }
+        Ok(Some(nvcc))
+    }
+
+    /// The sources to compile, and a failure for each that cannot be.
+    pub(super) fn sources(
+        &self,
+        system: &System,
+        queries: &[Query<'_>],
+        plan_options: &PlanOptions,
+        nvcc: &Nvcc,
+        request: &Request<'_>,
+    ) -> Result<(Vec<Source>, Vec<Finding>)> {
+        let (mut sources, mut failures) = (Vec::new(), Vec::new());
+        let mut by_list = BTreeMap::new();
+        for (input, command) in &self.0 {
+            let list = target_list(command);
+            if !by_list.contains_key(&list) {
+                by_list.insert(list.clone(), choose(system, queries, plan_options, nvcc, command)?);
+            }
+            let Choices { targets, mut faults } = by_list[&list].clone();
+            match Source::load(*input, &command.probe, request) {
+                Ok(source) => {
+                    let targets =
+                        targets.iter().map(|target| Arc::new(with_virtual_arch(target, command)));
+                    sources.push(Source { targets: targets.collect(), ..source });
+                }
+                // A generated source is not there until the build has run.
+                Err(error) if !command.probe.path().is_some_and(|path| path.exists()) => {
+                    let error = error
+                        .with_fix("run the build if it generates this file, or configure it again");
+                    faults.extend(targets.first().map(|target| (target.arch, error)));
+                }
+                Err(error) => return Err(error),
+            }
+            failures.extend(faults.into_iter().map(|(arch, error)| Finding {
+                input: *input,
+                file: command.probe.name(),
+                target: Arc::new(KernelTarget::fixed(arch, None)),
+                arch,
+                params: serde_json::Map::new(),
+                outcome: Err(error),
+            }));
+        }
+        Ok((sources, failures))
+    }
+}

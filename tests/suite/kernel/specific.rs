@@ -1,0 +1,82 @@
+//! Code that only an `a` or `f` target gets.
+
+use super::*;
+
+/// Its kernel has shared memory only where `CONDITION` holds.
+const GUARDED: &str = "__global__ void k(int *p) {\n#if CONDITION\n\
+    __shared__ int s[100]; s[*p] = 1; *p = s[9];\n#endif\n}\n";
+
+fn guarded(machine: &Machine, condition: &str) {
+    machine.file("k.cu", GUARDED.replace("CONDITION", condition));
+}
+
+#[track_caller]
+fn assert_rows(machine: &Machine, args: &str, rows: Value, is_said: bool) {
+    let answer = machine.json(&format!("kernel k.cu {args}"));
+    assert_eq!(table(&answer["results"], "arch static_smem_bytes"), rows, "{args}");
+    assert_eq!(warns(&answer, "arch-specific-code"), is_said, "{args}: {answer:#}");
+}
+
+#[test]
+fn a_gpu_gets_its_a_target_and_an_explicit_arch_a_warning() {
+    let machine = Machine::new(H100);
+    guarded(&machine, "defined(__CUDA_ARCH_FEAT_SM90_ALL)");
+    for args in ["--gpu h100-sxm", "", "--arch native", "--no-cache"] {
+        assert_rows(&machine, args, json!([["sm_90a", 400]]), true);
+    }
+    assert_rows(&machine, "--arch 90", json!([["sm_90", 0]]), true);
+    assert_rows(&machine.var("CUPROBE_ARCH", "90"), "", json!([["sm_90", 0]]), true);
+    assert_rows(&machine, "--specific", json!([["sm_90a", 400]]), false);
+    assert_rows(&machine, "--gpu a100", json!([["sm_80", 0]]), false);
+}
+
+#[test]
+fn a_header_s_condition_and_our_own_macro_count() {
+    let machine = Machine::without_gpu();
+    machine.file("config.h", "#ifdef __CUDA_ARCH_FEAT_SM90_ALL\n#define FAST 1\n#endif\n");
+    machine
+        .file("k.cu", format!("#include \"config.h\"\n{}", GUARDED.replace("CONDITION", "FAST")));
+    assert_rows(&machine, "--gpu h100-sxm", json!([["sm_90a", 400]]), true);
+    guarded(&machine, "CUPROBE_ARCH_SPECIFIC");
+    assert_rows(&machine, "--gpu h100-sxm", json!([["sm_90a", 400]]), true);
+}
+
+#[test]
+fn a_family_s_code_counts() {
+    let machine = Machine::without_gpu().with_toolkit(&kit::root("13.0"));
+    guarded(&machine, "defined(__CUDA_ARCH_FAMILY_SPECIFIC__)");
+    assert_rows(&machine, "--gpu b200", json!([["sm_100a", 400]]), true);
+    assert_rows(&machine, "--arch 100f", json!([["sm_100f", 400]]), false);
+}
+
+#[test]
+fn code_that_no_kernel_uses_changes_nothing() {
+    let machine = Machine::without_gpu();
+    machine.file(
+        "k.cu",
+        "#ifdef __CUDA_ARCH_FEAT_SM90_ALL\n__device__ inline void unused() {}\n#endif\n\
+        namespace { __global__ void k() {} }\nvoid go() { k<<<1, 1>>>(); }",
+    );
+    assert_rows(&machine, "--gpu h100-sxm", json!([["sm_90", 0]]), false);
+    // A source that never asks is compiled once.
+    guarded(&machine, "1");
+    assert_eq!(machine.run("kernel k.cu --gpu h100-sxm -v").compiles(), 1);
+}
+
+#[test]
+fn all_points_of_a_sweep_get_one_target() {
+    let machine = Machine::without_gpu();
+    guarded(&machine, "N == 2 && defined(__CUDA_ARCH_FEAT_SM90_ALL)");
+    let rows = json!([["sm_90a", 0], ["sm_90a", 400], ["sm_90a", 0]]);
+    assert_rows(&machine, "--gpu h100-sxm --sweep N=1,2,3 -j 1", rows, true);
+}
+
+#[test]
+fn an_instruction_that_the_plain_target_lacks_counts_and_another_error_does_not() {
+    let machine = Machine::without_gpu();
+    machine.file("k.cu", r#"__global__ void k() { asm volatile("wgmma.fence.sync.aligned;"); }"#);
+    assert_rows(&machine, "--gpu h100-sxm", json!([["sm_90a", 0]]), true);
+    assert!(warns(&failing(&machine, "kernel k.cu --arch 90"), "arch-specific-code"));
+    machine.file("k.cu", "__global__ void k() { nothing; }");
+    assert!(!warns(&failing(&machine, "kernel k.cu --gpu h100-sxm"), "arch-specific-code"));
+}
