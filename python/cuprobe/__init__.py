@@ -173,7 +173,9 @@ def kernel(
 
     A file is a source, a compile_commands.json, or anything that `inspect` reads.
     """
-    files = list(file) if isinstance(file, Sequence) and not isinstance(file, str | bytes) else [file]
+    files = (
+        list(file) if isinstance(file, Sequence) and not isinstance(file, str | bytes) else [file]
+    )
     source = (None, text, dict(params or {}), dict(sweep or {}), flags)
     answer = _native.kernel(files, source, dict(locals()), options)
     return load(results.Kernels, json.loads(answer))

@@ -18,6 +18,8 @@ pub(super) struct Definition<'a> {
     header: Vec<&'a str>,
     callees: BTreeSet<&'a str>,
     calls_through_pointer: bool,
+    /// The kernels and functions whose addresses it takes.
+    addresses: Vec<&'a str>,
     barriers: u32,
     uses_dynamic_smem: bool,
     /// Each word with a dot inside it, such as `tcgen05.alloc.cta_group`.
@@ -28,14 +30,12 @@ pub(super) struct Definition<'a> {
 pub(crate) struct Ptx<'a> {
     pub(super) kernels: Vec<Definition<'a>>,
     functions: BTreeMap<&'a str, Definition<'a>>,
-    /// Every function that is declared, which PTX requires before any use.
+    /// Every kernel and function that is declared, which PTX requires before any use.
     declared: BTreeSet<&'a str>,
     /// The functions that a call through a pointer may reach.
     pointed_at: BTreeSet<&'a str>,
     /// The `extern __shared__` arrays.
     dynamic_arrays: BTreeSet<&'a str>,
-    /// The first word of each variable's initial value.
-    values: BTreeMap<&'a str, &'a str>,
 }
 
 fn words_of(text: &str) -> impl Iterator<Item = &str> {
@@ -104,7 +104,7 @@ impl<'a> Ptx<'a> {
                 }
                 "=" => {
                     let value = rest_of_statement(&mut words);
-                    ptx.values.extend(value.first().map(|first| (previous, *first)));
+
                     ptx.pointed_at.extend(value.iter().filter(|word| ptx.declared.contains(*word)));
                 }
                 _ => {}
@@ -114,16 +114,14 @@ impl<'a> Ptx<'a> {
         ptx
     }
 
-    /// The symbol with which a variable is initialized.
-    pub(crate) fn value_of(&self, variable: &str) -> Option<&'a str> {
-        self.values.get(variable).copied()
+    /// The first address that is taken by the kernel with `part` in its symbol.
+    pub(crate) fn address_taken_by(&self, part: &str) -> Option<&'a str> {
+        self.kernels.iter().find(|kernel| kernel.symbol.contains(part))?.addresses.first().copied()
     }
 
     fn read_definition(&mut self, is_kernel: bool, words: &mut Words<'a>) {
         let Some(symbol) = name_after_results(words) else { return };
-        if !is_kernel {
-            self.declared.insert(symbol);
-        }
+        self.declared.insert(symbol);
         let mut definition = Definition { symbol, ..Definition::default() };
         loop {
             match words.next() {
@@ -135,6 +133,7 @@ impl<'a> Ptx<'a> {
             }
         }
         self.read_body(&mut definition, words);
+        self.pointed_at.extend(&definition.addresses);
         if is_kernel {
             self.kernels.push(definition);
         } else {
@@ -142,7 +141,7 @@ impl<'a> Ptx<'a> {
         }
     }
 
-    fn read_body(&mut self, definition: &mut Definition<'a>, words: &mut Words<'a>) {
+    fn read_body(&self, definition: &mut Definition<'a>, words: &mut Words<'a>) {
         let mut depth = 1;
         while depth > 0
             && let Some(word) = words.next()
@@ -160,7 +159,7 @@ impl<'a> Ptx<'a> {
                 None if word == "%dynamic_smem_size" || self.dynamic_arrays.contains(word) => {
                     definition.uses_dynamic_smem = true;
                 }
-                None => self.pointed_at.extend(self.declared.get(word)),
+                None => definition.addresses.extend(self.declared.get(word)),
             }
         }
     }

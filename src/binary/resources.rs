@@ -90,13 +90,16 @@ fn hand_out(message: &str, kernels: &mut [Resources], codes: &[Reachable<'_>]) {
 pub(crate) fn parse(report: &str, ptx: &Ptx<'_>, reserved: u32) -> Result<Vec<Resources>> {
     let compiled = sections(report, "Compiling entry function '");
     let linked = sections(report, "Function properties for '");
+    let all_frames = frames(report);
     let codes: Vec<_> = ptx.kernels.iter().map(|kernel| ptx.reachable(kernel)).collect();
     let mut all = Vec::new();
     for (kernel, code) in ptx.kernels.iter().zip(&codes) {
         let own = compiled.get(kernel.symbol);
         let own =
             own.and_then(|section| KernelReport::new(section, linked.get(kernel.symbol).copied()));
-        let Some(resources) = own.and_then(|own| resources_of(kernel, code, &own, reserved)) else {
+        let Some(resources) =
+            own.and_then(|own| resources_of(kernel, code, &own, &all_frames, reserved))
+        else {
             let message = format!(
                 "the compiler's report on {} is missing or unreadable",
                 name::bare(kernel.symbol)
@@ -163,17 +166,35 @@ impl<'a> KernelReport<'a> {
         with_callees.or(number(self.frame, " bytes stack frame"))
     }
 
-    fn spill_bytes(&self, unit: &str) -> u32 {
-        // In a whole program, the functions that a kernel calls are reported after it.
-        let frames = if self.linked.is_some() { self.frame } else { self.section };
-        frames.lines().filter_map(|line| number(line, unit)).fold(0, u32::saturating_add)
+    /// Those of the kernel and of all that it calls. ptxas reports a function after each kernel
+    /// that gets a copy of it. With `-G` or `-rdc` it is reported once, anywhere among `all_frames`.
+    fn spills(&self, code: &Reachable<'_>, all_frames: &HashMap<&str, &str>) -> Spills {
+        let own_frames = frames(self.section);
+        let lines: Vec<_> = code
+            .symbols()
+            .filter_map(|symbol| own_frames.get(symbol).or(all_frames.get(symbol)))
+            .collect();
+        let sum =
+            |unit| lines.iter().filter_map(|line| number(line, unit)).fold(0, u32::saturating_add);
+        Spills { store_bytes: sum(" bytes spill stores"), load_bytes: sum(" bytes spill loads") }
     }
+}
+
+/// ptxas's lines of stack and spills, by function.
+fn frames(report: &str) -> HashMap<&str, &str> {
+    let mut frames = HashMap::new();
+    for part in report.split("Function properties for ").skip(1) {
+        let mut lines = part.lines();
+        frames.extend(lines.next().map(str::trim).zip(lines.next()));
+    }
+    frames
 }
 
 fn resources_of(
     kernel: &Definition<'_>,
     code: &Reachable<'_>,
     report: &KernelReport<'_>,
+    all_frames: &HashMap<&str, &str>,
     reserved: u32,
 ) -> Option<Resources> {
     let required_block = kernel.directive(".reqntid");
@@ -185,11 +206,12 @@ fn resources_of(
         symbol: name::stable(kernel.symbol),
         name: name::readable(kernel.symbol),
         usage,
-        stack_bytes: if code.is_unbounded { None } else { report.stack_bytes() },
-        spills: Some(Spills {
-            store_bytes: report.spill_bytes(" bytes spill stores"),
-            load_bytes: report.spill_bytes(" bytes spill loads"),
-        }),
+        stack_bytes: if code.is_unbounded || code.has_instruction("alloca.") {
+            None
+        } else {
+            report.stack_bytes()
+        },
+        spills: Some(report.spills(code, all_frames)),
         cluster: kernel.directive(".reqnctapercluster"),
         max_cluster: kernel.directive(".maxclusterrank"),
         required_block,
@@ -202,6 +224,24 @@ fn resources_of(
 
 #[cfg(test)]
 mod tests {
+    #[test]
+    fn a_callee_that_is_reported_last_is_not_the_last_kernel_s() {
+        let ptx = super::Ptx::parse(".func f() {} .entry a() { call f; } .entry b() {}");
+        let frame = |name, bytes| {
+            format!(
+                "ptxas info : Function properties for {name}\n 0 bytes stack frame, {bytes} bytes spill stores\n"
+            )
+        };
+        let entry = |name| {
+            format!(
+                "Compiling entry function '{name}'\n{}ptxas info : Used 8 registers\n",
+                frame(name, 0)
+            )
+        };
+        let kernels = super::parse(&(entry("a") + &entry("b") + &frame("f", 4)), &ptx, 0).unwrap();
+        assert_eq!([0, 1].map(|at| kernels[at].spills.unwrap().store_bytes), [4, 0]);
+    }
+
     #[test]
     fn a_kernel_with_no_report_is_an_error() {
         let error = super::parse("", &super::Ptx::parse(".entry k() { ret; }"), 0).unwrap_err();

@@ -135,8 +135,7 @@ impl<'a> Compiler<'a> {
         if !has_exited || output.has_crashed() || output.failed_silently() {
             return Ok(Outcome::Unfinished(unfinished()));
         }
-        let ptx = workspace.kept_text("ptx")?.unwrap_or_default();
-        Ok(Outcome::Rejected(Rejection { ptx, command: output.command, diagnostics }))
+        Ok(Outcome::Rejected(Rejection { command: output.command, diagnostics }))
     }
 
     /// Fails if the toolkit is the cause of the failure in `output`.

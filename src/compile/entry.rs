@@ -39,7 +39,7 @@ pub(super) fn encode(inputs: &Inputs, outcome: &Outcome) -> Option<Vec<u8>> {
     let (diagnostics, ptx, rejected, bytes): (_, &str, _, &[u8]) = match outcome {
         Outcome::Built(built) => (&built.diagnostics, &built.ptx, None, &built.bytes),
         Outcome::Rejected(rejection) if is_verdict(&rejection.diagnostics) => {
-            (&rejection.diagnostics, &rejection.ptx, Some(&rejection.command), &[])
+            (&rejection.diagnostics, "", Some(&rejection.command), &[])
         }
         _ => return None,
     };
@@ -66,7 +66,7 @@ pub(super) fn decode(mut entry: Vec<u8>) -> Option<Outcome> {
         return None;
     }
     Some(match rejected {
-        Some(command) => Outcome::Rejected(Rejection { ptx, command, diagnostics }),
+        Some(command) => Outcome::Rejected(Rejection { command, diagnostics }),
         None => Outcome::Built(Built { bytes, ptx, diagnostics, may_differ }),
     })
 }

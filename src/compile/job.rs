@@ -13,6 +13,8 @@ pub(crate) enum Product {
     /// A program with no GPU code, which none of the toolkit's headers or stages go into.
     HostProgram,
     Object,
+    /// PTX for one target.
+    Ptx,
     /// Machine code for one target, with the PTX and ptxas's report on each kernel.
     Cubin,
     /// Relocatable machine code after the device link, with nvlink's report on each kernel.
@@ -56,7 +58,7 @@ pub(crate) struct Job<'a> {
     pub product: Product,
     pub targets: Vec<Target>,
     pub flags: Vec<OsString>,
-    /// For a [`Product::Cubin`], an `a` target to hold the source against: see [`Built::may_differ`].
+    /// For PTX or a cubin, an `a` target to hold the source against: see [`Built::may_differ`].
     pub specific_arch: Option<Arch>,
 }
 
@@ -95,8 +97,6 @@ pub(crate) struct Built {
 }
 
 pub(crate) struct Rejection {
-    /// The PTX of a [`Product::Cubin`], if the compile got that far; otherwise empty.
-    pub ptx: String,
     /// The command, quoted for a shell.
     pub command: String,
     pub diagnostics: String,

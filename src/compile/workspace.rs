@@ -94,6 +94,7 @@ impl<'a> Workspace<'a> {
         self.scratch.path().join(match self.job.product {
             Product::Program | Product::HostProgram => format!("product{EXE_SUFFIX}"),
             Product::Object => "product.o".into(),
+            Product::Ptx => "product.ptx".into(),
             Product::Cubin | Product::LinkedCubin | Product::AssembledCubin => {
                 "product.cubin".into()
             }
@@ -108,6 +109,7 @@ impl<'a> Workspace<'a> {
             Product::Program => &[],
             Product::HostProgram => &["-cudart", "none"],
             Product::Object => &["-c"],
+            Product::Ptx => &["-ptx", "--keep"],
             Product::Cubin => &["-cubin", "--keep", "-Xptxas=-v"],
             Product::LinkedCubin => &["-dlink", "-cubin", "--resource-usage"],
             Product::AssembledCubin => {
@@ -174,11 +176,8 @@ impl<'a> Workspace<'a> {
         Ok(Outcome::Built(Built { bytes, ptx, diagnostics: self.diagnostics(output), may_differ }))
     }
 
-    /// One of the files between nvcc's steps, which it keeps for a [`Product::Cubin`].
+    /// One of the files between nvcc's steps, which it keeps when it makes PTX or a cubin.
     pub(super) fn kept_text(&self, extension: &str) -> Result<Option<String>> {
-        if self.job.product != Product::Cubin {
-            return Ok(None);
-        }
         let kept = self.scratch.path().join(&self.job.files[0].name).with_extension(extension);
         Ok(self.read(&kept)?.map(|bytes| String::from_utf8_lossy(&bytes).into_owned()))
     }

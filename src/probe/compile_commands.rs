@@ -72,6 +72,8 @@ pub(crate) struct CompileCommand {
     pub gencodes: Vec<Gencode>,
     /// `native`, `all` or `all-major`.
     pub arch_set: Option<String>,
+    /// Whether the machine code is made at link time.
+    pub has_lto: bool,
 }
 
 #[derive(Default)]
@@ -145,7 +147,6 @@ fn gencodes_of<'a>(arch: &str, codes: impl Iterator<Item = &'a str>) -> Result<V
     let virtual_arch = arch.parse()?;
     let mut gencodes = Vec::new();
     for code in codes {
-        // Code for link-time optimization has no registers yet. The link makes machine code of it.
         let arch = code.trim_start_matches("lto_").parse()?;
         gencodes.push(Gencode {
             target: Target { arch, ptx: code.starts_with("compute") },
@@ -249,6 +250,11 @@ impl CompileCommands {
             return Ok(());
         };
         let expanded = expand_response_files(&words[position + 1..], &directory)?;
+        let is_lto = |word: &String| {
+            ["-dlto", "-lto", "--dlink-time-opt", "--lto"].contains(&&**word)
+                || (word.contains("lto_") && (word.contains("code") || word.starts_with("lto_")))
+        };
+        let has_lto = expanded.iter().any(is_lto);
         let mut arguments = Arguments::read(expanded, &directory, &source)?;
         if arguments.language.as_ref().map_or(!has_cuda_name, |language| language != "cu") {
             return Ok(());
@@ -263,7 +269,13 @@ impl CompileCommands {
                 .flags(&given.flags)
         };
         let nvcc = words[position].clone().into();
-        self.commands.push(CompileCommand { probe, nvcc, gencodes: arguments.gencodes, arch_set });
+        self.commands.push(CompileCommand {
+            probe,
+            nvcc,
+            gencodes: arguments.gencodes,
+            arch_set,
+            has_lto,
+        });
         Ok(())
     }
 }

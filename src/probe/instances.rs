@@ -4,6 +4,8 @@ use super::{Unit, param::Binding, points::Point};
 use crate::{Code, Error, ParamType, base::error::Result, base::text};
 use std::collections::BTreeSet;
 
+pub(crate) const MARKER_START: &str = "cuprobe_instance_";
+
 /// The templates to instantiate, with parameters' names in them: `gemm<BM, BN>`.
 #[derive(Default)]
 pub(crate) struct Instances {
@@ -13,11 +15,12 @@ pub(crate) struct Instances {
 }
 
 fn check_pattern(pattern: &str) -> Result<()> {
-    let is_part = |c: char| c.is_ascii_alphanumeric() || "_ :<>(),.+-*/%&|^~!=?".contains(c);
+    let is_part = |c: char| c.is_ascii_alphanumeric() || "_ :<>(),.+-*/%&|^~!=?'".contains(c);
     let has_comment = pattern.contains("//") || pattern.contains("/*");
     let starts_as_name =
         pattern.trim().starts_with(|c: char| c.is_alphabetic() || "_:".contains(c));
-    let is_balanced = pattern.matches('(').count() == pattern.matches(')').count();
+    let is_balanced = pattern.matches('(').count() == pattern.matches(')').count()
+        && pattern.matches('\'').count().is_multiple_of(2);
     if pattern.chars().all(is_part) && !has_comment && starts_as_name && is_balanced {
         return Ok(());
     }
@@ -83,11 +86,16 @@ impl Instances {
 
 /// The name by which both the PTX and the compiler's messages refer to an instance.
 pub(crate) fn marker(number: usize) -> String {
-    format!("cuprobe_instance_{number}_")
+    format!("{MARKER_START}{number}_")
 }
 
-/// Source that instantiates a kernel. The variable's value in the PTX tells its symbol.
+/// Source that instantiates a kernel by taking its address, so that the PTX tells its symbol. It is
+/// a template, since only from there do the compiler's errors lead back to this line.
 pub(crate) fn definition(number: usize, instance: &str) -> String {
     let marker = marker(number);
-    format!("\n\n#line 1 \"{marker}\"\n__device__ void *{marker} = (void *){instance};")
+    format!(
+        "\n\n#line 1 \"{marker}\"\n\
+        template <int> __global__ void {marker}(void **{marker}out) {{ *{marker}out = (void *){instance}; }}\n\
+        template __global__ void {marker}<0>(void **);"
+    )
 }

@@ -318,3 +318,18 @@ fn a_sweep_in_a_build_script_compiles_no_more_at_once_than_cargo_allows() {
     assert_has(&script_says(&machine.var("CUPROBE_ARCH", "75"), "sweep"), &["3 runs"], &[]);
     assert!(overlap.exists());
 }
+
+#[test]
+fn a_grid_that_is_only_an_upper_bound_or_a_stub_s_is_pointed_out() {
+    let machine = under_cargo("").var("CUPROBE_GPU", "h100-sxm");
+    machine.file(
+        "k.cu",
+        "__global__ void dynamic(int *p) { extern __shared__ int s[]; *p = s[*p]; }\n\
+        __global__ void stub(int *p) {\n#ifdef __CUDA_ARCH_FEAT_SM90_ALL\n*p = 1;\n#endif\n}",
+    );
+    assert_has(
+        &script_says(&machine, "launch"),
+        &["DYNAMIC_GRID: Option<u32> = None", "dynamic shared memory", "arch-specific-code"],
+        &["CUPROBE_DYNAMIC_GRID", "so it is compiled for that"],
+    );
+}

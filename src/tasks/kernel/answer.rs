@@ -161,11 +161,12 @@ pub(super) fn of(
         let message = format!(
             "--where depends on an unknown value in {undecided} of the rows, which are left out"
         );
-        system.warn(Warning::new(
-            Code::ValueUnknown,
-            message,
-            "run it without --where to see which",
-        ));
+        let fix = "run it without --where to see which";
+        // A gate must not pass because nothing could be judged.
+        if answer.results.is_empty() && !request.options.require.is_empty() {
+            return Err(Error::new(Code::BadParam, message).with_fix(fix));
+        }
+        system.warn(Warning::new(Code::ValueUnknown, message, fix));
     } else if answer.results.is_empty() && answer.failures.is_empty() {
         system.warn(Warning::new(Code::BadParam, "--where leaves out every kernel", "loosen it"));
     }

@@ -31,6 +31,8 @@ const COMPARED: [&str; 10] = [
     "upper_bound",
 ];
 
+const TELLING: [&str; 4] = ["registers", "static_smem_bytes", "stack_bytes", "block"];
+
 #[derive(Deserialize)]
 pub(super) struct Baseline {
     results: Vec<OldKernel>,
@@ -102,12 +104,17 @@ struct Identity<'a> {
     gpu: Option<&'a str>,
     capability: Capability,
     params: &'a Map<String, Value>,
+    /// Tells namesakes apart, if they have not changed.
+    figures: Value,
 }
 
 /// From the strictest way to match two kernels to the loosest.
 #[derive(Clone, Copy)]
 enum Likeness {
+    Unchanged,
     Exact,
+    /// Namesakes can change places, as Triton's do with the names of their directories.
+    SameFigures,
     /// A checkout can be anywhere.
     SameFileName,
     SameName,
@@ -119,6 +126,10 @@ impl Identity<'_> {
     fn key(&self, likeness: Likeness, swept: &BTreeSet<String>) -> String {
         let file_name = files::name(Path::new(self.file));
         let own = match likeness {
+            Likeness::Unchanged => {
+                json!([name::stable(self.symbol), self.file, self.gpu, self.figures])
+            }
+            Likeness::SameFigures => json!([self.name, self.figures]),
             Likeness::Exact => json!([name::stable(self.symbol), self.file, self.gpu]),
             Likeness::SameFileName => json!([self.name, file_name]),
             Likeness::SameName => json!(self.name),
@@ -142,11 +153,11 @@ fn swept_params(kernels: &[Identity<'_>]) -> BTreeSet<String> {
 
 /// For each of the `new` kernels, the position of the `old` one that it is.
 fn pair(old: &[Identity<'_>], new: &[Identity<'_>]) -> Vec<Option<usize>> {
-    use Likeness::{Exact, OtherParameters, SameFileName, SameName};
+    use Likeness::{Exact, OtherParameters, SameFigures, SameFileName, SameName, Unchanged};
     let swept = &swept_params(old) | &swept_params(new);
     let mut partners = vec![None; new.len()];
     let mut is_taken = vec![false; old.len()];
-    for likeness in [Exact, SameFileName, SameName, OtherParameters] {
+    for likeness in [Unchanged, Exact, SameFigures, SameFileName, SameName, OtherParameters] {
         let mut waiting = HashMap::<_, VecDeque<_>>::new();
         for (at, kernel) in old.iter().enumerate().filter(|(at, _)| !is_taken[*at]) {
             waiting.entry(kernel.key(likeness, &swept)).or_default().push_back(at);
@@ -179,11 +190,19 @@ fn regressions(old: &OldKernel, new: &Kernel) -> Vec<String> {
     let blocks = sizes
         .find(|size| size.block == old.block)
         .map_or(new.launch.blocks_per_sm, |size| size.blocks_per_sm);
+    // The first release, which wrote no `block_source`, gave some upper bounds as facts.
+    let was_exact =
+        old.others.contains_key("block_source") && old.figure("upper_bound") == Some(false.into());
     if blocks < old.blocks_per_sm {
         found.push(format!("blocks per SM fell from {} to {blocks}", old.blocks_per_sm));
     } else if new.launch.occupancy < old.occupancy - 1e-9 {
         let [before, after] = [old.occupancy, new.launch.occupancy].map(|share| 100.0 * share);
         found.push(format!("occupancy fell from {before:.0}% to {after:.0}%"));
+    } else if was_exact && new.launch.upper_bound {
+        found.push(format!(
+            "blocks per SM were {}, and now have only an upper bound",
+            old.blocks_per_sm
+        ));
     }
     let before = |name| old.figure(name).as_ref().and_then(Value::as_u64);
     if let (Some(before), Some(after)) = (before("spill_bytes"), new.known_spill_bytes())
@@ -300,6 +319,7 @@ pub(super) fn compare(
             gpu: old.name.as_deref(),
             capability: old.arch.capability(),
             params: &old.params,
+            figures: json!(TELLING.map(|name| old.figure(name))),
         })
         .collect();
     let new: Vec<_> = answer
@@ -312,6 +332,7 @@ pub(super) fn compare(
             gpu: new.launch.name.as_deref(),
             capability: new.launch.arch.capability(),
             params: &new.params,
+            figures: json!(TELLING.map(|name| names::of_kernel(new, name))),
         })
         .collect();
     let partners = pair(&old, &new);

@@ -25,7 +25,11 @@ use crate::{
     plan::config::PlanOptions,
     toolkit::{Choice, nvcc::Nvcc},
 };
-use std::{collections::BTreeSet, path::PathBuf, sync::Arc};
+use std::{
+    collections::BTreeSet,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
 
 /// So many images are in memory at once, packed.
 const IMAGES_AT_ONCE: usize = 256;
@@ -108,11 +112,24 @@ impl ImageChoice {
     }
 }
 
+/// Those of `images` that have a kernel, or cannot be looked into.
+fn with_kernels<'a, 'b>(images: Vec<&'a Image<'b>>) -> Result<Vec<&'a Image<'b>>> {
+    let mut kept = Vec::new();
+    for image in images {
+        if !image.is_readable() || !image.contents()?.kernels.is_empty() {
+            kept.push(image);
+        }
+    }
+    Ok(kept)
+}
+
 struct Reader<'a> {
     system: &'a System,
     tools: &'a Choice,
     wanted: Vec<Arc<KernelTarget>>,
     nvcc: &'a mut Option<Nvcc>,
+    /// The file or directory that is being read, and its position.
+    path: PathBuf,
     input: usize,
     findings: Vec<Finding>,
 }
@@ -150,6 +167,23 @@ impl Reader<'_> {
     }
 
     fn file(&mut self, path: &str, file: &GpuFile<'_>) -> Result<()> {
+        let is_inside = self.path != Path::new(path);
+        // Triton keeps the PTX of each cubin beside it.
+        if file.is_ptx_file && is_inside && Path::new(path).with_extension("cubin").is_file() {
+            return Ok(());
+        }
+        if file.unlisted_modules > 0 {
+            let message = format!(
+                "{}: {} modules in its data are left out",
+                printable(path),
+                file.unlisted_modules
+            );
+            self.system.warn(Warning::new(
+                Code::ValueUnknown,
+                message,
+                "`cuprobe inspect` says more",
+            ));
+        }
         let modules: Vec<_> = file.modules.iter().filter(|module| !module.is_empty).collect();
         let is_asked = !self.wanted.is_empty();
         let own_targets = Self::own_targets(file);
@@ -176,6 +210,7 @@ impl Reader<'_> {
                 .into_iter()
                 .partition(|image| image.kind == ImageKind::Sass && image.is_readable());
             self.cubins(path, &target, &cubins)?;
+            let others = with_kernels(others)?;
             match others[..] {
                 [] => {}
                 [ptx] if file.is_ptx_file => self.assemble(path, &target, ptx)?,
@@ -214,6 +249,33 @@ impl Reader<'_> {
         } else {
             let message =
                 format!("{}: {missing} of {all} modules have no code for {arch}", printable(path));
+            self.system.warn(Warning::new(
+                Code::NoKernelImage,
+                message,
+                "`cuprobe inspect` says more",
+            ));
+        }
+    }
+
+    /// In a directory or archive that has kernels for a target, the files that are built only for
+    /// other GPUs are no failure. This looks at the findings from `first` on.
+    fn excuse_other_targets(&mut self, first: usize) {
+        let own = self.findings.split_off(first);
+        let served: BTreeSet<_> =
+            own.iter().filter(|one| one.outcome.is_ok()).map(|one| one.target.arch).collect();
+        let is_excused = |one: &Finding| {
+            served.contains(&one.target.arch)
+                && one.outcome.as_ref().is_err_and(|error| error.code() == Code::NoKernelImage)
+        };
+        let (excused, kept): (Vec<_>, Vec<_>) = own.into_iter().partition(is_excused);
+        self.findings.extend(kept);
+        if let Some(one) = excused.first() {
+            let message = format!(
+                "{} has no code for {}; {} such files are left out",
+                printable(&one.file),
+                one.arch,
+                excused.len()
+            );
             self.system.warn(Warning::new(
                 Code::NoKernelImage,
                 message,
@@ -320,13 +382,22 @@ impl BuiltFiles {
         }
         let wanted = wanted_targets(system, queries, plan_options)?;
         let tools = &queries[0].access.tools;
-        let mut reader = Reader { system, tools, wanted, nvcc, input: 0, findings: Vec::new() };
+        let mut reader = Reader {
+            system,
+            tools,
+            wanted,
+            nvcc,
+            path: PathBuf::new(),
+            input: 0,
+            findings: Vec::new(),
+        };
         let mut trail = Trail::default();
         for (input, path) in &self.paths {
             if trail.has_seen(path) {
                 continue;
             }
-            reader.input = *input;
+            (reader.path, reader.input) = (path.clone(), *input);
+            let first_finding = reader.findings.len();
             let mut result = Ok(());
             walk::walk(system, &mut trail, path, &mut |name, file| {
                 if result.is_ok() {
@@ -334,9 +405,10 @@ impl BuiltFiles {
                 }
             })?;
             result?;
-            if reader.findings.last().is_none_or(|last| last.input != *input) {
+            if reader.findings.len() == first_finding {
                 self.without_code.push(*input);
             }
+            reader.excuse_other_targets(first_finding);
         }
         // A gate must not pass on the strength of the files that could be read.
         if let Some(skipped) = trail.skipped.first() {

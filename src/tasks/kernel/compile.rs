@@ -9,8 +9,9 @@ use crate::{
         resources::{self, Resources},
     },
     compile::{Author, Built, Compiler, InputFile, Job, Outcome, Product, Rejection, probe},
-    probe::{Unit, points::Point},
+    probe::{Unit, instances, points::Point},
 };
+use std::ffi::OsString;
 
 /// How one compile ended.
 pub(super) enum Attempt {
@@ -18,7 +19,11 @@ pub(super) enum Attempt {
         kernels: Vec<Resources>,
         ptx: String,
     },
-    Rejected(Rejection),
+    /// It has PTX only if that was made, and then not assembled.
+    Rejected {
+        diagnostics: String,
+        ptx: String,
+    },
     /// It did not finish or link, or its report cannot be read.
     Failed(Error),
 }
@@ -46,6 +51,29 @@ fn is_relocatable(cubin: &[u8]) -> bool {
     cubin.get(ELF_TYPE_OFFSET) == Some(&RELOCATABLE)
 }
 
+/// `ptx` with 0 for the address of each instance. ptxas can give a kernel more registers if its
+/// address is taken.
+fn without_addresses(ptx: &str) -> String {
+    let parsed = Ptx::parse(ptx);
+    let cleared = ptx.split(".entry ").map(|kernel| {
+        let symbol = text::words(kernel).next().unwrap_or_default();
+        match parsed.address_taken_by(symbol) {
+            Some(address) if symbol.contains(instances::MARKER_START) => {
+                kernel.replacen(&format!("{address};"), "0;", 1)
+            }
+            _ => kernel.to_owned(),
+        }
+    });
+    text::join(cleared, ".entry ")
+}
+
+/// `flags` without `-x cu`, with which nvcc would take PTX for CUDA.
+fn without_language(flags: &[OsString]) -> Vec<OsString> {
+    let is_language =
+        |flag: &&OsString| ["-x", "--x", "cu", "-x=cu", "--x=cu"].iter().any(|word| flag == word);
+    flags.iter().filter(|flag| !is_language(flag)).cloned().collect()
+}
+
 /// The kernels in `ptx`, from the tools' `report` on it.
 pub(super) fn read_report(
     compiler: &Compiler<'_>,
@@ -61,14 +89,50 @@ pub(super) fn read_report(
     Ok(kernels)
 }
 
-impl SourceCompiler<'_> {
-    /// Compiles the source with `macros` before it and `appendix` after it. Fails if the toolkit is
-    /// broken, which stops the sweep.
-    pub(super) fn attempt(&mut self, macros: &Point, appendix: &str) -> Result<Attempt> {
-        let mut source = self.unit.render(macros, self.arch, self.target.device.as_ref());
+impl<'a> SourceCompiler<'a> {
+    /// Compiles the source with `macros` before it. Fails if the toolkit is broken, which stops the
+    /// sweep.
+    pub(super) fn attempt(&mut self, macros: &Point) -> Result<Attempt> {
+        let outcome = self.compiler.compile(&self.job(macros, "", Product::Cubin))?;
+        self.examine(outcome)
+    }
+
+    /// Like [`attempt`](Self::attempt), with the `definitions` of instances after the source. Their
+    /// addresses are taken out of the PTX before it is assembled, but the attempt's PTX has them.
+    pub(super) fn attempt_with(&mut self, macros: &Point, definitions: &str) -> Result<Attempt> {
+        let source_job = self.job(macros, definitions, Product::Ptx);
+        let front = match self.compiler.compile(&source_job)? {
+            Outcome::Built(built) => built,
+            other => return self.examine(other),
+        };
+        let ptx = String::from_utf8_lossy(&front.bytes).into_owned();
+        let outcome = self.compiler.compile(&Job {
+            author: Author::User {
+                source_dir: None,
+                working_dir: self.unit.working_dir.as_deref(),
+            },
+            flags: without_language(&source_job.flags),
+            ..Job::new(
+                InputFile::new("probe.ptx", without_addresses(&ptx)),
+                Product::Cubin,
+                &source_job.targets,
+            )
+        })?;
+        match outcome {
+            Outcome::Built(built) => {
+                let diagnostics = front.diagnostics + &built.diagnostics;
+                self.read(Built { ptx, diagnostics, may_differ: front.may_differ, ..built })
+            }
+            Outcome::Rejected(rejection) => Ok(self.rejected(rejection, ptx)),
+            Outcome::Unfinished(error) => Ok(Attempt::Failed(error)),
+        }
+    }
+
+    fn job(&self, macros: &Point, appendix: &str, product: Product) -> Job<'a> {
+        let mut source = self.target.arch_list_definition().into_bytes();
+        source.extend(self.unit.render(macros, self.arch, self.target.device.as_ref()));
         source.extend(appendix.as_bytes());
-        let mut job =
-            probe::job(self.unit, source, Product::Cubin, &[Target::machine_code(self.arch)]);
+        let mut job = probe::job(self.unit, source, product, &[Target::machine_code(self.arch)]);
         job.specific_arch = self.specific_arch;
         if let Some(older) = self.target.virtual_arch {
             job.targets.clear();
@@ -76,14 +140,20 @@ impl SourceCompiler<'_> {
                 format!("-gencode=arch=compute_{},code={}", older.number(), self.arch).into(),
             );
         }
-        match self.compiler.compile(&job)? {
+        job
+    }
+
+    fn examine(&mut self, outcome: Outcome) -> Result<Attempt> {
+        match outcome {
             Outcome::Built(built) => self.read(built),
-            Outcome::Rejected(rejection) => {
-                self.may_differ = true;
-                Ok(Attempt::Rejected(rejection))
-            }
+            Outcome::Rejected(rejection) => Ok(self.rejected(rejection, String::new())),
             Outcome::Unfinished(error) => Ok(Attempt::Failed(error)),
         }
+    }
+
+    fn rejected(&mut self, rejection: Rejection, ptx: String) -> Attempt {
+        self.may_differ = true;
+        Attempt::Rejected { diagnostics: rejection.diagnostics, ptx }
     }
 
     fn read(&mut self, built: Built) -> Result<Attempt> {
@@ -95,8 +165,10 @@ impl SourceCompiler<'_> {
             match self.link(bytes)? {
                 Outcome::Built(linked) => report += &linked.diagnostics,
                 Outcome::Rejected(rejection) => {
+                    let errors =
+                        rejection.diagnostics.lines().filter(|line| !line.contains(" info "));
                     let error = Error::new(Code::CompileFailed, "the device code does not link")
-                        .with_evidence(rejection.evidence())
+                        .with_evidence(text::excerpt(&text::join(errors, "\n")))
                         .with_fix(
                             "a kernel that calls into another file has no register count of \
                             its own; name the linked program or library",
@@ -129,8 +201,8 @@ impl SourceCompiler<'_> {
     pub(super) fn conclude(&self, attempt: Attempt, macros: &Point) -> Result<Vec<Resources>> {
         match attempt {
             Attempt::Built { kernels, .. } => Ok(kernels),
-            Attempt::Rejected(rejection) => {
-                Err(probe::rejected(self.unit, &self.unit.name, macros, &rejection.diagnostics))
+            Attempt::Rejected { diagnostics, .. } => {
+                Err(probe::rejected(self.unit, &self.unit.name, macros, &diagnostics))
             }
             Attempt::Failed(error) => Err(error),
         }

@@ -6,7 +6,7 @@ use crate::{
     Code, Error,
     base::{error::Result, text},
     binary::{name, ptx::Ptx, resources::Resources},
-    compile::{Rejection, probe},
+    compile::probe,
     probe::{
         instances::{self, Instances},
         points::Point,
@@ -27,23 +27,26 @@ struct SharedCompile<'a, 'b> {
 
 /// What the compiler said against one instance: the front end's errors that lead to its line, and
 /// ptxas's that name its symbol.
-fn complaints(rejection: &Rejection, ptx: &Ptx<'_>, number: usize) -> String {
-    let (said, marker) = (rejection.diagnostics.replace('\r', ""), instances::marker(number));
+fn complaints(diagnostics: &str, ptx: &Ptx<'_>, number: usize) -> String {
+    let (said, marker) = (diagnostics.replace('\r', ""), instances::marker(number));
     let is_error = |message: &&str| {
         message.trim_start().lines().next().is_some_and(|line| line.contains("error"))
     };
-    let own: Vec<_> = match ptx.value_of(&marker) {
+    let own: Vec<_> = match ptx.address_taken_by(&marker) {
         Some(symbol) => said.lines().filter(|line| line.contains(&format!("'{symbol}'"))).collect(),
         None => said.split("\n\n").filter(|message| message.contains(&marker)).collect(),
     };
-    text::join(own.into_iter().filter(is_error), "\n").replace(&marker, "--instantiate")
+    let own = text::join(own.into_iter().filter(is_error), "\n");
+    // The source that was written for the instance would only puzzle.
+    let is_shown = |line: &&str| !line.contains(&format!("*{marker}")) && line.trim() != "^";
+    text::join(own.lines().filter(is_shown), "\n").replace(&marker, "--instantiate")
 }
 
 impl SharedCompile<'_, '_> {
     fn attempt(&mut self, instances: &[String]) -> Result<Attempt> {
         let definitions =
             instances.iter().enumerate().map(|(number, one)| instances::definition(number, one));
-        self.compiler.attempt(self.macros, &definitions.collect::<String>())
+        self.compiler.attempt_with(self.macros, &definitions.collect::<String>())
     }
 
     fn compile(&mut self, instances: &[String]) -> Result<()> {
@@ -60,8 +63,8 @@ impl SharedCompile<'_, '_> {
             self.find_kernels(instances, kernels, &Ptx::parse(ptx));
             return Ok(());
         }
-        if let Attempt::Rejected(rejection) = &attempt {
-            let others = self.take_out_blamed(instances, rejection);
+        if let Attempt::Rejected { diagnostics, ptx } = &attempt {
+            let others = self.take_out_blamed(instances, diagnostics, &Ptx::parse(ptx));
             if others.len() < instances.len() {
                 return self.compile(&others);
             }
@@ -92,7 +95,7 @@ impl SharedCompile<'_, '_> {
 
     fn find_kernels(&mut self, instances: &[String], kernels: &[Resources], ptx: &Ptx<'_>) {
         for (number, instance) in instances.iter().enumerate() {
-            let symbol = ptx.value_of(&instances::marker(number)).map(name::stable);
+            let symbol = ptx.address_taken_by(&instances::marker(number)).map(name::stable);
             let kernel = kernels.iter().find(|kernel| Some(&kernel.symbol) == symbol.as_ref());
             let outcome = kernel.cloned().ok_or_else(|| {
                 Error::new(
@@ -106,18 +109,22 @@ impl SharedCompile<'_, '_> {
     }
 
     /// Fails the instances that the compiler names, and gives the others.
-    fn take_out_blamed(&mut self, instances: &[String], rejection: &Rejection) -> Vec<String> {
-        let ptx = Ptx::parse(&rejection.ptx);
+    fn take_out_blamed(
+        &mut self,
+        instances: &[String],
+        diagnostics: &str,
+        ptx: &Ptx<'_>,
+    ) -> Vec<String> {
         let mut others = Vec::new();
         for (number, instance) in instances.iter().enumerate() {
-            let said = complaints(rejection, &ptx, number);
+            let said = complaints(diagnostics, ptx, number);
             if said.is_empty() {
                 others.push(instance.clone());
                 continue;
             }
             let mut error = probe::rejected(self.compiler.unit, instance, self.macros, &said);
             if said.trim_start().starts_with("--instantiate") {
-                error = error.with_fix("check the template's name, namespace and arguments");
+                error = error.with_fix("check the template's name, namespace and arguments; a parameter needs --set or --sweep");
             }
             self.outcomes.insert(instance.clone(), Err(error));
         }
@@ -127,10 +134,9 @@ impl SharedCompile<'_, '_> {
 
 /// The parameters that are not among `macros`, and that the source turns out to use as macros.
 fn missing_macros(attempt: &Attempt, point: &Point, macros: &Point) -> Vec<String> {
-    let Attempt::Rejected(rejection) = attempt else { return Vec::new() };
-    let is_missed = |name: &String| {
-        rejection.diagnostics.contains(&format!("identifier \"{name}\" is undefined"))
-    };
+    let Attempt::Rejected { diagnostics, .. } = attempt else { return Vec::new() };
+    let is_missed =
+        |name: &String| diagnostics.contains(&format!("identifier \"{name}\" is undefined"));
     let arguments = point.iter().filter(|binding| !macros.contains(binding));
     arguments.map(|binding| binding.name.clone()).filter(is_missed).collect()
 }

@@ -127,7 +127,10 @@ pub(crate) fn in_build(
     request.check_names(&[])?;
     #[cfg(feature = "full")]
     let baseline = baseline::Baseline::named_in(options)?;
-    let targets = archs.iter().map(|(arch, device)| KernelTarget::fixed(*arch, device.clone()));
+    let targets = archs.iter().map(|(arch, device)| KernelTarget {
+        arch_list: archs.iter().map(|(arch, _)| *arch).collect(),
+        ..KernelTarget::fixed(*arch, device.clone())
+    });
     let source =
         Source { targets: targets.map(Arc::new).collect(), ..Source::load(0, probe, &request)? };
     let findings = sources::compile(system, nvcc, &request, std::slice::from_ref(&source))?;

@@ -9,7 +9,7 @@ use super::{
 use crate::{
     Arch, Code, Error, Probe, Warning,
     base::{error::Result, text},
-    gpus::Query,
+    gpus::{Query, recording::Recording},
     host::{files, system::System},
     plan::config::PlanOptions,
     probe::compile_commands::{CompileCommand, CompileCommands},
@@ -70,6 +70,10 @@ fn choose(
         match (found, command.gencodes.first()) {
             (Ok(found), _) => choices.targets.extend(found),
             (Err(error), Some(first)) if is_fault_of_file(&error) => {
+                let error = match &query.recording {
+                    Some(Recording::Gpu(name)) => error.about(name),
+                    _ => error,
+                };
                 choices.faults.push((first.target.arch, error));
             }
             (Err(error), _) => return Err(error),
@@ -81,10 +85,15 @@ fn choose(
     Ok(choices)
 }
 
-fn with_virtual_arch(target: &KernelTarget, command: &CompileCommand) -> KernelTarget {
+/// `target` with the virtual archs that `command` gives it.
+fn with_virtual_archs(target: &KernelTarget, command: &CompileCommand) -> KernelTarget {
     let own = command.gencodes.iter().find(|one| !one.target.ptx && one.target.arch == target.arch);
     let virtual_arch = own.map(|own| own.virtual_arch).filter(|older| *older != target.arch);
-    KernelTarget { virtual_arch, ..target.clone() }
+    let mut target = KernelTarget { virtual_arch, ..target.clone() };
+    if own.is_some() {
+        target.arch_list = command.gencodes.iter().map(|one| one.virtual_arch).collect();
+    }
+    target
 }
 
 impl Project {
@@ -158,9 +167,17 @@ impl Project {
             }
             let Choices { targets, mut faults } = by_list[&list].clone();
             match Source::load(*input, &command.probe, request) {
+                Ok(_) if command.has_lto => {
+                    let error = Error::new(
+                        Code::ValueUnknown,
+                        "link-time optimization decides what its kernels need",
+                    )
+                    .with_fix("name the linked program or library");
+                    faults.extend(targets.first().map(|target| (target.arch, error)));
+                }
                 Ok(source) => {
                     let targets =
-                        targets.iter().map(|target| Arc::new(with_virtual_arch(target, command)));
+                        targets.iter().map(|target| Arc::new(with_virtual_archs(target, command)));
                     sources.push(Source { targets: targets.collect(), ..source });
                 }
                 // A generated source is not there until the build has run.

@@ -104,7 +104,7 @@ pub struct Kernel {
     pub static_smem_bytes: u32,
     /// Shared memory that its launch asks for; `None` if it may use some, and none was given.
     pub dynamic_smem_bytes: Option<u32>,
-    /// Local memory per thread, spills included; `None` if recursion leaves it open.
+    /// Local memory per thread, spills included; `None` if recursion or `alloca` leaves it open.
     pub stack_bytes: Option<u32>,
     /// The bytes that its spill instructions store. A built file does not record them: then this
     /// is `u32::MAX`, and null in JSON. See [`known_spill_bytes`](Self::known_spill_bytes).

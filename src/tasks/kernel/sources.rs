@@ -12,18 +12,16 @@ use super::{
 };
 use crate::{
     Arch, Code, Probe, Variant, Warning,
-    base::error::Result,
+    base::{error::Result, text},
+    binary::name,
     compile::Compiler,
     host::{parallel::Pool, reporter::Progress, system::System},
-    probe::{Unit, instances::Instances, param::Binding},
+    probe::{Unit, instances::Instances, param::Binding, points},
     toolkit::nvcc::Nvcc,
 };
 use std::{
     collections::BTreeMap,
-    sync::{
-        Arc,
-        atomic::{AtomicBool, Ordering::Relaxed},
-    },
+    sync::{Arc, OnceLock},
 };
 
 /// More in one compile would save little, and come closer to its deadline.
@@ -52,7 +50,8 @@ struct Build<'a> {
     target: &'a Arc<KernelTarget>,
     /// The `a` target of the same capability, if that is another one and the toolkit has it.
     specific_arch: Option<Arch>,
-    has_specific_code: AtomicBool,
+    /// Set once code for that target is found, with the error that the plain one gave if it did.
+    specific_code: OnceLock<Option<String>>,
 }
 
 /// Points of one build that share a compile.
@@ -72,12 +71,12 @@ struct Compiled {
 impl Compiled {
     /// The errors in a form that is the same for a plain target and its `a` target.
     fn errors(&self) -> Vec<Option<String>> {
-        let name = self.arch.to_string();
+        let arch = self.arch.to_string();
         let errors = self.outcomes.iter().flatten().map(|outcome| outcome.as_ref().err());
-        // A symbol in a message can change from one compile to the next.
+        // A symbol can change from one compile to the next, and a limit with the target.
         let words = |message: &str| {
-            let text = message.replace(&name, "");
-            crate::base::text::words(&text).map(crate::binary::name::stable).collect()
+            let text = message.replace(&arch, "");
+            text::words(&text).filter(|word| !word.starts_with("0x")).map(name::stable).collect()
         };
         errors.map(|error| error.map(|error| words(error.message()))).collect()
     }
@@ -98,14 +97,14 @@ impl<'a> Build<'a> {
             source,
             target,
             specific_arch: is_choice.then_some(specific),
-            has_specific_code: false.into(),
+            specific_code: OnceLock::new(),
         }
     }
 
     /// The arch to report, as far as is known by now. All points get the same.
     fn arch(&self) -> Arch {
         match self.specific_arch {
-            Some(specific) if self.target.follows_gpu && self.has_specific_code.load(Relaxed) => {
+            Some(specific) if self.target.follows_gpu && self.specific_code.get().is_some() => {
                 specific
             }
             _ => self.target.arch,
@@ -127,7 +126,7 @@ impl<'a> Build<'a> {
         let points: Vec<_> = points.iter().map(|index| unit.points.get(*index)).collect();
         let macros = instances.macros(&points[0]);
         let outcomes = if instances.is_empty() {
-            let attempt = compiler.attempt(&macros, "")?;
+            let attempt = compiler.attempt(&macros)?;
             vec![vec![compiler.conclude(attempt, &macros)]]
         } else {
             instantiate::compile(&mut compiler, instances, &points, &macros)?
@@ -140,18 +139,21 @@ impl<'a> Build<'a> {
     fn compile_and_compare(&self, compiler: &Compiler<'_>, points: &[usize]) -> Result<Compiled> {
         let first = self.compile(compiler, points, self.arch())?;
         let Some(specific_arch) = self.specific_arch else { return Ok(first) };
-        if !first.may_differ || self.has_specific_code.load(Relaxed) {
+        if !first.may_differ || self.specific_code.get().is_some() {
             return Ok(first);
         }
         let specific = self.compile(compiler, points, specific_arch)?;
         if !first.has_same_code(&specific) {
-            self.has_specific_code.store(true, Relaxed);
+            let mut pairs = first.outcomes.iter().flatten().zip(specific.outcomes.iter().flatten());
+            let mended = pairs
+                .find_map(|(plain, specific)| specific.as_ref().ok().and(plain.as_ref().err()));
+            self.specific_code.get_or_init(|| mended.map(|error| error.message().to_owned()));
         }
         Ok(if self.arch() == specific_arch { specific } else { first })
     }
 
     fn specific_code_warning(&self) -> Option<Warning> {
-        let specific = self.specific_arch.filter(|_| self.has_specific_code.load(Relaxed))?;
+        let (specific, plain_error) = (self.specific_arch?, self.specific_code.get()?);
         let (name, plain) = (&self.source.unit.name, self.target.arch);
         let (consequence, fix) = if self.target.follows_gpu {
             (
@@ -164,8 +166,10 @@ impl<'a> Build<'a> {
                 format!("make the target {specific}, as --specific does"),
             )
         };
-        let message =
-            format!("{name} has code that {specific} gets and {plain} does not, {consequence}");
+        let mut message = format!("{name} has code that only {specific} gets, {consequence}");
+        if let Some(error) = plain_error {
+            message += &format!("; for {plain}, {error}");
+        }
         Some(Warning::new(Code::ArchSpecificCode, message, fix))
     }
 }
@@ -248,7 +252,7 @@ pub(super) fn compile(
             file: build.source.unit.name.clone(),
             target: Arc::clone(build.target),
             arch: build.arch(),
-            params: crate::probe::points::as_map(&build.source.unit.points.get(index)),
+            params: points::as_map(&build.source.unit.points.get(index)),
             outcome,
         }));
     }

@@ -175,3 +175,17 @@ fn no_damage_to_a_cubin_makes_it_panic() {
     }
     assert!((100..1400).contains(&refused), "{refused}");
 }
+
+#[test]
+fn a_cache_of_cubins_with_their_ptx_and_other_gpus_needs_no_toolkit() {
+    let machine = Machine::without_gpu();
+    machine.file("k.cu", SHARED);
+    sh(
+        &machine,
+        "for n in 80 90; do mkdir -p cache/$n; for kind in cubin ptx; do nvcc -$kind -arch=sm_$n k.cu -o cache/$n/k.$kind; done; done",
+    );
+    let answer = machine.without_toolkit().json("kernel cache --gpu h100-sxm");
+    assert_eq!(table(&answer["results"], "file"), json!([["cache/90/k.cubin"]]));
+    assert!(warns(&answer, "no-kernel-image"));
+    assert_eq!(failing(&machine, "kernel cache --gpu t4")["results"], json!([]));
+}

@@ -26,7 +26,7 @@ fn save(machine: &Machine, args: &str) {
 
 #[test]
 fn a_spill_fails_a_requirement_and_a_baseline() {
-    let machine = Machine::without_gpu();
+    let machine = Machine::without_gpu().with_toolkit(&kit::root("13.0"));
     machine.file("k.cu", CROWDED);
     save(&machine, "kernel k.cu --gpu a100 --set MINB=1 --no-cache");
     let gate = "kernel k.cu --gpu a100 --require 'spill_bytes == 0' --baseline base.json";
@@ -137,4 +137,27 @@ fn a_baseline_of_another_origin_is_pointed_out_and_a_useless_one_refused() {
         machine.file("base.json", text);
         machine.fails(gate, "bad-param", 2);
     }
+}
+
+#[test]
+fn a_gate_that_can_no_longer_tell_does_not_pass() {
+    let machine = Machine::without_gpu();
+    machine.file("k.cu", "__global__ void k(int *p) { extern __shared__ int s[]; *p = s[*p]; }");
+    save(&machine, "kernel k.cu --arch 80 --block 256 --dynamic-smem 64KiB");
+    let answer = failing(&machine, "kernel k.cu --arch 80 --block 256 --baseline base.json");
+    assert!(mentions(&answer["violations"], "only an upper bound"));
+    machine.fails("kernel k.cu --arch 80 --where 'sm_count > 1' --require 0", "bad-param", 2);
+}
+
+#[test]
+fn namesakes_that_change_places_are_no_change() {
+    let machine = Machine::without_gpu();
+    machine.file("k.cu", with_shared("k(int *p)", "N"));
+    sh(
+        &machine,
+        "mkdir -p old/a old/b new/c new/d; nvcc -cubin -arch=sm_80 k.cu -DN=1 -o old/a/k.cubin
+        nvcc -cubin -arch=sm_80 k.cu -DN=40 -o old/b/k.cubin; cp old/b/* new/c; cp old/a/* new/d",
+    );
+    save(&machine, "kernel old --block 64");
+    assert_eq!(machine.json("kernel new --block 64 --baseline base.json")["changes"], json!([]));
 }

@@ -64,7 +64,7 @@ fn an_instance_that_does_not_compile_fails_alone() {
         );
     }
     // Two rounds for the assertion, which is reported once in each, one for ptxas and one that works.
-    assert!(compiles(&run) <= 4, "{}", run.stderr);
+    assert!(compiles(&run) <= 4, "{}", compiles(&run));
 }
 
 #[test]
@@ -117,5 +117,30 @@ fn what_is_no_kernel_or_no_argument_is_refused() {
             if code == "bad-param" { 2 } else { 1 },
         );
         assert!(mentions(&error, part), "{args}: {error}");
+    }
+}
+
+#[test]
+fn an_instance_needs_what_it_does_when_it_is_written_out() {
+    let machine = machine();
+    let mut source = TEMPLATES.to_owned();
+    for (kib, kind) in [(1, "int"), (1, "float"), (2, "int"), (2, "float")] {
+        source += &format!("\ntemplate __global__ void ns::tile<{kib}>({kind} *);");
+    }
+    machine.file("written.cu", source);
+    for flags in ["-x cu", "-G", "-rdc=true", "-maxrregcount=16 -lineinfo"] {
+        let figures = |args: &str| {
+            let answer = machine
+                .run(&format!("kernel {args} --arch 80 -j 1 --filter tile --json -- {flags}"))
+                .json();
+            let mut rows =
+                answer["results"].as_array().unwrap_or_else(|| panic!("{answer}")).clone();
+            rows.sort_by_key(|row| row["symbol"].to_string());
+            table(&rows.into(), "symbol registers static_smem_bytes stack_bytes")
+        };
+        let instantiated =
+            figures("k.cu --sweep KIB=1,2 --sweep T=int,float --instantiate 'ns::tile<KIB, T>'");
+        assert_eq!(instantiated, figures("written.cu"), "{flags}");
+        assert_eq!(instantiated.as_array().unwrap().len(), 4);
     }
 }

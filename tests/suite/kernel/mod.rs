@@ -58,9 +58,12 @@ fn warns(answer: &Value, code: &str) -> bool {
     answer["warnings"].as_array().unwrap().iter().any(|warning| warning["code"] == code)
 }
 
-/// How many compiles for kernels a run with `-v` made.
+/// How often a run with `-v` compiled a source for its kernels.
 fn compiles(run: &Run) -> usize {
-    run.stderr.lines().filter(|line| is_compile(line) && line.contains(" -cubin ")).count()
+    run.stderr
+        .lines()
+        .filter(|line| is_compile(line) && line.contains("/probe.cu ") && line.contains(" --keep "))
+        .count()
 }
 
 #[track_caller]

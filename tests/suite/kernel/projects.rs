@@ -93,6 +93,7 @@ fn a_build_s_plain_target_is_kept_and_what_is_left_out_is_said() {
         &[
             ("../k.cu", "nvcc -arch sm_90 -c ../k.cu"),
             ("generated.cu", "nvcc -arch=sm_90 -c generated.cu"),
+            ("../k.cu", "nvcc -gencode=arch=compute_90,code=[compute_90,lto_90] -dc ../k.cu"),
             ("other.cu", "clang++ -c other.cu"),
         ],
     );
@@ -100,6 +101,10 @@ fn a_build_s_plain_target_is_kept_and_what_is_left_out_is_said() {
     assert_eq!(table(&answer["results"], "arch"), json!([["sm_90"]]));
     assert!(warns(&answer, "arch-specific-code") && mentions(&answer["warnings"], "other.cu"));
     assert!(mentions(&answer["failures"], "generated.cu"));
+    assert!(mentions(&answer["failures"], "link-time optimization"));
+    let specific =
+        failing(&machine, "kernel build/compile_commands.json --gpu h100-sxm --specific");
+    assert_eq!(table(&specific["results"], "arch"), json!([["sm_90a"]]));
 }
 
 #[test]

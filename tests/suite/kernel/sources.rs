@@ -271,3 +271,39 @@ fn a_fix_fits_its_fault() {
     machine.fails("kernel library.so --arch 80", "bad-binary", 2);
     assert!(mentions(&machine.fails("run library.so --arch 80", "bad-param", 2), "built file"));
 }
+
+#[test]
+fn a_callee_s_spills_go_to_its_caller_wherever_ptxas_reports_them() {
+    let machine = Machine::without_gpu();
+    machine.file("k.cu", "__noinline__ __device__ void crowded(volatile float *p) {\n\
+        float a[64];\n#pragma unroll\nfor (int i = 0; i < 64; i++) a[i] = p[i];\n\
+        #pragma unroll\nfor (int i = 0; i < 64; i++) p[i] = a[63 - i];\n}\n\
+        __global__ void before() {}\n__global__ void calls(float *p) { crowded(p); }\n__global__ void after() {}");
+    for flags in ["", "-rdc=true"] {
+        let answer = machine
+            .run(&format!("kernel k.cu --arch 80 --json -- -maxrregcount=32 {flags}"))
+            .json();
+        let spills = ["before()", "calls(float*)", "after()"]
+            .map(|name| named(&answer, name)["spill_bytes"] != 0);
+        assert_eq!(spills, [false, true, false], "{flags}");
+    }
+}
+
+#[test]
+fn alloca_leaves_the_stack_open() {
+    let machine = Machine::without_gpu();
+    machine.file("k.cu", "__global__ void k(int *p) { volatile int *a = (int *)alloca(*p); a[p[1]] = 1; *p = a[p[2]]; }");
+    assert_eq!(machine.json("kernel k.cu --arch 80")["results"][0]["stack_bytes"], json!(null));
+}
+
+#[test]
+fn a_source_sees_the_whole_list_of_targets() {
+    let machine = Machine::without_gpu();
+    machine.file(
+        "k.cu",
+        "constexpr int archs[] = {__CUDA_ARCH_LIST__};\n\
+        __global__ void k(int *p) { __shared__ char s[sizeof archs * 25]; s[*p] = 1; *p = s[9]; }",
+    );
+    let answer = machine.json("kernel k.cu --arch 75,80");
+    assert_eq!(table(&answer["results"], "static_smem_bytes"), json!([[200], [200]]));
+}

@@ -80,3 +80,15 @@ fn an_instruction_that_the_plain_target_lacks_counts_and_another_error_does_not(
     machine.file("k.cu", "__global__ void k() { nothing; }");
     assert!(!warns(&failing(&machine, "kernel k.cu --gpu h100-sxm"), "arch-specific-code"));
 }
+
+#[test]
+fn a_point_that_fits_neither_target_decides_nothing() {
+    let machine = Machine::without_gpu();
+    machine
+        .file("k.cu", "__global__ void k(int *p) { __shared__ char s[N]; s[*p] = 1; *p = s[9]; }");
+    let answer = failing(&machine, "kernel k.cu --gpu h100-sxm --sweep N=64,1000000");
+    assert!(
+        answer["results"][0]["arch"] == "sm_90" && answer["warnings"] == json!([]),
+        "{answer:#}"
+    );
+}
