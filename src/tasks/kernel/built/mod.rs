@@ -1,5 +1,7 @@
 //! Finds the kernels of built files. Only a PTX file needs a toolkit.
 
+mod images;
+
 use super::{
     Finding,
     compile::read_report,
@@ -13,7 +15,7 @@ use crate::{
     },
     binary::{
         cubin_kernels::CubinKernels,
-        file::{GpuFile, Module},
+        file::GpuFile,
         image::Image,
         name,
         resources::Resources,
@@ -25,6 +27,7 @@ use crate::{
     plan::config::PlanOptions,
     toolkit::{Choice, nvcc::Nvcc},
 };
+use images::{ImageChoice, own_targets, with_kernels};
 use std::{
     collections::BTreeSet,
     path::{Path, PathBuf},
@@ -81,48 +84,6 @@ fn wanted_targets(
     }
 }
 
-/// Which of a module's images are reported for a target.
-#[derive(Clone, Copy)]
-enum ImageChoice {
-    /// The one that a GPU's driver would take.
-    AsDriver,
-    /// Those for the arch's capability. A plain arch stands for its `a` and `f` targets too.
-    OfCapability,
-    /// Those for just this arch.
-    Exact,
-}
-
-impl ImageChoice {
-    fn images<'a, 'b>(self, module: &'a Module<'b>, arch: Arch) -> Vec<&'a Image<'b>> {
-        let offered: Vec<_> = module.images.iter().filter_map(Image::target).collect();
-        let fits = |own: &Target| match self {
-            Self::AsDriver => Target::chosen_for(&offered, arch.capability()) == Some(*own),
-            Self::OfCapability if arch.variant() == Variant::Plain => {
-                own.arch.capability().canonical() == arch.capability().canonical()
-            }
-            Self::OfCapability => own.arch == arch,
-            Self::Exact => own.arch == arch && (!own.ptx || offered.iter().all(|other| other.ptx)),
-        };
-        let mut chosen: Vec<_> = offered.iter().copied().filter(fits).collect();
-        if chosen.iter().any(|own| !own.ptx) {
-            chosen.retain(|own| !own.ptx);
-        }
-        let image = |own: &Target| module.images.iter().find(|image| image.target() == Some(*own));
-        chosen.iter().filter_map(image).collect()
-    }
-}
-
-/// Those of `images` that have a kernel, or cannot be looked into.
-fn with_kernels<'a, 'b>(images: Vec<&'a Image<'b>>) -> Result<Vec<&'a Image<'b>>> {
-    let mut kept = Vec::new();
-    for image in images {
-        if !image.is_readable() || !image.contents()?.kernels.is_empty() {
-            kept.push(image);
-        }
-    }
-    Ok(kept)
-}
-
 struct Reader<'a> {
     system: &'a System,
     tools: &'a Choice,
@@ -152,20 +113,6 @@ impl Reader<'_> {
         });
     }
 
-    /// Each arch that the file has machine code for, or else PTX.
-    fn own_targets(file: &GpuFile<'_>) -> Vec<Arc<KernelTarget>> {
-        let with_code = file.modules.iter().filter(|module| !module.is_empty);
-        let mut archs = BTreeSet::new();
-        for module in with_code {
-            let targets = || module.images.iter().filter_map(Image::target);
-            let has_machine_code = targets().any(|target| !target.ptx);
-            archs.extend(
-                targets().filter(|target| target.ptx != has_machine_code).map(|target| target.arch),
-            );
-        }
-        archs.into_iter().map(|arch| Arc::new(KernelTarget::fixed(arch, None))).collect()
-    }
-
     fn file(&mut self, path: &str, file: &GpuFile<'_>) -> Result<()> {
         let is_inside = self.path != Path::new(path);
         // Triton keeps the PTX of each cubin beside it.
@@ -186,7 +133,7 @@ impl Reader<'_> {
         }
         let modules: Vec<_> = file.modules.iter().filter(|module| !module.is_empty).collect();
         let is_asked = !self.wanted.is_empty();
-        let own_targets = Self::own_targets(file);
+        let own_targets = own_targets(file);
         if own_targets.is_empty() && !modules.is_empty() {
             let message = format!("{}: its GPU code has yet to be linked", printable(path));
             return Err(Error::new(Code::ValueUnknown, message)
@@ -271,10 +218,10 @@ impl Reader<'_> {
         self.findings.extend(kept);
         if let Some(one) = excused.first() {
             let message = format!(
-                "{} has no code for {}; {} such files are left out",
-                printable(&one.file),
+                "files with no code for {} are left out: {} and {} more",
                 one.arch,
-                excused.len()
+                printable(&one.file),
+                excused.len() - 1
             );
             self.system.warn(Warning::new(
                 Code::NoKernelImage,
