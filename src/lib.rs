@@ -116,7 +116,7 @@
 //! | Features | What there is |
 //! |---|---|
 //! | None | What a build script needs, in the least build time |
-//! | `full` | Also `doctor`, `inspect`, `measure`, `diff`, `explain`, installing toolkits, writing snapshots, the kernels of built files and of `compile_commands.json`, baselines, demangled names, and `Serialize` for every result |
+//! | `full` | Also `doctor`, `inspect`, `measure`, `diff`, `explain`, installing toolkits, writing snapshots, all of `kernel` beyond sources and numbers, demangled names, and `Serialize` for every result |
 //! | `cli` (default) | Also the command |
 
 #[cfg(feature = "cli")]

@@ -115,6 +115,7 @@ impl<'a> Ptx<'a> {
     }
 
     /// The first address that is taken by the kernel with `part` in its symbol.
+    #[cfg(feature = "full")]
     pub(crate) fn address_taken_by(&self, part: &str) -> Option<&'a str> {
         self.kernels.iter().find(|kernel| kernel.symbol.contains(part))?.addresses.first().copied()
     }

@@ -106,7 +106,9 @@ impl Cuda {
                 let block = group.iter().map(|one| one.launch.block).min().unwrap_or_default();
                 if group.iter().any(|one| one.launch.block != block) {
                     let mut smallest = options.clone();
-                    (smallest.block, smallest.launch.block) = (None, Some(block));
+                    smallest.launch.block = Some(block);
+                    #[cfg(feature = "full")]
+                    smallest.block.take();
                     let again = self.kernels_in(system, nvcc, &probe, &smallest)?;
                     group = by_name(again).remove(&name).unwrap_or(group);
                 }
@@ -166,7 +168,10 @@ impl Cuda {
             let (missing, fix) = if group.iter().any(|one| one.uses_tensor_memory) {
                 ("the limit that tensor memory sets", "work the grid out from SM_COUNT")
             } else if group.iter().any(|one| one.dynamic_smem_bytes.is_none()) {
-                ("the kernel's dynamic shared memory", "set `dynamic_smem` in the KernelOptions")
+                (
+                    "the kernel's dynamic shared memory",
+                    "set `dynamic_smem_bytes` in the KernelOptions",
+                )
             } else {
                 ("the GPU's cluster capacity", "set CUPROBE_SNAPSHOT")
             };

@@ -14,6 +14,7 @@ pub(crate) enum Product {
     HostProgram,
     Object,
     /// PTX for one target.
+    #[cfg(feature = "full")]
     Ptx,
     /// Machine code for one target, with the PTX and ptxas's report on each kernel.
     Cubin,

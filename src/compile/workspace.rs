@@ -94,6 +94,7 @@ impl<'a> Workspace<'a> {
         self.scratch.path().join(match self.job.product {
             Product::Program | Product::HostProgram => format!("product{EXE_SUFFIX}"),
             Product::Object => "product.o".into(),
+            #[cfg(feature = "full")]
             Product::Ptx => "product.ptx".into(),
             Product::Cubin | Product::LinkedCubin | Product::AssembledCubin => {
                 "product.cubin".into()
@@ -109,6 +110,7 @@ impl<'a> Workspace<'a> {
             Product::Program => &[],
             Product::HostProgram => &["-cudart", "none"],
             Product::Object => &["-c"],
+            #[cfg(feature = "full")]
             Product::Ptx => &["-ptx", "--keep"],
             Product::Cubin => &["-cubin", "--keep", "-Xptxas=-v"],
             Product::LinkedCubin => &["-dlink", "-cubin", "--resource-usage"],

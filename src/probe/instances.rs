@@ -1,6 +1,6 @@
 //! Instances of kernel templates, as `--instantiate` asks for them.
 
-use super::{Unit, param::Binding, points::Point};
+use super::{Unit, param::Binding, points::Point, tested_macros::tested_macros};
 use crate::{Code, Error, ParamType, base::error::Result, base::text};
 use std::collections::BTreeSet;
 
@@ -49,7 +49,7 @@ impl Instances {
             arguments.extend(words.filter(|word| unit.points.has(word)).map(str::to_owned));
         }
         if !arguments.is_empty() {
-            let tested = unit.tested_macros();
+            let tested = tested_macros(&unit.text, &unit.include_dirs);
             arguments.retain(|name| !tested.contains(name));
         }
         Ok(Self { patterns: patterns.to_vec(), arguments })

@@ -4,13 +4,17 @@ mod built_in;
 #[cfg(feature = "full")]
 pub(crate) mod compile_commands;
 pub(crate) mod declaration;
+#[cfg(feature = "full")]
 pub(crate) mod expression;
 mod flags;
 mod headers;
+#[cfg(feature = "full")]
 pub(crate) mod instances;
 pub(crate) mod param;
 pub(crate) mod points;
 pub(crate) mod template;
+#[cfg(feature = "full")]
+mod tested_macros;
 mod unit;
 
 pub use built_in::BuiltIn;
@@ -88,6 +92,7 @@ impl Probe {
         }
     }
 
+    #[cfg(feature = "full")]
     pub(crate) fn param_names(&self) -> impl Iterator<Item = &str> {
         self.params.iter().map(|(name, _)| name.as_str())
     }

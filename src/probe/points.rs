@@ -11,6 +11,7 @@ use std::collections::{HashMap, HashSet};
 
 pub(crate) const LIMIT: usize = 100_000;
 /// The most points before `--where` has left some out.
+#[cfg(feature = "full")]
 pub(crate) const UNCHOSEN_LIMIT: usize = 100_000_000;
 
 /// One value for each parameter.
@@ -76,15 +77,18 @@ impl Points {
         Ok(Self(axes))
     }
 
+    #[cfg(feature = "full")]
     pub(crate) fn names(&self) -> impl Iterator<Item = &str> {
         self.0.iter().map(|axis| axis[0].name.as_str())
     }
 
+    #[cfg(feature = "full")]
     pub(crate) fn has(&self, name: &str) -> bool {
         self.names().any(|own| own == name)
     }
 
     /// One parameter's value at a point, without making the point.
+    #[cfg(feature = "full")]
     pub(crate) fn value(&self, mut index: usize, name: &str) -> Option<&Value> {
         for axis in self.0.iter().rev() {
             if axis[0].name == name {

@@ -2,7 +2,7 @@
 
 use super::{
     HEADER, Origin, built_in, flags,
-    headers::{self, Reading},
+    headers::Reading,
     points::{self, Point, Points},
     template::{self, Template},
 };
@@ -13,7 +13,6 @@ use crate::{
 };
 use encoding_rs::{Encoding, UTF_8};
 use std::{
-    collections::BTreeSet,
     ffi::OsString,
     path::{Path, PathBuf},
 };
@@ -40,7 +39,8 @@ pub(crate) struct Unit {
     pub points: Points,
     pub flags: Vec<OsString>,
     reading: Reading,
-    include_dirs: Vec<PathBuf>,
+    #[cfg(feature = "full")]
+    pub(super) include_dirs: Vec<PathBuf>,
     has_macros: bool,
 }
 
@@ -105,6 +105,7 @@ impl Unit {
         let include_dirs: Vec<_> = dir.iter().cloned().chain(named_dirs).collect();
         Ok(Self {
             reading: Reading::of(&text, &include_dirs),
+            #[cfg(feature = "full")]
             include_dirs,
             working_dir: probe.working_dir.clone(),
             points: Points::new(&declared, &probe.params, most_points)?,
@@ -150,10 +151,6 @@ impl Unit {
 
     pub(crate) fn device_probe(&self) -> Option<&'static built_in::DeviceProbe> {
         if self.is_built_in { built_in::device_probe(&self.name) } else { None }
-    }
-
-    pub(super) fn tested_macros(&self) -> BTreeSet<String> {
-        headers::tested_macros(&self.text, &self.include_dirs)
     }
 
     /// Whether the text looks as if it needs a GPU.

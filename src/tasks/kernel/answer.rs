@@ -3,7 +3,7 @@
 use super::{
     Finding,
     report::{Kernel, KernelFailure, Kernels},
-    request::{Request, at_point},
+    request::Request,
     row::Row,
 };
 use crate::{
@@ -17,6 +17,9 @@ use std::collections::BTreeSet;
 
 /// So many of ptxas's warnings become ours. Each row has all of its own.
 const MOST_DIAGNOSTICS: usize = 10;
+
+/// Kernels, each with its GPU.
+pub(super) type Rows<'a> = Vec<(Kernel, Option<&'a Device>)>;
 
 /// Each finding's GPU, with its cluster capacity if any launch has clusters.
 struct Devices(Vec<(Device, Device)>);
@@ -100,7 +103,7 @@ fn warn_of_rows(system: &System, kernels: &[Kernel]) {
 }
 
 #[cfg(feature = "full")]
-fn shorten_names(rows: &mut [(Kernel, Option<&Device>)]) {
+fn shorten_names(rows: &mut Rows<'_>) {
     let kernels = rows.iter().map(|(kernel, _)| (&*kernel.symbol, &*kernel.kernel));
     let names = crate::binary::short_name::short_names(kernels);
     for (kernel, _) in rows {
@@ -131,7 +134,7 @@ pub(super) fn of(
     check_filter(request, findings)?;
     let devices = Devices::new(system, access, request, findings)?;
     let mut answer = Kernels::default();
-    let (mut rows, mut undecided) = (Vec::new(), 0);
+    let mut rows = Rows::new();
     for finding in findings {
         let (device, params) = (devices.of(finding), &finding.params);
         if let Err(error) = &finding.outcome {
@@ -139,36 +142,18 @@ pub(super) fn of(
             answer.failures.push(KernelFailure { file, params, arch: finding.arch, error });
         }
         for needs in finding.outcome.iter().flatten().filter(|needs| request.passes_filter(needs)) {
-            let row = Row { system, request, finding, device, needs };
-            let kernel = row.kernel().map_err(|error| at_point(error, params))?;
-            match request.keeps(&kernel, device).map_err(|error| at_point(error, params))? {
-                Some(true) => rows.push((kernel, device)),
-                Some(false) => {}
-                None => undecided += 1,
-            }
+            rows.push((Row { system, request, finding, device, needs }.kernel()?, device));
         }
     }
-
     #[cfg(feature = "full")]
-    shorten_names(&mut rows);
-    for (kernel, device) in rows {
-        let violations = request.violations(&kernel, device);
-        answer.violations.extend(violations.map_err(|error| at_point(error, &kernel.params))?);
+    {
+        rows = request.expressions.choose_rows(system, rows, !answer.failures.is_empty())?;
+        shorten_names(&mut rows);
+        answer.violations = request.expressions.all_violations(&rows)?;
+    }
+    for (kernel, _) in rows {
         answer.results.push(kernel);
     }
     warn_of_rows(system, &answer.results);
-    if undecided > 0 {
-        let message = format!(
-            "--where depends on an unknown value in {undecided} of the rows, which are left out"
-        );
-        let fix = "run it without --where to see which";
-        // A gate must not pass because nothing could be judged.
-        if answer.results.is_empty() && !request.options.require.is_empty() {
-            return Err(Error::new(Code::BadParam, message).with_fix(fix));
-        }
-        system.warn(Warning::new(Code::ValueUnknown, message, fix));
-    } else if answer.results.is_empty() && answer.failures.is_empty() {
-        system.warn(Warning::new(Code::BadParam, "--where leaves out every kernel", "loosen it"));
-    }
     Ok(answer)
 }

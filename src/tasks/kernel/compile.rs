@@ -9,11 +9,11 @@ use crate::{
         resources::{self, Resources},
     },
     compile::{Author, Built, Compiler, InputFile, Job, Outcome, Product, Rejection, probe},
-    probe::{Unit, instances, points::Point},
+    probe::{Unit, points::Point},
 };
-use std::ffi::OsString;
 
 /// How one compile ended.
+#[cfg_attr(not(feature = "full"), expect(dead_code, reason = "only instances need the PTX"))]
 pub(super) enum Attempt {
     Built {
         kernels: Vec<Resources>,
@@ -51,29 +51,6 @@ fn is_relocatable(cubin: &[u8]) -> bool {
     cubin.get(ELF_TYPE_OFFSET) == Some(&RELOCATABLE)
 }
 
-/// `ptx` with 0 for the address of each instance. ptxas can give a kernel more registers if its
-/// address is taken.
-fn without_addresses(ptx: &str) -> String {
-    let parsed = Ptx::parse(ptx);
-    let cleared = ptx.split(".entry ").map(|kernel| {
-        let symbol = text::words(kernel).next().unwrap_or_default();
-        match parsed.address_taken_by(symbol) {
-            Some(address) if symbol.contains(instances::MARKER_START) => {
-                kernel.replacen(&format!("{address};"), "0;", 1)
-            }
-            _ => kernel.to_owned(),
-        }
-    });
-    text::join(cleared, ".entry ")
-}
-
-/// `flags` without `-x cu`, with which nvcc would take PTX for CUDA.
-fn without_language(flags: &[OsString]) -> Vec<OsString> {
-    let is_language =
-        |flag: &&OsString| ["-x", "--x", "cu", "-x=cu", "--x=cu"].iter().any(|word| flag == word);
-    flags.iter().filter(|flag| !is_language(flag)).cloned().collect()
-}
-
 /// The kernels in `ptx`, from the tools' `report` on it.
 pub(super) fn read_report(
     compiler: &Compiler<'_>,
@@ -97,38 +74,7 @@ impl<'a> SourceCompiler<'a> {
         self.examine(outcome)
     }
 
-    /// Like [`attempt`](Self::attempt), with the `definitions` of instances after the source. Their
-    /// addresses are taken out of the PTX before it is assembled, but the attempt's PTX has them.
-    pub(super) fn attempt_with(&mut self, macros: &Point, definitions: &str) -> Result<Attempt> {
-        let source_job = self.job(macros, definitions, Product::Ptx);
-        let front = match self.compiler.compile(&source_job)? {
-            Outcome::Built(built) => built,
-            other => return self.examine(other),
-        };
-        let ptx = String::from_utf8_lossy(&front.bytes).into_owned();
-        let outcome = self.compiler.compile(&Job {
-            author: Author::User {
-                source_dir: None,
-                working_dir: self.unit.working_dir.as_deref(),
-            },
-            flags: without_language(&source_job.flags),
-            ..Job::new(
-                InputFile::new("probe.ptx", without_addresses(&ptx)),
-                Product::Cubin,
-                &source_job.targets,
-            )
-        })?;
-        match outcome {
-            Outcome::Built(built) => {
-                let diagnostics = front.diagnostics + &built.diagnostics;
-                self.read(Built { ptx, diagnostics, may_differ: front.may_differ, ..built })
-            }
-            Outcome::Rejected(rejection) => Ok(self.rejected(rejection, ptx)),
-            Outcome::Unfinished(error) => Ok(Attempt::Failed(error)),
-        }
-    }
-
-    fn job(&self, macros: &Point, appendix: &str, product: Product) -> Job<'a> {
+    pub(super) fn job(&self, macros: &Point, appendix: &str, product: Product) -> Job<'a> {
         let mut source = self.target.arch_list_definition().into_bytes();
         source.extend(self.unit.render(macros, self.arch, self.target.device.as_ref()));
         source.extend(appendix.as_bytes());
@@ -143,7 +89,7 @@ impl<'a> SourceCompiler<'a> {
         job
     }
 
-    fn examine(&mut self, outcome: Outcome) -> Result<Attempt> {
+    pub(super) fn examine(&mut self, outcome: Outcome) -> Result<Attempt> {
         match outcome {
             Outcome::Built(built) => self.read(built),
             Outcome::Rejected(rejection) => Ok(self.rejected(rejection, String::new())),
@@ -151,12 +97,12 @@ impl<'a> SourceCompiler<'a> {
         }
     }
 
-    fn rejected(&mut self, rejection: Rejection, ptx: String) -> Attempt {
+    pub(super) fn rejected(&mut self, rejection: Rejection, ptx: String) -> Attempt {
         self.may_differ = true;
         Attempt::Rejected { diagnostics: rejection.diagnostics, ptx }
     }
 
-    fn read(&mut self, built: Built) -> Result<Attempt> {
+    pub(super) fn read(&mut self, built: Built) -> Result<Attempt> {
         let Built { bytes, ptx, diagnostics: mut report, may_differ } = built;
         self.may_differ |= may_differ;
         self.digests.push(ptx::digest(&ptx));

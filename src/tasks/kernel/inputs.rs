@@ -49,6 +49,7 @@ impl Inputs {
         Ok(inputs)
     }
 
+    #[cfg(feature = "full")]
     pub(super) fn param_names<'a>(&'a self, probes: &'a [Probe]) -> Vec<&'a str> {
         let declared = self.sources.iter().flat_map(|source| source.unit.points.names());
         probes.iter().flat_map(Probe::param_names).chain(declared).collect()

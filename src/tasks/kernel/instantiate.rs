@@ -1,21 +1,29 @@
 //! Compiles many instances of templates together, so that their headers are parsed once. An
 //! instance that does not compile is taken out, and the others are compiled again.
 
-use super::compile::{Attempt, SourceCompiler};
+use super::{
+    compile::{Attempt, SourceCompiler},
+    sources::PointOutcomes,
+};
 use crate::{
     Code, Error,
     base::{error::Result, text},
-    binary::{name, ptx::Ptx, resources::Resources},
-    compile::probe,
+    binary::{
+        name,
+        ptx::{self, Ptx},
+        resources::Resources,
+    },
+    compile::{Author, Built, InputFile, Job, Outcome, Product, probe},
     probe::{
         instances::{self, Instances},
-        points::Point,
+        param::Binding,
+        points::{Point, Points},
     },
 };
-use std::collections::BTreeMap;
-
-/// For each point, and each of its instances, that kernel or why there is none.
-pub(super) type PointOutcomes = Vec<Vec<Result<Vec<Resources>>>>;
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    ffi::OsString,
+};
 
 struct SharedCompile<'a, 'b> {
     compiler: &'a mut SourceCompiler<'b>,
@@ -42,11 +50,78 @@ fn complaints(diagnostics: &str, ptx: &Ptx<'_>, number: usize) -> String {
     text::join(own.lines().filter(is_shown), "\n").replace(&marker, "--instantiate")
 }
 
+/// `ptx` with 0 for the address of each instance. ptxas can give a kernel more registers if its
+/// address is taken.
+fn without_addresses(ptx: &str) -> String {
+    let parsed = Ptx::parse(ptx);
+    let cleared = ptx.split(".entry ").map(|kernel| {
+        let symbol = text::words(kernel).next().unwrap_or_default();
+        match parsed.address_taken_by(symbol) {
+            Some(address) if symbol.contains(instances::MARKER_START) => {
+                kernel.replacen(&format!("{address};"), "0;", 1)
+            }
+            _ => kernel.to_owned(),
+        }
+    });
+    text::join(cleared, ".entry ")
+}
+
+/// `flags` without `-x cu`, with which nvcc would take PTX for CUDA.
+fn without_language(flags: &[OsString]) -> Vec<OsString> {
+    let is_language =
+        |flag: &&OsString| ["-x", "--x", "cu", "-x=cu", "--x=cu"].iter().any(|word| flag == word);
+    flags.iter().filter(|flag| !is_language(flag)).cloned().collect()
+}
+
+impl SourceCompiler<'_> {
+    /// Like [`attempt`](Self::attempt), with the `definitions` of instances after the source. Their
+    /// addresses are taken out of the PTX before it is assembled, but the attempt's PTX has them.
+    fn attempt_with(&mut self, macros: &Point, definitions: &str) -> Result<Attempt> {
+        let source_job = self.job(macros, definitions, Product::Ptx);
+        let front = match self.compiler.compile(&source_job)? {
+            Outcome::Built(built) => built,
+            other => return self.examine(other),
+        };
+        let ptx = String::from_utf8_lossy(&front.bytes).into_owned();
+        let outcome = self.compiler.compile(&Job {
+            author: Author::User {
+                source_dir: None,
+                working_dir: self.unit.working_dir.as_deref(),
+            },
+            flags: without_language(&source_job.flags),
+            ..Job::new(
+                InputFile::new("probe.ptx", without_addresses(&ptx)),
+                Product::Cubin,
+                &source_job.targets,
+            )
+        })?;
+        match outcome {
+            Outcome::Built(built) => {
+                let diagnostics = front.diagnostics + &built.diagnostics;
+                self.read(Built { ptx, diagnostics, may_differ: front.may_differ, ..built })
+            }
+            Outcome::Rejected(rejection) => Ok(self.rejected(rejection, ptx)),
+            Outcome::Unfinished(error) => Ok(Attempt::Failed(error)),
+        }
+    }
+}
+
+fn definitions(instances: &[String]) -> String {
+    instances.iter().enumerate().map(|(number, one)| instances::definition(number, one)).collect()
+}
+
+/// Each instance of `points` once.
+fn distinct(patterns: &Instances, points: &[Point]) -> Result<Vec<String>> {
+    let mut instances = BTreeSet::new();
+    for point in points {
+        instances.extend(patterns.at(point)?);
+    }
+    Ok(instances.into_iter().collect())
+}
+
 impl SharedCompile<'_, '_> {
     fn attempt(&mut self, instances: &[String]) -> Result<Attempt> {
-        let definitions =
-            instances.iter().enumerate().map(|(number, one)| instances::definition(number, one));
-        self.compiler.attempt_with(self.macros, &definitions.collect::<String>())
+        self.compiler.attempt_with(self.macros, &definitions(instances))
     }
 
     fn compile(&mut self, instances: &[String]) -> Result<()> {
@@ -148,10 +223,7 @@ pub(super) fn compile(
     points: &[Point],
     macros: &Point,
 ) -> Result<PointOutcomes> {
-    let by_point: Vec<_> = points.iter().map(|point| patterns.at(point)).collect::<Result<_>>()?;
-    let mut instances = by_point.concat();
-    instances.sort_unstable();
-    instances.dedup();
+    let instances = distinct(patterns, points)?;
 
     let mut shared =
         SharedCompile { compiler, macros, outcomes: BTreeMap::new(), is_source_sound: false };
@@ -168,5 +240,36 @@ pub(super) fn compile(
     }
     shared.settle(&instances, attempt)?;
     let outcome = |instance: &String| shared.outcomes[instance].clone().map(|kernel| vec![kernel]);
-    Ok(by_point.iter().map(|instances| instances.iter().map(outcome).collect()).collect())
+    points.iter().map(|point| Ok(patterns.at(point)?.iter().map(outcome).collect())).collect()
+}
+
+/// Puts together the `chosen` points that differ only in template arguments.
+pub(super) fn groups(
+    points: &Points,
+    patterns: &Instances,
+    chosen: Vec<usize>,
+) -> Result<Vec<Vec<usize>>> {
+    let mut by_macros = BTreeMap::<String, Vec<usize>>::new();
+    for index in chosen {
+        let point = points.get(index);
+        // A value that is no template argument is refused before anything is compiled.
+        patterns.at(&point)?;
+        let macros = patterns.macros(&point).iter().map(Binding::definition).collect();
+        by_macros.entry(macros).or_default().push(index);
+    }
+    Ok(by_macros.into_values().collect())
+}
+
+/// The digest of the PTX that [`compile`] would start from, if there is any. ptxas is not run.
+pub(super) fn digest(
+    compiler: &SourceCompiler<'_>,
+    patterns: &Instances,
+    points: &[Point],
+) -> Result<Option<u64>> {
+    let appendix = definitions(&distinct(patterns, points)?);
+    let job = compiler.job(&patterns.macros(&points[0]), &appendix, Product::Ptx);
+    Ok(match compiler.compiler.compile(&job)? {
+        Outcome::Built(built) => Some(ptx::digest(&String::from_utf8_lossy(&built.bytes))),
+        Outcome::Rejected(_) | Outcome::Unfinished(_) => None,
+    })
 }

@@ -9,8 +9,12 @@ mod baseline;
 #[cfg(feature = "full")]
 mod built;
 mod compile;
+#[cfg(feature = "full")]
+mod expressions;
 mod inputs;
+#[cfg(feature = "full")]
 mod instantiate;
+#[cfg(feature = "full")]
 mod names;
 #[cfg(feature = "full")]
 mod project;
@@ -124,7 +128,8 @@ pub(crate) fn in_build(
     options: &KernelOptions,
 ) -> Result<Kernels> {
     let request = Request::new(options)?;
-    request.check_names(&[])?;
+    #[cfg(feature = "full")]
+    request.expressions.check_names(&[])?;
     #[cfg(feature = "full")]
     let baseline = baseline::Baseline::named_in(options)?;
     let targets = archs.iter().map(|(arch, device)| KernelTarget {
@@ -158,7 +163,8 @@ pub(crate) fn kernels(
     #[cfg(feature = "full")]
     let baseline = baseline::Baseline::named_in(options)?;
     let mut inputs = Inputs::load(system, probes, &request)?;
-    request.check_names(&inputs.param_names(probes))?;
+    #[cfg(feature = "full")]
+    request.expressions.check_names(&inputs.param_names(probes))?;
 
     let (findings, nvcc) = inputs.examine(system, queries, plan_options, &request)?;
     let access = queries[0].access;

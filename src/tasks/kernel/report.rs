@@ -7,8 +7,9 @@ use std::fmt;
 /// Which kernels to report, how they are launched, and what they must meet. Set the fields that
 /// apply.
 ///
-/// The strings are C expressions, as the command's options of the same names take them. They can
-/// name a point's parameters, the fields of a [`Device`](crate::Device) and those of a [`Kernel`].
+/// The fields from `block` on need the feature `full`. Their strings are C expressions, as the
+/// command's options of the same names take them. They can name
+/// a point's parameters, the fields of a [`Device`](crate::Device) and those of a [`Kernel`].
 ///
 /// ```no_run
 /// # use cuprobe::{Cuprobe, KernelOptions, Probe};
@@ -34,16 +35,22 @@ pub struct KernelOptions {
     /// The launch. A kernel's own bounds and cluster size fill in what this leaves open.
     pub launch: Launch,
     /// Takes the place of `launch.block`. It may have dimensions, as in `32x8` or `BX,BY`.
+    #[cfg(feature = "full")]
     pub block: Option<String>,
     /// Takes the place of `dynamic_smem_bytes`.
+    #[cfg(feature = "full")]
     pub dynamic_smem: Option<String>,
     /// Takes the place of `launch.tiles`.
+    #[cfg(feature = "full")]
     pub tiles: Option<String>,
     /// Instances of templates, such as `gemm<BM, BN>`. If there are any, only they are reported.
+    #[cfg(feature = "full")]
     pub instantiate: Vec<String>,
     /// Conditions. A point or a kernel that fails one is left out.
+    #[cfg(feature = "full")]
     pub r#where: Vec<String>,
     /// Conditions. A kernel that fails one is among the [`violations`](Kernels::violations).
+    #[cfg(feature = "full")]
     pub require: Vec<String>,
     /// A file with an earlier answer as JSON, to compare with.
     #[cfg(feature = "full")]
@@ -145,6 +152,7 @@ impl Kernel {
         known(self.spill_bytes)
     }
 
+    #[cfg(feature = "full")]
     pub(super) fn violation(&self, message: String) -> Violation {
         Violation {
             kernel: self.kernel.clone(),

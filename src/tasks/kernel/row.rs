@@ -1,22 +1,24 @@
 //! From what one kernel needs to its row: its launch, as far as that is known.
 
 use super::{
-    Finding, names,
+    Finding,
     report::{BlockSource, Kernel, UNKNOWN_SPILLS},
     request::Request,
 };
 use crate::{
-    Code, Device, Error, Launch, Occupancy, Usage, Warning,
+    Code, Device, Launch, Occupancy, Usage, Warning,
     base::error::Result,
     binary::{name, resources::Resources},
     host::system::System,
     occupancy::add_caveats,
-    probe::expression::Lookup,
 };
-use serde_json::json;
 
-/// The most tiles whose count is exact as a real number.
-const MOST_TILES: u64 = 1 << 53;
+/// What the caller says of one launch.
+#[derive(Clone, Copy)]
+pub(super) struct Given {
+    pub block: Option<u32>,
+    pub dynamic_smem_bytes: Option<u32>,
+}
 
 pub(super) struct Row<'a> {
     pub system: &'a System,
@@ -28,39 +30,6 @@ pub(super) struct Row<'a> {
 }
 
 impl Row<'_> {
-    fn block(&self, lookup: Lookup<'_>) -> Result<(Option<u32>, BlockSource)> {
-        let given = match &self.request.block {
-            Some(expression) => Some(expression.threads(lookup)?),
-            None => self.request.options.launch.block,
-        };
-        Ok(match (given, self.needs.usage.max_block) {
-            (Some(_), _) => (given, BlockSource::Option),
-            (None, Some(bounds)) => (Some(bounds), BlockSource::LaunchBounds),
-            (None, None) => (None, BlockSource::Recommended),
-        })
-    }
-
-    fn dynamic_smem_bytes(&self, lookup: Lookup<'_>, block: Option<u32>) -> Result<Option<u32>> {
-        let Some(expression) = &self.request.dynamic_smem else {
-            let bytes = self.request.options.dynamic_smem_bytes;
-            return Ok(if bytes == 0 && self.needs.may_use_dynamic_smem {
-                None
-            } else {
-                Some(bytes)
-            });
-        };
-        let is_block = |name: &str| name == "block" && !self.finding.params.contains_key(name);
-        if block.is_none() && expression.names().any(is_block) {
-            let message = format!(
-                "--dynamic-smem needs the block size, which {} does not fix",
-                name::bare(&self.needs.symbol)
-            );
-            return Err(Error::new(Code::BadParam, message).with_fix("give it with --block"));
-        }
-        let with_block = |name: &str| if is_block(name) { json!(block) } else { lookup(name) };
-        expression.known_count(&with_block).map(Some)
-    }
-
     fn cluster(&self) -> Option<u32> {
         let asked = self.request.options.launch.cluster;
         if let Some((own, asked)) = self.needs.cluster.zip(asked)
@@ -94,16 +63,26 @@ impl Row<'_> {
     }
 
     pub(super) fn kernel(&self) -> Result<Kernel> {
-        let Self { finding, needs, device, .. } = *self;
-        let lookup = |name: &str| {
-            let param = finding.params.get(name).cloned();
-            let own = param.or_else(|| names::of_needs(needs, &finding.file, finding.arch, name));
-            own.unwrap_or_else(|| names::of_device(device, name))
+        let Self { finding, needs, .. } = *self;
+        let options = self.request.options;
+        let bytes = options.dynamic_smem_bytes;
+        let given =
+            Given { block: options.launch.block, dynamic_smem_bytes: (bytes > 0).then_some(bytes) };
+        #[cfg(feature = "full")]
+        let given = self.request.expressions.launch(self, given)?;
+
+        let block_source = match (given.block, needs.usage.max_block) {
+            (Some(_), _) => BlockSource::Option,
+            (None, Some(_)) => BlockSource::LaunchBounds,
+            (None, None) => BlockSource::Recommended,
         };
-        let (block, block_source) = self.block(&lookup)?;
-        let dynamic_smem_bytes = self.dynamic_smem_bytes(&lookup, block)?;
-        let mut launch = Launch { block, cluster: self.cluster(), ..self.request.options.launch };
-        let mut kernel = Kernel {
+        let dynamic_smem_bytes = match given.dynamic_smem_bytes {
+            None if !needs.may_use_dynamic_smem => Some(0),
+            bytes => bytes,
+        };
+        let block = given.block.or(needs.usage.max_block);
+        let launch = Launch { block, cluster: self.cluster(), ..options.launch };
+        let kernel = Kernel {
             kernel: needs.name.clone(),
             short_name: name::bare(&needs.symbol).to_owned(),
             symbol: needs.symbol.clone(),
@@ -124,10 +103,10 @@ impl Row<'_> {
             diagnostics: needs.diagnostics.clone(),
             launch: self.occupancy(&launch, dynamic_smem_bytes)?,
         };
-        // The tiles come last, since they may depend on the rest of the launch.
-        if let Some(tiles) = &self.request.tiles {
-            launch.tiles = tiles.count(&|name| names::in_row(&kernel, device, name), MOST_TILES)?;
-            kernel.launch = self.occupancy(&launch, dynamic_smem_bytes)?;
+        #[cfg(feature = "full")]
+        if let Some(tiles) = self.request.expressions.tiles(&kernel, self.device)? {
+            let launch = Launch { tiles: Some(tiles), ..launch };
+            return Ok(Kernel { launch: self.occupancy(&launch, dynamic_smem_bytes)?, ..kernel });
         }
         Ok(kernel)
     }

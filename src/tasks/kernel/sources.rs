@@ -3,20 +3,21 @@
 //! A source may have code that only an `a` target gets, such as a body in `#ifdef`. The plain
 //! target would then give the figures of a stub. So where the two might differ, both are compiled.
 
-use super::{
-    Finding,
-    compile::SourceCompiler,
-    instantiate::{self, PointOutcomes},
-    request::Request,
-    targets::KernelTarget,
-};
+#[cfg(feature = "full")]
+use super::instantiate;
+use super::{Finding, compile::SourceCompiler, request::Request, targets::KernelTarget};
+#[cfg(feature = "full")]
+use crate::probe::instances::Instances;
 use crate::{
     Arch, Code, Probe, Variant, Warning,
     base::{error::Result, text},
-    binary::name,
+    binary::{name, resources::Resources},
     compile::Compiler,
     host::{parallel::Pool, reporter::Progress, system::System},
-    probe::{Unit, instances::Instances, param::Binding, points},
+    probe::{
+        Unit,
+        points::{self, Point},
+    },
     toolkit::nvcc::Nvcc,
 };
 use std::{
@@ -24,23 +25,45 @@ use std::{
     sync::{Arc, OnceLock},
 };
 
-/// More in one compile would save little, and come closer to its deadline.
-const MOST_POINTS_IN_BATCH: usize = 64;
+/// For each point, and each of its instances, that kernel or why there is none.
+pub(super) type PointOutcomes = Vec<Vec<Result<Vec<Resources>>>>;
 
 pub(super) struct Source {
     /// The position of the file that the caller named.
     pub input: usize,
     pub unit: Unit,
+    #[cfg(feature = "full")]
     pub instances: Instances,
     pub targets: Vec<Arc<KernelTarget>>,
 }
 
 impl Source {
+    /// Compiles `points`, of which there are several only if there are instances.
+    fn outcomes(
+        &self,
+        compiler: &mut SourceCompiler<'_>,
+        points: &[Point],
+    ) -> Result<PointOutcomes> {
+        #[cfg(feature = "full")]
+        if !self.instances.is_empty() {
+            let macros = self.instances.macros(&points[0]);
+            return instantiate::compile(compiler, &self.instances, points, &macros);
+        }
+        let attempt = compiler.attempt(&points[0])?;
+        Ok(vec![vec![compiler.conclude(attempt, &points[0])]])
+    }
+
     /// It has no targets yet.
+    #[cfg(feature = "full")]
     pub(super) fn load(input: usize, probe: &Probe, request: &Request<'_>) -> Result<Self> {
-        let unit = Unit::load_up_to(probe, request.most_points())?;
+        let unit = Unit::load_up_to(probe, request.expressions.most_points())?;
         let instances = Instances::new(&unit, &request.options.instantiate)?;
         Ok(Self { input, unit, instances, targets: Vec::new() })
+    }
+
+    #[cfg(not(feature = "full"))]
+    pub(super) fn load(input: usize, probe: &Probe, _: &Request<'_>) -> Result<Self> {
+        Ok(Self { input, unit: Unit::load(probe)?, targets: Vec::new() })
     }
 }
 
@@ -111,36 +134,55 @@ impl<'a> Build<'a> {
         }
     }
 
-    fn compile(&self, compiler: &Compiler<'_>, points: &[usize], arch: Arch) -> Result<Compiled> {
-        let Source { unit, instances, .. } = self.source;
-        let mut compiler = SourceCompiler {
+    fn source_compiler(&self, compiler: &'a Compiler<'a>, arch: Arch) -> SourceCompiler<'a> {
+        SourceCompiler {
             compiler,
-            unit,
+            unit: &self.source.unit,
             target: self.target,
             arch,
             specific_arch: self.specific_arch.filter(|specific| *specific != arch),
             may_differ: false,
             digests: Vec::new(),
             warning: None,
-        };
-        let points: Vec<_> = points.iter().map(|index| unit.points.get(*index)).collect();
-        let macros = instances.macros(&points[0]);
-        let outcomes = if instances.is_empty() {
-            let attempt = compiler.attempt(&macros)?;
-            vec![vec![compiler.conclude(attempt, &macros)]]
-        } else {
-            instantiate::compile(&mut compiler, instances, &points, &macros)?
-        };
+        }
+    }
+
+    fn points(&self, indexes: &[usize]) -> Vec<Point> {
+        indexes.iter().map(|index| self.source.unit.points.get(*index)).collect()
+    }
+
+    fn compile(
+        &self,
+        compiler: &'a Compiler<'a>,
+        points: &[usize],
+        arch: Arch,
+    ) -> Result<Compiled> {
+        let (mut compiler, points) = (self.source_compiler(compiler, arch), self.points(points));
+        let outcomes = self.source.outcomes(&mut compiler, &points)?;
         let SourceCompiler { may_differ, digests, warning, .. } = compiler;
         Ok(Compiled { arch, outcomes, may_differ, digests, warning })
     }
 
     /// Compiles a batch, and finds out whether it has code that only the `a` target gets.
-    fn compile_and_compare(&self, compiler: &Compiler<'_>, points: &[usize]) -> Result<Compiled> {
+    fn compile_and_compare(
+        &self,
+        compiler: &'a Compiler<'a>,
+        points: &[usize],
+    ) -> Result<Compiled> {
         let first = self.compile(compiler, points, self.arch())?;
         let Some(specific_arch) = self.specific_arch else { return Ok(first) };
         if !first.may_differ || self.specific_code.get().is_some() {
             return Ok(first);
+        }
+        // Instances get their PTX in a step of its own, so comparing just that wastes nothing.
+        #[cfg(feature = "full")]
+        if !self.source.instances.is_empty() && first.outcomes.iter().flatten().all(Result::is_ok) {
+            let compiler = self.source_compiler(compiler, specific_arch);
+            let digest =
+                instantiate::digest(&compiler, &self.source.instances, &self.points(points))?;
+            if first.digests == digest.as_slice() {
+                return Ok(first);
+            }
         }
         let specific = self.compile(compiler, points, specific_arch)?;
         if !first.has_same_code(&specific) {
@@ -174,36 +216,38 @@ impl<'a> Build<'a> {
     }
 }
 
-/// Puts together the points that differ only in template arguments, but keeps every thread busy.
-fn batches(
-    system: &System,
-    request: &Request<'_>,
-    builds: &[Build<'_>],
-    threads: usize,
-) -> Result<Vec<Batch>> {
+/// Leaves out what `--where` does, and shares compiles as far as that keeps every thread busy.
+#[cfg(feature = "full")]
+fn batches(system: &System, request: &Request<'_>, builds: &[Build<'_>]) -> Result<Vec<Batch>> {
+    /// More in one compile would save little, and come closer to its deadline.
+    const MOST_POINTS: usize = 64;
     let mut groups = Vec::new();
     for (build, Build { source, target, .. }) in builds.iter().enumerate() {
         let Source { unit, instances, .. } = source;
-        let chosen = request.chosen_points(system, &unit.points, target.device.as_ref())?;
-        if instances.is_empty() {
-            groups.extend(chosen.into_iter().map(|index| Batch { build, points: vec![index] }));
-            continue;
-        }
-        let mut by_macros = BTreeMap::<String, Vec<usize>>::new();
-        for index in chosen {
-            let point = unit.points.get(index);
-            // A value that is no template argument is refused before anything is compiled.
-            instances.at(&point)?;
-            let macros = instances.macros(&point).iter().map(Binding::definition).collect();
-            by_macros.entry(macros).or_default().push(index);
-        }
-        groups.extend(by_macros.into_values().map(|points| Batch { build, points }));
+        let chosen =
+            request.expressions.chosen_points(system, &unit.points, target.device.as_ref())?;
+        let own = match instances.is_empty() {
+            true => chosen.into_iter().map(|index| vec![index]).collect(),
+            false => instantiate::groups(&unit.points, instances, chosen)?,
+        };
+        groups.extend(own.into_iter().map(|points| Batch { build, points }));
     }
-    let pieces = threads.div_ceil(groups.len().max(1));
+    let pieces = Pool::new(system).size.div_ceil(groups.len().max(1));
     let mut batches = Vec::new();
     for Batch { build, points } in groups {
-        let size = points.len().div_ceil(pieces).min(MOST_POINTS_IN_BATCH);
+        let size = points.len().div_ceil(pieces).min(MOST_POINTS);
         batches.extend(points.chunks(size).map(|points| Batch { build, points: points.to_vec() }));
+    }
+    Ok(batches)
+}
+
+#[cfg(not(feature = "full"))]
+fn batches(_: &System, _: &Request<'_>, builds: &[Build<'_>]) -> Result<Vec<Batch>> {
+    let mut batches = Vec::new();
+    for (build, Build { source, .. }) in builds.iter().enumerate() {
+        for index in 0..source.unit.points.count() {
+            batches.push(Batch { build, points: vec![index] });
+        }
     }
     Ok(batches)
 }
@@ -220,7 +264,7 @@ pub(super) fn compile(
     for source in sources {
         builds.extend(source.targets.iter().map(|target| Build::new(source, target, nvcc)));
     }
-    let batches = batches(system, request, &builds, pool.size)?;
+    let batches = batches(system, request, &builds)?;
     let progress = Progress::new(&system.reporter, "compiled", batches.len());
     let mut compiled = pool.try_map(&batches, |batch| {
         progress.after(builds[batch.build].compile_and_compare(&compiler, &batch.points))

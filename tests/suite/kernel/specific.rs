@@ -92,3 +92,16 @@ fn a_point_that_fits_neither_target_decides_nothing() {
         "{answer:#}"
     );
 }
+
+#[test]
+fn one_instance_with_such_code_is_enough() {
+    let machine = Machine::without_gpu();
+    machine.file(
+        "k.cu",
+        "template <int N> __global__ void k(int *p) {\n#ifdef __CUDA_ARCH_FEAT_SM90_ALL\n\
+        if (N == 3) *p = 1;\n#endif\n}",
+    );
+    let args = "--gpu h100-sxm --instantiate 'k<N>' -j 1 --sweep";
+    assert_rows(&machine, &format!("{args} N=1,2"), json!([["sm_90", 0], ["sm_90", 0]]), false);
+    assert_rows(&machine, &format!("{args} N=1,3"), json!([["sm_90a", 0], ["sm_90a", 0]]), true);
+}
