@@ -2,9 +2,10 @@
 
 use crate::{
     inspect::{LIBRARY, download_pytorch},
-    race::{Track, race},
+    race::{Track, race, report_rounds},
 };
 use serde_json::Value;
+use std::time::Instant;
 
 const FLAGS: &str = "-std=c++17 --expt-relaxed-constexpr -Icutlass_library/source/include";
 const SIZES: [u32; 4] = [16, 32, 48, 64];
@@ -24,19 +25,29 @@ pub fn instances() {
     }
     let cores = std::thread::available_parallelism().map_or(1, usize::from);
     let peer = format!(
-        "sh -c 'echo {} | xargs -n 1 -P {cores} nvcc -cubin -gencode=arch=compute_90,code=sm_90 {FLAGS}'",
+        "sh -c 'echo {} | xargs -n 1 -P {cores} nvcc -cubin -gencode=arch=compute_90a,code=sm_90a {FLAGS}'",
         names.join(" ")
     );
     let sizes = SIZES.map(|size| size.to_string()).join(",");
-    let ours = format!(
-        "cuprobe kernel tiles.cu --gpu h100-sxm --instantiate product<BM,BN,BK> --json \
-        --sweep BM={sizes} --sweep BN={sizes} --sweep BK={sizes} -- {FLAGS}"
-    );
-    race(
-        1,
-        ("`kernel` of 64 instances with CuTe, empty cache", &|| track.run_cold(&ours)),
-        ("`xargs -P` over one nvcc for each", &|| drop(track.run(&peer))),
-    );
+    let ours = |options: &str| {
+        format!(
+            "cuprobe kernel tiles.cu --gpu h100-sxm {options} --instantiate product<BM,BN,BK> \
+            --json --sweep BM={sizes} --sweep BN={sizes} --sweep BK={sizes} -- {FLAGS}"
+        )
+    };
+    // Each takes minutes, so there is one round and no warm-up. Both of ours start with an
+    // empty cache.
+    let time = |run: &dyn Fn()| {
+        let started = Instant::now();
+        run();
+        started.elapsed().as_secs_f64() * 1e3
+    };
+    let one_target = time(&|| drop(track.run(&ours("--specific"))));
+    let both_targets = time(&|| track.run_cold(&ours("")));
+    let peer = time(&|| drop(track.run(&peer)));
+    let peer_name = "`xargs -P` over one nvcc for each, for sm_90a";
+    report_rounds(&[[one_target, peer]], "`kernel --specific` of 64 CuTe instances", peer_name);
+    report_rounds(&[[both_targets, peer]], "the same, comparing sm_90 with sm_90a", peer_name);
 
     // Sharing a compile must not change what an instance needs.
     let figures = |line: &str| {
@@ -46,7 +57,8 @@ pub fn instances() {
         rows.map(|row| names.map(|name| row[name].clone())).collect::<Vec<_>>()
     };
     let cubins = names.join(" ").replace(".cu", ".cubin");
-    assert_eq!(figures(&ours), figures(&format!("cuprobe kernel {cubins} --arch 90 --json")));
+    let alone = figures(&format!("cuprobe kernel {cubins} --arch 90a --json"));
+    assert_eq!((figures(&ours("--specific")), 64), (alone.clone(), alone.len()));
 }
 
 /// It needs cuobjdump and unzip, and downloads 500 MB with pip.

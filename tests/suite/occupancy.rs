@@ -123,7 +123,7 @@ fn impossible_numbers_and_unknown_architectures_are_errors() {
         ["registers", "block", "tiles", "cluster", "sm-margin", "static-smem", "dynamic-smem"]
     {
         let zero = (!option.contains('-')).then_some("0");
-        for value in ["-1", "1.5", "99999999999999999999", "9007199254740993", "1e999", "4GiB"]
+        for value in ["-1", "1.5", "99999999999999999999", "9007199254740993", "1e999", "9000TiB"]
             .into_iter()
             .chain(zero)
         {
