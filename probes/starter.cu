@@ -31,7 +31,9 @@ int main() {
         return 1;
     }
 
-    float ms = cuprobe::time_ms([&] { saxpy<<<grid, BLOCK>>>(2, x, y); });
+    // cold_time_ms empties L2 first, so that the bandwidth is the memory's at any COUNT. Use time_ms
+    // for a kernel whose data really is in L2, as when the kernel before it has just written it.
+    float ms = cuprobe::cold_time_ms([&] { saxpy<<<grid, BLOCK>>>(2, x, y); });
     cuprobe::report("ms", ms);
     cuprobe::report("gb_per_s", 3 * count * sizeof *x / ms / 1e6f);
 }

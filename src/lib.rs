@@ -116,7 +116,7 @@
 //! | Features | What there is |
 //! |---|---|
 //! | None | What a build script needs, in the least build time |
-//! | `full` | Also `doctor`, `inspect`, `measure`, `diff`, `explain`, installing toolkits, writing snapshots, all of `kernel` beyond sources and numbers, demangled names, and `Serialize` for every result |
+//! | `full` | Also `doctor`, `inspect`, `measure`, `diff`, `explain`, installing toolkits, writing snapshots, all of `kernel` beyond sources and numbers, `run_with` and `run_each`, demangled names, and `Serialize` for every result |
 //! | `cli` (default) | Also the command |
 
 #[cfg(feature = "cli")]
@@ -188,7 +188,7 @@ pub use occupancy::{
     grid::{BlockSize, Launch, Occupancy},
     sm::{Fit, Limit, Sm},
 };
-pub use plan::{config::Config, emit::Format};
+pub use plan::{config::Config, emit::Format, tuned::Tuned};
 pub use probe::{
     BuiltIn, Probe,
     declaration::Declaration,
@@ -217,4 +217,5 @@ pub use tasks::{
     inspect::report::{FamilyCoverage, InspectedFile, Inspection, Runs, TargetImages, Verdict},
     install::Installed,
     measure::{LatencyPoint, Measurements},
+    sweep::options::{FinishedRun, RunOptions, Shard, SweepSummary},
 };

@@ -8,6 +8,7 @@ mod kernel;
 mod measure;
 mod occupancy;
 mod race;
+mod sweep;
 
 use race::{Track, race};
 use serde_json::Value;
@@ -188,7 +189,7 @@ fn dependency() {
 }
 
 fn main() {
-    let groups: [(&str, fn()); 12] = [
+    let groups: [(&str, fn()); 15] = [
         ("gpu", gpu),
         ("measure", measure::against_peers),
         ("python", python),
@@ -201,6 +202,9 @@ fn main() {
         ("inspect", inspect::against_peers),
         ("instances", kernel::instances),
         ("library", kernel::library),
+        ("tuner", sweep::against_kernel_tuner),
+        ("clock", sweep::against_nsight),
+        ("points", sweep::choosing_points),
     ];
     let named: Vec<String> = std::env::args().skip(1).filter(|arg| !arg.starts_with('-')).collect();
     for name in &named {
@@ -210,7 +214,17 @@ fn main() {
     for (name, group) in groups {
         if named.iter().any(|wanted| wanted == name)
             || (named.is_empty()
-                && !["gpu", "measure", "python", "inspect", "instances", "library"].contains(&name))
+                && ![
+                    "gpu",
+                    "measure",
+                    "python",
+                    "inspect",
+                    "instances",
+                    "library",
+                    "tuner",
+                    "clock",
+                ]
+                .contains(&name))
         {
             group();
         }

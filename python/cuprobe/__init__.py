@@ -7,12 +7,12 @@ from __future__ import annotations
 
 import json
 import warnings
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from os import PathLike
 from typing import TYPE_CHECKING, Any, Literal, TypedDict
 
-from . import _native, results
+from . import _native, _sweep, results
 from ._errors import CuprobeWarning, Error
 from ._load import load
 
@@ -36,6 +36,7 @@ __all__ = [
     "run",
     "sm_count",
     "toolkits",
+    "tuned",
 ]
 __version__ = _native.VERSION
 
@@ -57,6 +58,7 @@ class Options(TypedDict, total=False):
     nvcc: _Path | None
     ccbin: _Path | None
     timeout: float | None
+    compile_timeout: float | None
     jobs: int | None
     refresh: bool
     no_cache: bool
@@ -125,11 +127,30 @@ def run(
     params: Mapping[str, _Param] | None = None,
     sweep: Mapping[str, Iterable[_Param]] | None = None,
     flags: Sequence[str] = (),
+    kernel: _Path | None = None,
+    where: str | Sequence[str] = (),
+    points: _Path | Iterable[Mapping[str, _Param]] | None = None,
+    log: _Path | None = None,
+    shard: str | None = None,
+    budget: float | None = None,
+    min: str | None = None,
+    max: str | None = None,
+    save: _Path | None = None,
+    on_run: Callable[[results.Run], object] | None = None,
     **options: Unpack[Options],
 ) -> results.Sweep:
-    """Compiles and runs a probe at each point. It is code, and runs with your rights."""
+    """Compiles and runs a probe at each point. It is code, and runs with your rights.
+
+    `on_run` gets each run as it finishes, on another thread. If the sweep ends in an exception,
+    such as `KeyboardInterrupt`, that has the finished runs as its attribute `runs`.
+    """
     source = (file, text, dict(params or {}), dict(sweep or {}), flags)
-    return load(results.Sweep, json.loads(_native.run(source, options)))
+    return _sweep.run(source, dict(locals()), options, on_run)
+
+
+def tuned(file: _Path, **options: Unpack[Options]) -> dict[str, Any]:
+    """The parameters that a file of `run(save=...)` has for the chosen GPU."""
+    return dict(_bare(_native.tuned(file, options), "tuned")["params"])
 
 
 def occupancy(

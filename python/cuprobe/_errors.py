@@ -1,6 +1,10 @@
 """What cuprobe raises and warns with."""
 
 import json
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from .results import Run
 
 
 class Error(Exception):
@@ -13,9 +17,15 @@ class Error(Exception):
         self.message: str = error["message"]
         self.fix: str | None = error["fix"]
         self.evidence: str | None = error.get("evidence")
+        self.runs: list[Run] = []  # Those of a sweep that had finished.
 
     def __str__(self) -> str:
         return str(self.args[0])
+
+
+def bad_param(message: str, fix: str) -> Error:
+    fields = {"error": {"code": "bad-param", "message": message, "fix": fix}}
+    return Error(f"error[bad-param]: {message}\n  fix:    {fix}", json.dumps(fields))
 
 
 class CuprobeWarning(UserWarning):

@@ -1,4 +1,4 @@
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from os import PathLike
 
 __all__ = [
@@ -15,6 +15,7 @@ __all__ = [
     "run",
     "sm_count",
     "toolkits",
+    "tuned",
 ]
 
 _Fields = Mapping[str, object]
@@ -28,7 +29,13 @@ def toolkits(options: _Fields) -> str: ...
 def doctor(options: _Fields) -> str: ...
 def features(options: _Fields) -> str: ...
 def gencode(options: _Fields) -> str: ...
-def run(source: tuple[object, ...], options: _Fields) -> str: ...
+def run(
+    source: tuple[object, ...],
+    fields: _Fields,
+    options: _Fields,
+    on_run: Callable[[int, str], None],
+) -> str: ...
+def tuned(file: str | PathLike[str], options: _Fields) -> str: ...
 def occupancy(shape: _Fields, options: _Fields) -> str: ...
 def kernel(
     files: Sequence[object], source: tuple[object, ...], shape: _Fields, options: _Fields

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+from ._errors import bad_param
 from ._load import Listing
 
 
@@ -246,6 +247,7 @@ class Run:
     error: Failure | None
     arch: str
     ordinal: int | None
+    kernel: dict[str, Any] | None = None
 
 
 @dataclass(frozen=True)
@@ -254,6 +256,22 @@ class Sweep(Listing[Run]):
 
     runs: list[Run]
     warnings: list[Warning]
+    best: int | None = None
+    left: int = 0
+
+    def min(self, name: str) -> Run:
+        """The first run with the lowest value of this name."""
+        return min(self._scored(name), key=lambda run: run.values[name])
+
+    def max(self, name: str) -> Run:
+        """The first run with the highest value of this name."""
+        return max(self._scored(name), key=lambda run: run.values[name])
+
+    def _scored(self, name: str) -> list[Run]:
+        sound = [run for run in self.runs if run.error is None]
+        if scored := [run for run in sound if type(run.values.get(name)) in (int, float)]:
+            return scored
+        raise bad_param(f'no run reported a number named "{name}"', "name one of the values")
 
 
 @dataclass(frozen=True)

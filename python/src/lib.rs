@@ -111,10 +111,35 @@ mod _native {
         })
     }
 
+    /// Calls `on_run` with each run's position and JSON, on another thread. Gives the summary.
     #[pyfunction]
-    fn run(source: ProbeArgs<'_>, options: &Dict<'_>) -> PyResult<String> {
-        let probe = source.probe()?;
-        ask(options, &[ARCH, DEVICE_OR_ALL], |cuprobe| cuprobe.run(&probe))
+    fn run(
+        source: ProbeArgs<'_>,
+        fields: &Dict<'_>,
+        options: &Dict<'_>,
+        on_run: Py<PyAny>,
+    ) -> PyResult<String> {
+        let (probe, wanted) = (source.probe()?, options::run(fields)?);
+        let mut raised = None;
+        let summary = ask(options, &[ARCH, DEVICE_OR_ALL], |cuprobe| {
+            let summary = cuprobe.run_each(&probe, &wanted, |finished| {
+                let args = (finished.position, json!(finished.run).to_string());
+                Python::attach(|py| on_run.call1(py, args).map(drop)).map_err(|error| {
+                    raised = Some(error);
+                    Error::new(Code::Cancelled, "on_run has raised an exception")
+                })
+            });
+            match &summary.error {
+                Some(error) => Err(error.clone()),
+                None => Ok(summary),
+            }
+        });
+        raised.map_or(summary, Err)
+    }
+
+    #[pyfunction]
+    fn tuned(file: PathBuf, options: &Dict<'_>) -> PyResult<String> {
+        ask(options, &[], |cuprobe| cuprobe.config()?.with_tuned(file))
     }
 
     #[pyfunction]

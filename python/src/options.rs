@@ -2,7 +2,7 @@
 
 use crate::{Any, Dict, raise};
 use cuprobe::{
-    Code, Cuprobe, Error, KernelOptions, Launch,
+    Code, Cuprobe, Error, KernelOptions, Launch, RunOptions,
     cli::options::{ALL, Setter, SharedOption},
 };
 use pyo3::{
@@ -106,5 +106,25 @@ pub fn kernel(fields: &Dict<'_>) -> PyResult<KernelOptions> {
     options.carveout_percent = field(fields, "carveout_percent")?;
     options.launch.sm_margin = field(fields, "sm_margin")?.unwrap_or(0);
     options.launch.cluster = field(fields, "cluster")?;
+    Ok(options)
+}
+
+pub fn run(fields: &Dict<'_>) -> PyResult<RunOptions> {
+    let get = |name| fields.as_any().get_item(name);
+    let mut options = RunOptions::default();
+    options.kernel = get("kernel")?.extract()?;
+    options.r#where = strings(fields, "where")?;
+    options.points = get("points")?.extract()?;
+    options.log = get("log")?.extract()?;
+    options.min = get("min")?.extract()?;
+    options.max = get("max")?.extract()?;
+    options.save = get("save")?.extract()?;
+    if let Some(text) = get("shard")?.extract::<Option<String>>()? {
+        options.shard = Some(text.parse().map_err(|error| raise(&error))?);
+    }
+    let budget = get("budget")?;
+    if !budget.is_none() {
+        options.budget = Some(duration("budget", &budget)?);
+    }
     Ok(options)
 }

@@ -3,3 +3,5 @@
 pub(crate) mod hardware_info;
 pub(crate) mod options;
 pub(crate) mod questions;
+#[cfg(feature = "full")]
+mod sweeps;

@@ -42,6 +42,7 @@ pub struct Cuprobe {
     jobs: Option<usize>,
     pub(crate) env: Env,
     pub(super) timeout: Option<Duration>,
+    compile_timeout: Option<Duration>,
     launcher: Option<String>,
     no_cache: bool,
     cancel: Cancel,
@@ -89,6 +90,7 @@ impl Cuprobe {
             jobs: None,
             env: Env::of_process(),
             timeout: None,
+            compile_timeout: None,
             launcher: None,
             no_cache: false,
             cancel: Cancel::new(),
@@ -209,6 +211,12 @@ impl Cuprobe {
         self
     }
 
+    /// Sets the deadline of each compile, whatever [`timeout`](Self::timeout) says.
+    pub fn compile_timeout(mut self, deadline: Duration) -> Self {
+        self.compile_timeout = Some(deadline);
+        self
+    }
+
     /// Ignores cached results. Compiled probes are still reused.
     pub fn refresh(mut self, refresh: bool) -> Self {
         self.access.refresh = refresh;
@@ -291,6 +299,20 @@ impl Cuprobe {
         Placement { specific: self.specific, all_devices: self.all_devices }
     }
 
+    pub(super) fn run_deadline(&self) -> Duration {
+        self.timeout.unwrap_or(RUN_DEADLINE)
+    }
+
+    /// For a sweep of variants, where a short timeout is meant for each variant and nothing else.
+    #[cfg(feature = "full")]
+    pub(super) fn with_usual_deadlines(&self) -> Self {
+        let Some(timeout) = self.timeout.filter(|timeout| !timeout.is_zero()) else {
+            return self.clone();
+        };
+        let compile_timeout = self.compile_timeout.unwrap_or(timeout.max(COMPILE_DEADLINE));
+        self.clone().timeout(timeout.max(RUN_DEADLINE)).compile_timeout(compile_timeout)
+    }
+
     fn validate(&self) -> Result<()> {
         let tools = &self.access.tools;
         let is_empty =
@@ -303,6 +325,7 @@ impl Cuprobe {
             (self.launcher.as_deref() == Some(""), "--launcher is empty"),
             (self.jobs == Some(0), "--jobs is zero"),
             (self.timeout == Some(Duration::ZERO), "--timeout is zero"),
+            (self.compile_timeout == Some(Duration::ZERO), "--compile-timeout is zero"),
         ];
         for (is_found, fault) in faults {
             if is_found {
@@ -318,7 +341,7 @@ impl Cuprobe {
     pub(crate) fn ask<T>(&self, question: impl FnOnce(&System) -> Result<T>) -> Result<T> {
         self.validate()?;
         let reporter = Reporter::new(self.listener.clone());
-        let compile_deadline = self.timeout.unwrap_or(COMPILE_DEADLINE);
+        let compile_deadline = self.compile_timeout.or(self.timeout).unwrap_or(COMPILE_DEADLINE);
         let cache = Cache::new(&self.env, reporter.clone(), self.cancel.clone(), compile_deadline)?;
         let system = System {
             env: self.env.clone(),
@@ -328,7 +351,7 @@ impl Cuprobe {
             trouble: Trouble::default(),
             launcher: self.launcher.clone().or_else(|| self.env.text("CUPROBE_LAUNCHER")),
             jobs: self.jobs,
-            run_deadline: self.timeout.unwrap_or(RUN_DEADLINE),
+            run_deadline: self.run_deadline(),
             compile_deadline,
         };
         let answer = question(&system);

@@ -154,8 +154,11 @@ impl Cuprobe {
     ///
     /// A [toolkit](crate#errors), [GPU](crate#errors) or [selection](crate#errors) code,
     /// `value-unknown` or `bad-arch`, where that stops every point; `limit-exceeded` if the probe
-    /// is too large or has too many points.
+    /// is too large or has too many points; `source-changed` if a header is edited meanwhile.
     pub fn run(&self, probe: &Probe) -> Result<Sweep> {
+        #[cfg(feature = "full")]
+        return self.run_with(probe, &crate::RunOptions::default());
+        #[cfg(not(feature = "full"))]
         self.ask(|system| sweep::run(system, &self.query(system)?, self.placement(), probe))
     }
 

@@ -147,12 +147,29 @@ codes! {
     }
     2 => {
         /// A built file is unreadable, cut off, damaged or of a foreign format.
-        BadBinary "bad-binary", }
+        BadBinary "bad-binary",
+    }
     1 => {
         /// A source has code that only an `a` or `f` target gets.
         ArchSpecificCode "arch-specific-code",
         /// A baseline was made with another toolkit or other flags.
         BaselineDiffers "baseline-differs",
+        /// The probe found that a variant is wrong.
+        VariantFailed "variant-failed",
+        /// A source has changed during a sweep, or since it was tuned.
+        SourceChanged "source-changed",
+        /// A sweep has points that were not run.
+        PointsLeft "points-left",
+        /// The tuned point is that of another GPU of the same arch.
+        TunedElsewhere "tuned-elsewhere",
+    }
+    2 => {
+        /// A log is unreadable or of a newer format, or holds the results of another sweep.
+        BadLog "bad-log",
+        /// A tuned file is unreadable or of a newer format, or is for another source.
+        BadTuned "bad-tuned",
+        /// A tuned file has no point for the build's GPU or arch.
+        NotTuned "not-tuned",
     }
 }
 

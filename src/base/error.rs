@@ -182,3 +182,33 @@ impl fmt::Display for Warning {
 }
 
 pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Reads back an error that was serialized.
+#[cfg(feature = "full")]
+pub(crate) fn read_option<'de, D: serde::Deserializer<'de>>(
+    from: D,
+) -> Result<Option<Error>, D::Error> {
+    #[derive(serde::Deserialize)]
+    struct StoredCall {
+        api: crate::Api,
+        call: String,
+        number: i32,
+    }
+    #[derive(serde::Deserialize)]
+    struct Stored {
+        code: String,
+        message: String,
+        fix: Option<String>,
+        evidence: Option<String>,
+        cuda: Option<StoredCall>,
+    }
+    let stored: Option<Stored> = serde::Deserialize::deserialize(from)?;
+    let Some(Stored { code, message, fix, evidence, cuda }) = stored else { return Ok(None) };
+    // A later release may have written a code that this one lacks.
+    let known = Code::ALL.iter().find(|known| known.as_str() == code);
+    let mut error = Error::new(known.copied().unwrap_or(Code::ProbeFailed), message);
+    error.0.fix = fix;
+    error.0.evidence = evidence;
+    error.0.cuda = cuda.map(|one| CudaFailure::new(one.api, &one.call, one.number));
+    Ok(Some(error))
+}

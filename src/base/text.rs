@@ -41,7 +41,6 @@ pub(crate) fn parse_size(text: &str) -> Option<f64> {
 }
 
 /// Text from a file, without the control characters that a terminal would obey.
-#[cfg(feature = "full")]
 pub(crate) fn printable(text: &str) -> String {
     text.replace(char::is_control, " ")
 }

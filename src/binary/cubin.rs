@@ -137,3 +137,10 @@ pub(super) fn contents(cubin: &Cubin<'_>) -> Contents {
     }
     contents
 }
+
+/// A kernel's instructions, and the constants that ptxas has pooled for it.
+pub(crate) fn machine_code<'a>(bytes: &'a [u8], symbol: &str) -> Option<[&'a [u8]; 2]> {
+    let cubin = Cubin::parse(bytes).ok()?;
+    let code = [".text", ".nv.constant2"].map(|kind| cubin.section(&format!("{kind}.{symbol}")));
+    if code[0].is_empty() { None } else { Some(code) }
+}

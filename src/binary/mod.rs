@@ -4,12 +4,14 @@
 //! one fatbin, from which the driver picks one *image*. Nothing that is read is run or loaded.
 
 pub(crate) mod name;
+#[cfg(feature = "full")]
+pub(crate) mod parameter;
 pub(crate) mod ptx;
 mod ptx_tokens;
 pub(crate) mod resources;
 
 #[cfg(feature = "full")]
-mod cubin;
+pub(crate) mod cubin;
 #[cfg(feature = "full")]
 pub(crate) mod cubin_kernels;
 #[cfg(feature = "full")]

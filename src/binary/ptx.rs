@@ -36,6 +36,8 @@ pub(crate) struct Ptx<'a> {
     pointed_at: BTreeSet<&'a str>,
     /// The `extern __shared__` arrays.
     dynamic_arrays: BTreeSet<&'a str>,
+    /// Whether it declares a function or a variable, outside its kernels.
+    pub has_more_than_kernels: bool,
 }
 
 fn words_of(text: &str) -> impl Iterator<Item = &str> {
@@ -95,6 +97,8 @@ impl<'a> Ptx<'a> {
         let mut words = words_of(text);
         let mut previous = "";
         while let Some(word) = words.next() {
+            ptx.has_more_than_kernels |=
+                [".func", ".global", ".const", ".shared", ".local", ".texref"].contains(&word);
             match word {
                 ".entry" | ".func" => ptx.read_definition(word == ".entry", &mut words),
                 ".shared" if previous == ".extern" => {
@@ -118,6 +122,14 @@ impl<'a> Ptx<'a> {
     #[cfg(feature = "full")]
     pub(crate) fn address_taken_by(&self, part: &str) -> Option<&'a str> {
         self.kernels.iter().find(|kernel| kernel.symbol.contains(part))?.addresses.first().copied()
+    }
+
+    /// Each kernel's symbol as it is in the cubin, with its parameters.
+    #[cfg(feature = "full")]
+    pub(crate) fn signatures(
+        &self,
+    ) -> impl Iterator<Item = (&'a str, Vec<super::parameter::Parameter>)> {
+        self.kernels.iter().map(|kernel| (kernel.symbol, super::parameter::all_in(&kernel.header)))
     }
 
     fn read_definition(&mut self, is_kernel: bool, words: &mut Words<'a>) {

@@ -16,6 +16,7 @@ mod ask;
 mod cargo;
 mod compiler;
 mod launch;
+mod tuned;
 
 use crate::{
     Arch, ArchList, Code, Config, Cuprobe, Device, Error, Format,

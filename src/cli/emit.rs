@@ -6,7 +6,7 @@ use super::{
     printer::named_file,
 };
 use clap::ValueEnum;
-use cuprobe::{Error, Format};
+use cuprobe::{Code, Error, Format};
 use serde_json::json;
 use std::path::PathBuf;
 
@@ -36,6 +36,9 @@ pub(super) struct EmitCommand {
     /// Write to this file in place of stdout, and only if it would change
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
+    /// Add this GPU's point from a file of `run --save`, as CUPROBE_TUNED_<NAME>
+    #[arg(long, value_name = "FILE")]
+    tuned: Option<PathBuf>,
 }
 
 impl Runnable for EmitCommand {
@@ -52,7 +55,17 @@ impl Runnable for EmitCommand {
             Language::Rust => Format::Rust,
             Language::Torch => Format::Torch,
         };
-        let config = options.cuprobe()?.config()?;
+        if self.tuned.is_some() && matches!(format, Format::Nvcc | Format::Torch) && !out.json {
+            return Err(Error::new(
+                Code::BadParam,
+                "that format has only the targets, and no place for --tuned",
+            )
+            .with_fix("add --format c, rust, cmake, make or env"));
+        }
+        let mut config = options.cuprobe()?.config()?;
+        if let Some(file) = &self.tuned {
+            config = config.with_tuned(file)?;
+        }
         let file = named_file(&self.output);
         if let Some(path) = file {
             config.write(format, path)?;

@@ -16,6 +16,7 @@ mod format;
 mod get;
 mod gpus;
 mod inspect;
+mod interrupt;
 mod kernel;
 mod kernel_text;
 mod launch;
@@ -34,6 +35,7 @@ mod run;
 mod signals;
 mod sm_count;
 mod snapshot;
+mod spool;
 mod sweep_text;
 mod toolkits;
 

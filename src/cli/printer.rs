@@ -26,8 +26,12 @@ pub(super) fn note(line: impl Display) {
 }
 
 pub(super) fn print(text: impl AsRef<[u8]>) -> Result<(), Error> {
-    let mut stdout = io::stdout().lock();
-    match stdout.write_all(text.as_ref()).and_then(|()| stdout.flush()) {
+    print_with(|stdout| stdout.write_all(text.as_ref()))
+}
+
+fn print_with(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<(), Error> {
+    let mut stdout = io::BufWriter::new(io::stdout().lock());
+    match write(&mut stdout).and_then(|()| stdout.flush()) {
         // A reader such as `head` has all that it wants.
         Err(cause) if cause.kind() != io::ErrorKind::BrokenPipe => Err(write_failed(cause)),
         _ => Ok(()),
@@ -42,6 +46,14 @@ fn write_failed(cause: impl Display) -> Error {
 pub(super) fn print_json(body: impl Serialize) -> Result<(), Error> {
     let json = serde_json::to_string_pretty(&Document { format: 1, body }).map_err(write_failed)?;
     print(json + "\n")
+}
+
+/// For a body that is too large to hold. Unlike [`print_json`], it may fail halfway.
+pub(super) fn stream_json(body: impl Serialize) -> Result<(), Error> {
+    print_with(|stdout| {
+        serde_json::to_writer_pretty(&mut *stdout, &Document { format: 1, body })?;
+        writeln!(stdout)
+    })
 }
 
 /// The file that an option names, unless that is `-`, which means stdout.

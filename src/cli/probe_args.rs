@@ -9,7 +9,7 @@ use std::{
 };
 
 /// Options of cuprobe that are easily typed after `--` by mistake.
-const OWN_OPTIONS: [&str; 13] = [
+const OWN_OPTIONS: &[&str] = &[
     "--json",
     "--csv",
     "--arch",
@@ -23,6 +23,14 @@ const OWN_OPTIONS: [&str; 13] = [
     "--where",
     "--require",
     "--baseline",
+    "--kernel",
+    "--points",
+    "--log",
+    "--shard",
+    "--budget",
+    "--save",
+    "--min",
+    "--max",
 ];
 
 #[derive(clap::Args)]

@@ -26,3 +26,9 @@ fn show_count(verb: &str, done: usize, total: usize) {
         note(line);
     }
 }
+
+/// Shows a finished run, over the count that a terminal may have on that line.
+pub(super) fn show_row(row: &str) {
+    let width = if stderr().is_terminal() { "compiled 100000 of 100000".len() } else { 0 };
+    note(format!("{row:width$}"));
+}

@@ -2,13 +2,17 @@
 
 use super::{
     GivenOptions, Printer, Runnable, Section,
-    options::{ARCH, DEVICE_OR_ALL, LAUNCHER},
-    printer::note,
+    interrupt::Interrupt,
+    options::{ARCH, DEVICE_OR_ALL, LAUNCHER, given::seconds},
+    printer::{note, print, stream_json},
     probe_args::ProbeArgs,
+    progress,
+    spool::Spool,
     sweep_text::{SweepText, lone_run},
 };
-use cuprobe::{Error, Run, Sweep};
-use serde_json::json;
+use cuprobe::{Error, RunOptions, SweepSummary, Warning};
+use serde::Serialize;
+use std::path::PathBuf;
 
 const ARCH_HELP: &str =
     "Build for this target [default: the GPU's]; with it, a host-only probe needs no GPU";
@@ -26,6 +30,37 @@ pub(super) struct RunCommand {
     /// Point out the run with the highest value of this name
     #[arg(long, value_name = "NAME")]
     max: Option<String>,
+    /// Record that run's point in this tuned file, and keep the entries of other GPUs
+    #[arg(long, value_name = "FILE")]
+    save: Option<PathBuf>,
+    /// Compile the probe once, and this file at each point, for the probe's each_variant
+    #[arg(long, value_name = "FILE")]
+    kernel: Option<PathBuf>,
+    /// Leave out the points that fail this, such as 'BM * BN <= 4096' or 'spill_bytes == 0'
+    #[arg(long = "where", value_name = "EXPR", allow_hyphen_values = true)]
+    conditions: Vec<String>,
+    /// Take the points from this file: CSV with a header, or JSON Lines
+    #[arg(long, value_name = "FILE")]
+    points: Option<PathBuf>,
+    /// Add each finished point to this file, and run only the points that it lacks
+    #[arg(long, value_name = "FILE")]
+    log: Option<PathBuf>,
+    /// Run only this share of the points, such as 2/8
+    #[arg(long, value_name = "I/N")]
+    shard: Option<String>,
+    /// Start no point after this long
+    #[arg(long, value_name = "SECONDS", allow_negative_numbers = true)]
+    budget: Option<f64>,
+}
+
+#[derive(Serialize)]
+struct Answer<'a> {
+    runs: &'a Spool,
+    best: Option<usize>,
+    left: usize,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    error: Option<&'a Error>,
+    warnings: &'a [Warning],
 }
 
 impl Runnable for RunCommand {
@@ -37,72 +72,115 @@ impl Runnable for RunCommand {
     ];
 
     fn run(&self, options: GivenOptions<'_>, out: &Printer) -> Result<u8, Error> {
-        let all_devices = options.has_all_devices();
-        let sweep = options.cuprobe()?.run(&self.probe.probe()?)?;
-        let text = SweepText { runs: &sweep.runs, source: &self.probe.source, all_devices };
-        let has_failed = sweep.runs.iter().any(|run| run.error.is_some());
-
-        let mut body = json!(sweep);
-        body["best"] = json!(null);
-        let mut verdict = None;
-        // A mistyped name is an error, but loses none of the runs.
-        let mut unknown_name = None;
-        match self.best(&sweep) {
-            Ok(Some(BestRun { run, superlative, name })) => {
-                body["best"] = json!(sweep.runs.iter().position(|other| std::ptr::eq(other, run)));
-                verdict = Some(format!(
-                    "{superlative} {name}: {} at {}",
-                    run.values[name],
-                    text.label(run)
-                ));
+        let mut text =
+            SweepText::new(&self.probe.source, self.points.is_some(), options.has_all_devices());
+        let (cuprobe, probe, wanted) = (options.cuprobe()?, self.probe.probe()?, self.options()?);
+        let (mut spool, mut interrupt) = (Spool::new(), Interrupt::default());
+        // PID 1 has its handlers already.
+        let cuprobe = if std::process::id() == 1 {
+            cuprobe
+        } else {
+            cuprobe.cancel_with(&interrupt.cancel())
+        };
+        let summary = cuprobe.run_each(&probe, &wanted, |finished| {
+            interrupt.arm();
+            spool.add(finished.position, &finished.run)?;
+            text.add_columns(&finished.run);
+            if !finished.is_from_log && !text.is_lone_run() {
+                progress::show_row(&text.brief(&finished.run));
             }
-            Err(error) if !has_failed => {
-                body["error"] = json!(error);
-                unknown_name = Some(error);
-            }
-            _ => {}
-        }
-
-        out.answer(body, &sweep.warnings, || {
-            if self.csv {
-                text.csv()
-            } else if text.is_lone_run() {
-                lone_run(&sweep.runs[0])
-            } else {
-                format!("{}\n{}", text.table(), verdict.as_deref().unwrap_or_default())
-            }
-        })?;
-        for complaint in sweep.runs.iter().filter_map(|run| text.complaint(run)) {
-            out.remark(complaint);
-        }
-        if self.csv
-            && let Some(verdict) = verdict
-        {
-            note(verdict);
-        }
-        if let Some(error) = unknown_name {
-            out.remark(&error);
-            return Ok(error.exit_code());
-        }
-        Ok(u8::from(has_failed))
+            Ok(())
+        });
+        let status = self.show(&spool, &text, summary, out);
+        interrupt.pass_on();
+        status
     }
 }
 
-/// The run that `--min` or `--max` points out.
-struct BestRun<'a> {
-    run: &'a Run,
-    superlative: &'static str,
-    name: &'a str,
-}
-
 impl RunCommand {
-    fn best<'a>(&'a self, sweep: &'a Sweep) -> Result<Option<BestRun<'a>>, Error> {
-        if let Some(name) = &self.min {
-            return Ok(Some(BestRun { run: sweep.min(name)?, superlative: "lowest", name }));
+    fn options(&self) -> Result<RunOptions, Error> {
+        Ok(RunOptions {
+            kernel: self.kernel.clone(),
+            r#where: self.conditions.clone(),
+            points: self.points.clone(),
+            log: self.log.clone(),
+            shard: self.shard.as_deref().map(str::parse).transpose()?,
+            budget: self.budget.map(|count| seconds("budget", count)).transpose()?,
+            min: self.min.clone(),
+            max: self.max.clone(),
+            save: self.save.clone(),
+        })
+    }
+
+    /// `lowest ms: 0.08 at BLOCK=256`.
+    fn verdict(
+        &self,
+        spool: &Spool,
+        text: &SweepText<'_>,
+        best: Option<usize>,
+    ) -> Result<Option<String>, Error> {
+        let (Some(index), Some(name)) = (best, self.min.as_ref().or(self.max.as_ref())) else {
+            return Ok(None);
+        };
+        let superlative = if self.min.is_some() { "lowest" } else { "highest" };
+        Ok(spool.get(index)?.map(|run| {
+            format!("{superlative} {name}: {} at {}", run.values[name], text.label(&run))
+        }))
+    }
+
+    /// Prints the finished runs, even if an error came after them, and gives the exit status.
+    fn show(
+        &self,
+        spool: &Spool,
+        text: &SweepText<'_>,
+        summary: SweepSummary,
+        out: &Printer,
+    ) -> Result<u8, Error> {
+        let SweepSummary { best, left, error, warnings } = summary;
+        let status = match &error {
+            Some(error) if spool.len() == 0 => return Err(error.clone()),
+            Some(error) => error.exit_code(),
+            None => u8::from(text.has_errors),
+        };
+        let best = best.and_then(|position| spool.index_of(position));
+        if out.json {
+            stream_json(Answer {
+                runs: spool,
+                best,
+                left,
+                error: error.as_ref(),
+                warnings: &warnings,
+            })?;
+            return Ok(status);
         }
-        if let Some(name) = &self.max {
-            return Ok(Some(BestRun { run: sweep.max(name)?, superlative: "highest", name }));
+
+        warnings.iter().for_each(note);
+        let verdict = self.verdict(spool, text, best)?;
+        if self.csv {
+            text.csv(spool, &mut print)?;
+        } else if let Some(first) = spool.get(0)? {
+            let shown = match text.is_lone_run() {
+                true => lone_run(&first),
+                false => {
+                    format!("{}\n{}", text.table(spool)?, verdict.as_deref().unwrap_or_default())
+                }
+            };
+            if !shown.is_empty() {
+                print(format!("{}\n", shown.trim_end()))?;
+            }
         }
-        Ok(None)
+        for run in spool.runs() {
+            text.complaint(&run?).iter().for_each(note);
+        }
+        if self.csv {
+            verdict.iter().for_each(note);
+        }
+        if let Some(error) = error {
+            note(error);
+            if left > 0 {
+                note(format!("{left} points are left"));
+            }
+        }
+        Ok(status)
     }
 }

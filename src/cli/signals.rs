@@ -59,6 +59,25 @@ fn cancel_on_signals(cancel: Cancel) -> Arc<AtomicUsize> {
     status
 }
 
+/// Has the signals that ask for an orderly end set `is_cancelled`, and leave their number in `caught`.
+pub(super) fn catch(is_cancelled: &Arc<AtomicBool>, caught: &Arc<AtomicUsize>) {
+    // `nohup` and background jobs must still work.
+    for signal in
+        [SIGINT, SIGTERM, SIGHUP].into_iter().filter(|signal| is_ignored(*signal) != Some(true))
+    {
+        let _ = flag::register_usize(signal, Arc::clone(caught), signal as usize);
+        let _ = flag::register(signal, Arc::clone(is_cancelled));
+    }
+}
+
+pub(super) fn pass_on(caught: &AtomicUsize) {
+    let signal = caught.load(Ordering::SeqCst);
+    // PID 1 cannot kill itself. `supervise` gives its status.
+    if signal != 0 && process::id() != 1 {
+        let _ = low_level::emulate_default_handler(signal as c_int);
+    }
+}
+
 fn ending_signals() -> Vec<c_int> {
     let mut signals = vec![SIGINT, SIGTERM, SIGQUIT];
     // `nohup` must still work.

@@ -125,7 +125,7 @@ impl<'a> Compiler<'a> {
         }
         let unfinished = || output.failure(Code::CompileFailed, "the compiler");
         if output.was_stopped() {
-            let fix = "raise --timeout, or name another nvcc or host compiler";
+            let fix = "raise --timeout or --compile-timeout, or name another nvcc or host compiler";
             return Ok(Outcome::Unfinished(unfinished().with_fix(fix)));
         }
         self.check_toolkit(workspace, &output)?;

@@ -1,15 +1,19 @@
 //! Runs a probe on another machine, through a command such as `srun`.
 
-use super::{protocol, run::Invocation};
+use super::{
+    protocol,
+    run::{FILES_VARIABLE, Invocation},
+};
 use crate::{
     Code, Error,
     base::{error::Result, text::quote},
     host::{
-        process::{Command, Output},
+        process::{Command, Output, Watcher},
         scratch::Scratch,
         system::System,
     },
 };
+use std::ffi::OsString;
 
 pub(super) struct Launcher<'a>(pub &'a str);
 
@@ -26,7 +30,12 @@ impl Launcher<'_> {
     }
 
     /// Runs the program from the cache directory, which the node is expected to share.
-    pub(super) fn run(&self, system: &System, invocation: &Invocation<'_>) -> Result<Output> {
+    pub(super) fn run(
+        &self,
+        system: &System,
+        invocation: &Invocation<'_>,
+        watcher: Option<&mut (dyn Watcher + '_)>,
+    ) -> Result<Output> {
         let words = self.words()?;
         let launcher = system.env.which(&words[0]).ok_or_else(|| {
             Error::new(
@@ -46,12 +55,24 @@ impl Launcher<'_> {
                 .with_fix(share)
             })?;
         let path = invocation.write(&scratch)?;
-        // A scheduler sets this variable itself, so it is narrowed inside the job.
-        let narrow =
-            invocation.visible.map(|list| ["env".into(), format!("CUDA_VISIBLE_DEVICES={list}")]);
-        let command = Command::new(launcher, system.run_deadline).args(&words[1..]);
-        let command = invocation.complete(command.args(narrow.into_iter().flatten()).args([&path]));
-        let output = command.launching().run(system, &scratch)?;
+        // These are set inside the job: a scheduler sets the first itself, and ssh passes on neither.
+        let mut vars = Vec::<OsString>::new();
+        if let Some(list) = invocation.visible {
+            vars.push(format!("CUDA_VISIBLE_DEVICES={list}").into());
+        }
+        if watcher.is_some() {
+            vars.push(
+                [FILES_VARIABLE.as_ref(), "=".as_ref(), scratch.path().as_os_str()]
+                    .into_iter()
+                    .collect(),
+            );
+        }
+        let mut command = Command::new(launcher, system.run_deadline).args(&words[1..]);
+        if !vars.is_empty() {
+            command = command.args(["env"]).args(vars);
+        }
+        let command = invocation.complete(command.args([&path]));
+        let output = command.launching().run_watched(system, &scratch, watcher)?;
         scratch.sweep_stale_siblings();
 
         // Whatever the language, a launcher that cannot start the file names it.

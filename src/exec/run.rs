@@ -7,12 +7,15 @@ use crate::{
     compile::built_in::Program,
     host::{
         cache::Key,
-        process::{Command, Output},
+        process::{Command, Output, Watcher},
         scratch::{Purpose, Scratch},
         system::System,
     },
 };
 use std::path::PathBuf;
+
+/// Tells a watched program where its files are. `cuprobe.cuh` reads it.
+pub(super) const FILES_VARIABLE: &str = "CUPROBE_VARIANTS";
 
 /// Refuses if the user has forbidden contact with the GPU.
 pub(crate) fn check_gpu_allowed(system: &System) -> Result<()> {
@@ -52,11 +55,20 @@ impl Invocation<'_> {
 
 /// Runs a program here or through the launcher. However it ends, that is not an `Err`.
 pub(crate) fn execute(system: &System, invocation: &Invocation<'_>) -> Result<Output> {
+    execute_watched(system, invocation, None)
+}
+
+/// Like [`execute`], with its output read as it comes.
+pub(crate) fn execute_watched(
+    system: &System,
+    invocation: &Invocation<'_>,
+    watcher: Option<&mut (dyn Watcher + '_)>,
+) -> Result<Output> {
     for name in machine::VIEW_VARIABLES {
         system.env.note_read(name);
     }
     if let Some(launcher) = &system.launcher {
-        return launcher::Launcher(launcher).run(system, invocation);
+        return launcher::Launcher(launcher).run(system, invocation, watcher);
     }
     let scratch = Scratch::new(system, Purpose::Run)?;
     let mut command =
@@ -64,7 +76,10 @@ pub(crate) fn execute(system: &System, invocation: &Invocation<'_>) -> Result<Ou
     if let Some(list) = invocation.visible {
         command = command.var("CUDA_VISIBLE_DEVICES", list);
     }
-    command.run(system, &scratch)
+    if watcher.is_some() {
+        command = command.var(FILES_VARIABLE, scratch.path());
+    }
+    command.run_watched(system, &scratch, watcher)
 }
 
 /// The output of a built-in probe, which always prints records and exits with 0.

@@ -11,6 +11,8 @@ pub(crate) struct Printed {
     pub stdout: String,
     pub failure: Option<Failure>,
     pub unreadable: Option<Error>,
+    /// What `each_variant` found wrong: the kind of fault, and its message.
+    pub fault: Option<(String, String)>,
 }
 
 /// The key and what follows its `=`, if `text` starts with one.
@@ -84,11 +86,19 @@ impl Printed {
     fn accept(&mut self, record: &str) -> Option<()> {
         let mut record: Map<String, Value> = serde_json::from_str(record).ok()?;
         match record.get("record")?.as_str()? {
+            // A variant that has failed launches nothing, so its times would be those of no kernel.
+            "value" if self.failure.is_some() || self.fault.is_some() => {}
             "value" => {
                 let name = record.get("name")?.as_str()?.to_owned();
                 self.reported.insert(name, record.remove("value")?);
             }
-            "failure" => self.failure = Some(serde_json::from_value(record.into()).ok()?),
+            "failure" if self.failure.is_none() => {
+                self.failure = Some(serde_json::from_value(record.into()).ok()?);
+            }
+            "fault" => {
+                let text = |field| Some(record.get(field)?.as_str()?.to_owned());
+                self.fault = Some((text("kind")?, text("message")?));
+            }
             _ => {}
         }
         Some(())

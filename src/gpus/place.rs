@@ -41,6 +41,11 @@ impl Place {
         Self { arch, facts: Some(device.clone()), gpu: Ok(device), visible }
     }
 
+    /// CUDA's number for the GPU, if there is one.
+    pub(crate) fn ordinal(&self) -> Option<u32> {
+        self.gpu.as_ref().ok()?.ordinal
+    }
+
     fn nowhere(arch: Arch, facts: Option<Device>, cause: Error) -> Self {
         Self { arch, facts, gpu: Err(cause), visible: Some(String::new()) }
     }
@@ -70,7 +75,7 @@ impl Placement {
 }
 
 /// The target that `--arch` or `CUPROBE_ARCH` names. A list in the variable is meant for builds.
-fn named_arch(system: &System, selector: &Selector) -> Result<Option<Arch>> {
+pub(crate) fn named_arch(system: &System, selector: &Selector) -> Result<Option<Arch>> {
     if selector.arch.is_some() {
         return Ok(selector.arch);
     }

@@ -12,6 +12,13 @@ use std::sync::{
 #[derive(Clone, Debug, Default)]
 pub struct Cancel(Arc<AtomicBool>);
 
+/// A switch that is thrown by setting the flag, which even a signal handler may do.
+impl From<Arc<AtomicBool>> for Cancel {
+    fn from(flag: Arc<AtomicBool>) -> Self {
+        Self(flag)
+    }
+}
+
 impl Cancel {
     /// A switch that has not been thrown.
     pub fn new() -> Self {

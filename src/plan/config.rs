@@ -5,7 +5,7 @@ use super::{
     wanted::{self, Wanted},
 };
 use crate::{
-    Arch, ArchList, Code, Device, Target, Toolkit, Warning,
+    Arch, ArchList, Code, Device, Target, Toolkit, Tuned, Warning,
     base::error::Result,
     gpus::Query,
     host::system::System,
@@ -23,6 +23,8 @@ pub struct Config {
     pub device: Option<Device>,
     /// The toolkit, if a usable one is here. It has every target.
     pub toolkit: Option<Toolkit>,
+    /// The tuned point, after [`with_tuned`](Self::with_tuned).
+    pub tuned: Option<Tuned>,
     /// What the caller should know.
     pub warnings: Vec<Warning>,
 }
@@ -121,7 +123,13 @@ impl Plan {
         let device = (!self.devices.is_empty()).then(|| Device::shared_by(&self.devices));
         let toolkit =
             nvcc.map(|nvcc| Toolkit { selected: true, ..toolkit::describe(system, nvcc) });
-        Config { targets: self.targets.clone(), device, toolkit, warnings: system.take_warnings() }
+        Config {
+            targets: self.targets.clone(),
+            device,
+            toolkit,
+            tuned: None,
+            warnings: system.take_warnings(),
+        }
     }
 }
 

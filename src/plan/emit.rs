@@ -1,14 +1,16 @@
 //! A build's configuration in the languages of build systems. Text stays text in each.
 
 use crate::{
-    Config, Target,
+    Config, Target, Tuned,
     base::{
         error::Result,
         text::{join, quote},
     },
     host::files,
     model::device::constants::Constant,
+    probe::param::Binding,
 };
+use serde_json::Value;
 use std::path::{Path, PathBuf};
 
 /// A language that [`Config::render`] writes.
@@ -82,6 +84,42 @@ fn line(format: Format, name: &str, constant: &Constant) -> Option<String> {
     })
 }
 
+/// Unlike a GPU's facts, a tuned parameter is always known, and keeps its type.
+fn tuned_line(format: Format, binding: &Binding) -> Option<String> {
+    let name = format!("TUNED_{}", binding.name.to_uppercase());
+    let value = &binding.value;
+    match format {
+        Format::C => Some(format!("#define CUPROBE_{name} {}", binding.code())),
+        Format::Rust => Some(match value {
+            Value::String(text) => format!("pub const {name}: &str = {text:?};"),
+            Value::Bool(_) => format!("pub const {name}: bool = {value};"),
+            _ if value.is_i64() => format!("pub const {name}: i64 = {value};"),
+            _ if value.is_u64() => format!("pub const {name}: u64 = {value};"),
+            _ => format!("pub const {name}: f64 = {value};"),
+        }),
+        _ => line(
+            format,
+            &name,
+            &Constant::Text(Some(value.as_str().map_or_else(|| value.to_string(), String::from))),
+        ),
+    }
+}
+
+fn definition(format: Format, meaning: &str, line: &str) -> String {
+    match format {
+        Format::Rust => format!("/// {meaning}\n#[allow(dead_code)]\n{line}\n"),
+        Format::Env => format!("{line};\n"),
+        _ => format!("{line}\n"),
+    }
+}
+
+impl Tuned {
+    pub(crate) fn definitions(&self, format: Format) -> String {
+        let lines = self.point.iter().filter_map(|binding| tuned_line(format, binding));
+        lines.map(|line| definition(format, "A tuned parameter.", &line)).collect()
+    }
+}
+
 impl Config {
     /// Each name, its meaning and its value. No name is a variable that cuprobe reads.
     fn constants(&self) -> Vec<(&'static str, &'static str, Constant)> {
@@ -122,13 +160,9 @@ impl Config {
         let mut text = String::new();
         for (name, meaning, constant) in self.constants() {
             let Some(line) = line(format, name, &constant) else { continue };
-            text += &match format {
-                Format::Rust => format!("/// {meaning}\n#[allow(dead_code)]\n{line}\n"),
-                Format::Env => format!("{line};\n"),
-                _ => format!("{line}\n"),
-            };
+            text += &definition(format, meaning, &line);
         }
-        text
+        text + &self.tuned.as_ref().map(|tuned| tuned.definitions(format)).unwrap_or_default()
     }
 
     /// The configuration as the text of a file.

@@ -3,4 +3,5 @@
 pub(crate) mod config;
 mod devices;
 pub(crate) mod emit;
+pub(crate) mod tuned;
 pub(crate) mod wanted;

@@ -55,3 +55,25 @@ pub(super) fn include_dirs(flags: &[OsString]) -> Vec<PathBuf> {
     }
     dirs
 }
+
+/// The files that the flags plainly name: objects, other sources, headers for `-include`, and
+/// static libraries in the directories of `-L`.
+#[cfg(feature = "full")]
+pub(super) fn files(flags: &[OsString]) -> Vec<PathBuf> {
+    let (mut paths, mut dirs, mut libraries) = (Vec::new(), Vec::new(), Vec::new());
+    let mut previous = String::new();
+    for word in flags.iter().map(|flag| flag.to_string_lossy().into_owned()) {
+        let joined =
+            if previous == "-L" || previous == "-l" { previous + &word } else { word.clone() };
+        dirs.extend(joined.strip_prefix("-L").map(PathBuf::from));
+        libraries.extend(joined.strip_prefix("-l").map(|name| format!("lib{name}.a")));
+        // The value of a macro is no file, even if one has that name.
+        if !word.starts_with("-D") {
+            paths.extend(word.split(['=', ',']).map(PathBuf::from));
+        }
+        previous = word;
+    }
+    paths.extend(dirs.iter().flat_map(|dir| libraries.iter().map(|name| dir.join(name))));
+    paths.retain(|path| path.is_file());
+    paths
+}

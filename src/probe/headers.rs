@@ -4,6 +4,7 @@
 use crate::{base::text, host::files};
 use std::{collections::BTreeSet, path::PathBuf};
 
+/// Enough for a look at what a source uses.
 const MOST_FILES: usize = 500;
 
 /// What the source and the headers that it reaches in `dirs` say.
@@ -31,19 +32,30 @@ fn mentions_cuda(text: &str) -> bool {
 
 /// Calls `visit` with the source, and with each header that it reaches in `dirs`.
 pub(super) fn each_text(source: &str, dirs: &[PathBuf], visit: &mut dyn FnMut(&str)) {
+    each_text_up_to(MOST_FILES, source, dirs, visit);
+}
+
+/// Also gives the headers that were read.
+pub(super) fn each_text_up_to(
+    most: usize,
+    source: &str,
+    dirs: &[PathBuf],
+    visit: &mut dyn FnMut(&str),
+) -> BTreeSet<PathBuf> {
     let mut read = BTreeSet::new();
     let mut unread: Vec<(Option<PathBuf>, String)> = vec![(None, source.into())];
     while let Some((own_dir, text)) = unread.pop() {
         visit(&text);
         for name in included_names(&text) {
             for path in own_dir.iter().chain(dirs).map(|dir| dir.join(name)) {
-                if path.is_file() && read.len() < MOST_FILES && read.insert(files::real(&path)) {
+                if path.is_file() && read.len() < most && read.insert(files::real(&path)) {
                     let text = files::head(&path, super::unit::SIZE_LIMIT).unwrap_or_default();
                     unread.push((path.parent().map(Into::into), text));
                 }
             }
         }
     }
+    read
 }
 
 impl Reading {

@@ -4,6 +4,7 @@ mod built_in;
 #[cfg(feature = "full")]
 pub(crate) mod compile_commands;
 pub(crate) mod declaration;
+pub(crate) mod digest;
 #[cfg(feature = "full")]
 pub(crate) mod expression;
 mod flags;
@@ -12,6 +13,10 @@ mod headers;
 pub(crate) mod instances;
 pub(crate) mod param;
 pub(crate) mod points;
+#[cfg(feature = "full")]
+pub(crate) mod points_file;
+#[cfg(feature = "full")]
+pub(crate) mod side_by_side;
 pub(crate) mod template;
 #[cfg(feature = "full")]
 mod tested_macros;
@@ -95,6 +100,17 @@ impl Probe {
     #[cfg(feature = "full")]
     pub(crate) fn param_names(&self) -> impl Iterator<Item = &str> {
         self.params.iter().map(|(name, _)| name.as_str())
+    }
+
+    #[cfg(feature = "full")]
+    pub(crate) fn params(&self) -> &[(String, Vec<Param>)] {
+        &self.params
+    }
+
+    /// The same parameters and flags for this file, whatever its name.
+    #[cfg(feature = "full")]
+    pub(crate) fn with_path(&self, path: &std::path::Path) -> Self {
+        Self { origin: Origin::File(path.to_owned()), ..self.clone() }
     }
 
     pub(crate) fn nvcc_flags(&self) -> &[OsString] {

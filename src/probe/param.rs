@@ -21,6 +21,11 @@ enum Given {
 }
 
 impl Param {
+    /// A value from a JSON file, unless it is null, a list or an object.
+    pub(crate) fn from_json(value: &Value) -> Option<Self> {
+        ParamType::of(value).map(|_| Self(Given::Typed(value.clone())))
+    }
+
     /// Text as on a command line. It takes its declared type, or else the first of `int`, `float`,
     /// `bool` and `string` that fits.
     pub fn infer(text: impl Into<String>) -> Self {
@@ -171,7 +176,7 @@ pub(crate) struct Binding {
 }
 
 impl Binding {
-    pub(super) fn new(name: &str, declared: Option<ParamType>, param: &Param) -> Result<Self> {
+    pub(crate) fn new(name: &str, declared: Option<ParamType>, param: &Param) -> Result<Self> {
         let (value, shown) = match (&param.0, declared) {
             (Given::Text(text), Some(kind)) => (kind.read(text), format!("{text:?}")),
             (Given::Text(text), None) => (Some(infer(text)), String::new()),
@@ -188,7 +193,7 @@ impl Binding {
     }
 
     /// The value as C++ writes it.
-    pub(super) fn code(&self) -> String {
+    pub(crate) fn code(&self) -> String {
         match &self.value {
             Value::String(name) if self.kind == ParamType::Type => name.clone(),
             Value::String(text) => text::c_string(text),

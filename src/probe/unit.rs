@@ -67,6 +67,14 @@ impl Unit {
 
     /// For a caller that leaves out points, and so may start with more.
     pub(crate) fn load_up_to(probe: &Probe, most_points: usize) -> Result<Self> {
+        Self::load_with(probe, &mut |declared| Points::new(declared, &probe.params, most_points))
+    }
+
+    /// For a caller that makes the points itself, from what the source declares.
+    pub(crate) fn load_with(
+        probe: &Probe,
+        make_points: &mut dyn FnMut(&[Declaration]) -> Result<Points>,
+    ) -> Result<Self> {
         let (name, bytes, dir) = match &probe.origin {
             Origin::File(path) => {
                 let dir = absolute(path).parent().map(files::real);
@@ -108,7 +116,7 @@ impl Unit {
             #[cfg(feature = "full")]
             include_dirs,
             working_dir: probe.working_dir.clone(),
-            points: Points::new(&declared, &probe.params, most_points)?,
+            points: make_points(&declared)?,
             has_macros: probe.has_macros,
             flags: probe.flags.clone(),
             is_built_in: matches!(probe.origin, Origin::BuiltIn(_)),
@@ -128,6 +136,11 @@ impl Unit {
 
     /// A preamble of macros, then the source unchanged.
     pub(crate) fn render(&self, point: &Point, arch: Arch, device: Option<&Device>) -> Vec<u8> {
+        [self.preamble(arch, device).into_bytes(), self.at_point(point)].concat()
+    }
+
+    /// What is the same for every point.
+    pub(super) fn preamble(&self, arch: Arch, device: Option<&Device>) -> String {
         let mut preamble = String::new();
         if self.has_macros {
             preamble += &Template::arch_macros(arch);
@@ -137,9 +150,14 @@ impl Unit {
                 preamble += &format!("#include <{HEADER}>\n");
             }
         }
-        preamble.extend(point.iter().map(|binding| binding.definition()));
-        preamble += &format!("#line 1 {}\n", text::c_string(&self.name));
-        [preamble.as_bytes(), &self.bytes].concat()
+        preamble
+    }
+
+    /// The point's macros, then the source unchanged.
+    pub(super) fn at_point(&self, point: &Point) -> Vec<u8> {
+        let mut macros: String = point.iter().map(|binding| binding.definition()).collect();
+        macros += &format!("#line 1 {}\n", text::c_string(&self.name));
+        [macros.as_bytes(), &self.bytes].concat()
     }
 
     /// If this is a built-in probe that reports devices, how it is built for the GPU that it sees.

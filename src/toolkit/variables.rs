@@ -15,7 +15,7 @@ pub(super) fn others() -> Vec<&'static str> {
     [&PROFILE_VARIABLES[..], &HOST_VARIABLES].concat()
 }
 
-fn added_flags(env: &Env) -> impl Iterator<Item = String> {
+pub(crate) fn added_flags(env: &Env) -> impl Iterator<Item = String> {
     flags::VARIABLES.into_iter().chain(PROFILE_VARIABLES).filter_map(|name| env.text(name))
 }
 

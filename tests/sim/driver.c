@@ -38,6 +38,7 @@ int cuMemcpyHtoD_v2(void *to, const void *from, size_t size) { memcpy(to, from, 
 int cuMemcpyDtoH_v2(void *to, const void *from, size_t size) { memcpy(to, from, size); return 0; }
 int cuModuleLoadData(void **module, const void *image) { ENTER(); return 0; }
 int cuModuleGetFunction(void **kernel, void *module, const char *name) { return 0; }
+int cuModuleUnload(void *module) { return 0; }
 int cuFuncSetAttribute(void *kernel, int id, int value) { return 0; }
 
 int cuModuleLoad(void **module, const char *file) {
@@ -48,6 +49,7 @@ int cuModuleLoad(void **module, const char *file) {
 
 int cuLaunchKernel(void *kernel, unsigned blocks, unsigned y, unsigned z, unsigned threads, unsigned ty,
                    unsigned tz, unsigned shared, void *stream, unsigned ***arguments, void **extra) {
+    if (threads * ty * tz > 1024) return 1;
     for (unsigned i = 0; i < blocks * threads; i++) (*arguments[0])[i] = !is_wrong || i;
     return 0;
 }

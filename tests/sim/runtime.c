@@ -1,6 +1,7 @@
 /* A simulated libcudart_static.a, built against the real toolkit's headers. */
 #include "sim.h"
 #include <cuda_runtime_api.h>
+#include <dlfcn.h>
 
 static int current;
 
@@ -91,3 +92,20 @@ void __cudaRegisterFunction(void **wrapper, const void *function) {
 cudaError_t __cudaLaunchKernel(const void *kernel, dim3 grid, dim3 block, void **arguments, size_t shared, cudaStream_t stream) {
     return cudaLaunchKernel(kernel, grid, block, arguments, shared, stream);
 }
+
+/* What `each_variant` calls. SIM_SPOILED is set by a kernel that crashes. */
+cudaError_t cudaFree(void *memory) { free(memory); return 0; }
+cudaError_t cudaGetDevice(int *ordinal) { *ordinal = current; return start_cuda(); }
+cudaError_t cudaDeviceSynchronize(void) { return setting("SIM_SPOILED", 0); }
+
+static cudaError_t find_in_driver(const char *name, void **entry) {
+    *entry = dlsym(dlopen("libcuda.so.1", RTLD_LAZY), name);
+    return 0;
+}
+#if CUDART_VERSION >= 13000
+cudaError_t cudaGetDriverEntryPointByVersion(const char *name, void **entry, unsigned version, unsigned long long flags,
+                                             enum cudaDriverEntryPointQueryResult *found) { return find_in_driver(name, entry); }
+#else
+cudaError_t cudaGetDriverEntryPoint(const char *name, void **entry, unsigned long long flags,
+                                    enum cudaDriverEntryPointQueryResult *found) { return find_in_driver(name, entry); }
+#endif

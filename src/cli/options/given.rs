@@ -63,8 +63,12 @@ fn text(matches: &ArgMatches, option: &SharedOption) -> String {
 }
 
 fn duration(matches: &ArgMatches, option: &SharedOption) -> Result<Duration, Error> {
-    Duration::try_from_secs_f64(value(matches, option)).map_err(|_| {
-        Error::new(Code::BadParam, format!("--{} is not a usable number of seconds", option.name))
+    seconds(option.name, value(matches, option))
+}
+
+pub(in crate::cli) fn seconds(option: &str, count: f64) -> Result<Duration, Error> {
+    Duration::try_from_secs_f64(count).map_err(|_| {
+        Error::new(Code::BadParam, format!("--{option} is not a usable number of seconds"))
             .with_fix("give a positive number, such as 30 or 0.5")
     })
 }

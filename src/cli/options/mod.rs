@@ -86,6 +86,7 @@ pub const ALL: &[SharedOption] = &[
     NVCC,
     CCBIN,
     TIMEOUT,
+    COMPILE_TIMEOUT,
     REFRESH,
     NO_CACHE,
 ];
@@ -162,6 +163,10 @@ pub(super) const CCBIN: SharedOption = SharedOption::new("ccbin", "PROGRAM", Pat
 pub(super) const TIMEOUT: SharedOption =
     SharedOption::new("timeout", "SECONDS", Seconds(Cuprobe::timeout))
         .help("Deadline for each child [default: 60 for a run, 300 for a compile]");
+
+const COMPILE_TIMEOUT: SharedOption =
+    SharedOption::new("compile-timeout", "SECONDS", Seconds(Cuprobe::compile_timeout))
+        .help("Deadline for each compile, whatever --timeout says");
 
 const REFRESH: SharedOption =
     SharedOption::flag("refresh", Cuprobe::refresh).help("Ignore cached results");

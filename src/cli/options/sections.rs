@@ -19,7 +19,7 @@ impl Section {
     /// GPUs that need not be here.
     pub const RECORDED: Self = Self::which_gpu(&[GPU, SNAPSHOT]);
     /// For a command that compiles many files.
-    pub const BUILDING: Self = Self::toolchain(&[SPECIFIC, JOBS]);
+    pub const BUILDING: Self = Self::toolchain(&[SPECIFIC, JOBS, COMPILE_TIMEOUT]);
     pub const TOOLS: Self = Self::toolchain(&[NVCC, CCBIN, TIMEOUT, REFRESH, NO_CACHE]);
     /// All that a question about GPUs of one kind takes.
     pub const ONE_KIND: &[Self] = &[Self::ONE_ARCH, Self::LIVE, Self::RECORDED, Self::TOOLS];

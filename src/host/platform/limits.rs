@@ -17,6 +17,14 @@ pub(crate) fn was_killed(status: ExitStatus) -> bool {
     status.signal() == Some(kill) || status.code() == Some(128 + kill)
 }
 
+/// Whether it got a signal that comes from outside, and not from a fault of its own.
+pub(crate) fn was_terminated(status: ExitStatus) -> bool {
+    let signals = [Signal::HUP, Signal::INT, Signal::KILL, Signal::TERM].map(Signal::as_raw);
+    signals
+        .iter()
+        .any(|signal| status.signal() == Some(*signal) || status.code() == Some(128 + signal))
+}
+
 /// The limits in force that bear on `resource`, each with its flag and value in bash's `ulimit`.
 pub(crate) fn limits_on(resource: Resource) -> Vec<(&'static str, u64)> {
     let address_space = ("-v", process::Resource::As, 1024);

@@ -122,6 +122,10 @@ pub(crate) fn was_killed(_: ExitStatus) -> bool {
     false
 }
 
+pub(crate) fn was_terminated(_: ExitStatus) -> bool {
+    false
+}
+
 pub(crate) fn limits_on(_: Resource) -> Vec<(&'static str, u64)> {
     Vec::new()
 }

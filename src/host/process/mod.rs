@@ -32,6 +32,23 @@ use std::{
 const POLL: Duration = Duration::from_millis(20);
 /// How long to wait for a stopped child and its pipes. A wedged driver can make one unkillable.
 const GRACE: Duration = Duration::from_millis(400);
+/// A killed probe's kernel runs until the driver has torn its context down, and would slow the next.
+const GRACE_OF_WATCHED: Duration = Duration::from_secs(10);
+
+/// Reads a child's output while it runs, and so moves its deadline.
+pub(crate) trait Watcher {
+    /// Gets the output that it has not yet taken away. Only that counts toward the limit.
+    fn look(&mut self, stdout: &mut Vec<u8>, stderr: &mut Vec<u8>) -> Next;
+}
+
+#[cfg_attr(not(feature = "full"), expect(dead_code, reason = "only variants are watched"))]
+pub(crate) enum Next {
+    Wait,
+    /// The child has this long from now.
+    Deadline(Duration),
+    /// Stop it, as if its deadline had passed.
+    Stop,
+}
 
 #[derive(Clone)]
 pub(crate) struct Command {
@@ -106,6 +123,16 @@ impl Command {
     /// Runs the command, by default in `scratch`. However the child ends, that is not an `Err`;
     /// cancellation is, and so is a machine with no room for the child.
     pub(crate) fn run(&self, system: &System, scratch: &Scratch) -> Result<Output> {
+        self.run_watched(system, scratch, None)
+    }
+
+    /// Like [`run`](Self::run). The output is what the watcher has left.
+    pub(crate) fn run_watched(
+        &self,
+        system: &System,
+        scratch: &Scratch,
+        mut watcher: Option<&mut (dyn Watcher + '_)>,
+    ) -> Result<Output> {
         system.cancel.check()?;
         let words = std::iter::once(quote(&self.program)).chain(self.args.iter().map(quote));
         let command = text::join(words, " ");
@@ -127,9 +154,13 @@ impl Command {
                 });
             }
         };
-        let ending = self.wait(system, &mut child, &mut capture);
+        let ending = self.wait(system, &mut child, &mut capture, watcher.as_deref_mut());
         group.stop();
-        drain(&mut child, &mut capture);
+        let is_followed = watcher.is_some() && system.cancel.check().is_ok();
+        drain(&mut child, &mut capture, if is_followed { GRACE_OF_WATCHED } else { GRACE });
+        if let Some(watcher) = watcher {
+            watcher.look(&mut capture.stdout, &mut capture.stderr);
+        }
         system.cancel.check()?;
 
         let ending = match ending {
@@ -207,15 +238,23 @@ impl Command {
         system: &System,
         child: &mut Child,
         capture: &mut Capture,
+        mut watcher: Option<&mut (dyn Watcher + '_)>,
     ) -> io::Result<Ending> {
-        let mut stopwatch = Stopwatch::start();
+        let (mut stopwatch, mut deadline) = (Stopwatch::start(), self.deadline);
         loop {
-            let printed = capture.receive(POLL.min(self.deadline));
+            let printed = capture.receive(POLL.min(deadline));
             if self.shows_progress {
                 for line in
                     String::from_utf8_lossy(printed).lines().filter(|line| !line.trim().is_empty())
                 {
                     system.tell(Event::Progress(line));
+                }
+            }
+            if let Some(watcher) = &mut watcher {
+                match watcher.look(&mut capture.stdout, &mut capture.stderr) {
+                    Next::Wait => {}
+                    Next::Deadline(next) => (stopwatch, deadline) = (Stopwatch::start(), next),
+                    Next::Stop => return Ok(Ending::TimedOut(deadline)),
                 }
             }
             if capture.is_flooded {
@@ -224,8 +263,8 @@ impl Command {
             if let Some(status) = child.try_wait()? {
                 return Ok(Ending::Exited(status));
             }
-            if stopwatch.elapsed() >= self.deadline || system.cancel.check().is_err() {
-                return Ok(Ending::TimedOut(self.deadline));
+            if stopwatch.elapsed() >= deadline || system.cancel.check().is_err() {
+                return Ok(Ending::TimedOut(deadline));
             }
         }
     }
@@ -244,12 +283,13 @@ fn spawn(group: &mut Group, command: &mut std::process::Command) -> io::Result<C
     group.spawn(command)
 }
 
-/// Reads what a stopped child left in its pipes, and reaps it.
-fn drain(child: &mut Child, capture: &mut Capture) {
+/// Reads what a stopped child left in its pipes, and reaps it if it ends within `patience`.
+fn drain(child: &mut Child, capture: &mut Capture, patience: Duration) {
     let mut stopwatch = Stopwatch::start();
-    while stopwatch.elapsed() < GRACE {
+    loop {
         let is_running = matches!(child.try_wait(), Ok(None));
-        if capture.is_complete && !is_running {
+        let limit = if is_running { patience } else { GRACE };
+        if (capture.is_complete && !is_running) || stopwatch.elapsed() >= limit {
             return;
         }
         capture.receive(POLL);

@@ -34,6 +34,11 @@ impl Output {
         matches!(self.ending, Ending::TimedOut(_) | Ending::Flooded)
     }
 
+    /// Whether somebody else ended it, as a scheduler does at a job's time limit.
+    pub(crate) fn was_terminated(&self) -> bool {
+        matches!(self.ending, Ending::Exited(status) if platform::was_terminated(status))
+    }
+
     /// Whether it, or a stage that it started, died of a signal.
     pub(crate) fn has_crashed(&self) -> bool {
         const REPORTS: [&str; 4] = [

@@ -28,6 +28,14 @@ pub(super) enum Attempt {
     Failed(Error),
 }
 
+/// A cubin, and what it was assembled from.
+#[derive(Default)]
+#[cfg_attr(not(feature = "full"), expect(dead_code, reason = "only variants are loaded"))]
+pub(super) struct MachineCode {
+    pub cubin: Vec<u8>,
+    pub ptx: String,
+}
+
 /// Compiles one source for one arch, and keeps what all those compiles have to say.
 pub(super) struct SourceCompiler<'a> {
     pub compiler: &'a Compiler<'a>,
@@ -43,6 +51,10 @@ pub(super) struct SourceCompiler<'a> {
     pub digests: Vec<u64>,
     /// The first warnings that are about the source, and not about one kernel.
     pub warning: Option<Warning>,
+    /// Of the last compile that was built.
+    pub code: MachineCode,
+    /// Whether a compile crashed or was stopped, so that another try might end otherwise.
+    pub is_unfinished: bool,
 }
 
 fn is_relocatable(cubin: &[u8]) -> bool {
@@ -93,8 +105,13 @@ impl<'a> SourceCompiler<'a> {
         match outcome {
             Outcome::Built(built) => self.read(built),
             Outcome::Rejected(rejection) => Ok(self.rejected(rejection, String::new())),
-            Outcome::Unfinished(error) => Ok(Attempt::Failed(error)),
+            Outcome::Unfinished(error) => Ok(self.unfinished(error)),
         }
+    }
+
+    fn unfinished(&mut self, error: Error) -> Attempt {
+        self.is_unfinished = true;
+        Attempt::Failed(error)
     }
 
     pub(super) fn rejected(&mut self, rejection: Rejection, ptx: String) -> Attempt {
@@ -103,13 +120,16 @@ impl<'a> SourceCompiler<'a> {
     }
 
     pub(super) fn read(&mut self, built: Built) -> Result<Attempt> {
-        let Built { bytes, ptx, diagnostics: mut report, may_differ } = built;
+        let Built { mut bytes, ptx, diagnostics: mut report, may_differ } = built;
         self.may_differ |= may_differ;
         self.digests.push(ptx::digest(&ptx));
         // Relocatable code, whichever flag or variable asked for it, gets its registers from the link.
         if is_relocatable(&bytes) {
             match self.link(bytes)? {
-                Outcome::Built(linked) => report += &linked.diagnostics,
+                Outcome::Built(linked) => {
+                    report += &linked.diagnostics;
+                    bytes = linked.bytes;
+                }
                 Outcome::Rejected(rejection) => {
                     let errors =
                         rejection.diagnostics.lines().filter(|line| !line.contains(" info "));
@@ -121,9 +141,10 @@ impl<'a> SourceCompiler<'a> {
                         );
                     return Ok(Attempt::Failed(error));
                 }
-                Outcome::Unfinished(error) => return Ok(Attempt::Failed(error)),
+                Outcome::Unfinished(error) => return Ok(self.unfinished(error)),
             }
         }
+        self.code = MachineCode { cubin: bytes, ptx: ptx.clone() };
         if self.warning.is_none() {
             let others = report.lines().filter(|line| resources::diagnostic(line).is_none());
             self.warning = probe::warning(&text::join(others, "\n"));
@@ -146,7 +167,11 @@ impl<'a> SourceCompiler<'a> {
     /// The kernels of a compile, or the error that says why it has none.
     pub(super) fn conclude(&self, attempt: Attempt, macros: &Point) -> Result<Vec<Resources>> {
         match attempt {
-            Attempt::Built { kernels, .. } => Ok(kernels),
+            Attempt::Built { mut kernels, .. } => {
+                // `cuprobe.cuh` times a launch with a kernel of its own.
+                kernels.retain(|kernel| !kernel.symbol.starts_with("_ZN7cuprobe6detail"));
+                Ok(kernels)
+            }
             Attempt::Rejected { diagnostics, .. } => {
                 Err(probe::rejected(self.unit, &self.unit.name, macros, &diagnostics))
             }

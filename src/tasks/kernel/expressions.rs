@@ -2,6 +2,7 @@
 
 use super::{
     answer::Rows,
+    conditions::{Conditions, at_point},
     names,
     report::{Kernel, KernelOptions, Violation},
     row::{Given, Row},
@@ -16,7 +17,7 @@ use crate::{
         points::{self, Points},
     },
 };
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 use std::collections::BTreeSet;
 
 /// The most tiles whose count is exact as a real number.
@@ -26,7 +27,7 @@ pub(super) struct Expressions {
     block: Option<BlockExpression>,
     dynamic_smem: Option<Expression>,
     tiles: Option<Expression>,
-    conditions: Vec<Expression>,
+    pub conditions: Conditions,
     requirements: Vec<Expression>,
 }
 
@@ -43,7 +44,7 @@ impl Expressions {
             block: options.block.as_deref().map(BlockExpression::parse).transpose()?,
             dynamic_smem: amount("--dynamic-smem", &options.dynamic_smem)?,
             tiles: amount("--tiles", &options.tiles)?,
-            conditions: parse_each("--where", &options.r#where)?,
+            conditions: Conditions::parse(&options.r#where)?,
             requirements: parse_each("--require", &options.require)?,
         })
     }
@@ -57,12 +58,8 @@ impl Expressions {
         known.extend(names::LAUNCH);
         self.tiles.iter().try_for_each(|tiles| tiles.check_names(&known))?;
         known.extend(names::WAVES);
-        self.conditions.iter().chain(&self.requirements).try_for_each(|one| one.check_names(&known))
-    }
-
-    /// How many points a probe may have before any is left out.
-    pub(super) fn most_points(&self) -> usize {
-        if self.conditions.is_empty() { points::LIMIT } else { points::UNCHOSEN_LIMIT }
+        self.conditions.check_names(&known)?;
+        self.requirements.iter().try_for_each(|one| one.check_names(&known))
     }
 
     /// The points that `--where` does not rule out before they are compiled.
@@ -72,26 +69,13 @@ impl Expressions {
         points: &Points,
         device: Option<&Device>,
     ) -> Result<Vec<usize>> {
-        let is_figure = |name: &str| !points.has(name) && names::is_figure(name);
-        let needs_row: Vec<_> =
-            self.conditions.iter().map(|one| one.names().any(is_figure)).collect();
         let mut chosen = Vec::new();
-        'points: for index in 0..points.count() {
+        for index in 0..points.count() {
             system.cancel.check()?;
-            let lookup = |name: &str| match points.value(index, name) {
-                Some(value) => value.clone(),
-                None if names::is_figure(name) => Value::Null,
-                None => names::of_device(device, name),
-            };
-            for (condition, needs_row) in self.conditions.iter().zip(&needs_row) {
-                match condition.holds(&lookup) {
-                    Ok(Some(false)) => continue 'points,
-                    // A figure may yet keep the faulty part from being evaluated.
-                    Err(error) if !needs_row => {
-                        return Err(at_point(error, &points::as_map(&points.get(index))));
-                    }
-                    _ => {}
-                }
+            let may_hold =
+                self.conditions.may_hold(&|name| points.value(index, name).cloned(), device);
+            if !may_hold.map_err(|error| at_point(error, &points::as_map(&points.get(index))))? {
+                continue;
             }
             if chosen.len() == points::LIMIT {
                 return Err(points::too_many(points::LIMIT));
@@ -145,7 +129,8 @@ impl Expressions {
     ) -> Result<Rows<'a>> {
         let (mut kept, mut undecided) = (Vec::new(), 0);
         for (kernel, device) in rows {
-            match self.keeps(&kernel, device).map_err(|error| at_point(error, &kernel.params))? {
+            let holds = self.conditions.hold(&|name| names::in_row(&kernel, device, name));
+            match holds.map_err(|error| at_point(error, &kernel.params))? {
                 Some(true) => kept.push((kernel, device)),
                 Some(false) => {}
                 None => undecided += 1,
@@ -182,19 +167,6 @@ impl Expressions {
         Ok(all)
     }
 
-    /// Whether a row meets `--where`; `None` if that depends on an unknown value.
-    fn keeps(&self, kernel: &Kernel, device: Option<&Device>) -> Result<Option<bool>> {
-        let mut verdict = Some(true);
-        for condition in &self.conditions {
-            match condition.holds(&|name| names::in_row(kernel, device, name))? {
-                Some(true) => {}
-                Some(false) => return Ok(Some(false)),
-                None => verdict = None,
-            }
-        }
-        Ok(verdict)
-    }
-
     /// The requirements that a row fails. An upper bound is no figure that could meet one.
     fn violations(&self, kernel: &Kernel, device: Option<&Device>) -> Result<Vec<Violation>> {
         let is_open = |name: &str| {
@@ -223,13 +195,4 @@ impl Expressions {
         }
         Ok(violations)
     }
-}
-
-/// Says at which point an expression failed.
-fn at_point(error: Error, params: &Map<String, Value>) -> Error {
-    if params.is_empty() {
-        return error;
-    }
-    let pairs = params.iter().map(|(name, value)| format!("{name}={value}"));
-    error.about(&format!("at {}", text::excerpt(&text::join(pairs, " "))))
 }

@@ -2,20 +2,24 @@
 //!
 //! `sources` compiles sources, also those of a `project`, and `built` reads built files. Each gives
 //! [`Finding`]s, of which `answer` makes rows. `baseline` compares those with an earlier answer.
+//! `variants` compiles in the same way for `run --kernel`.
 
 mod answer;
 #[cfg(feature = "full")]
 mod baseline;
+mod build;
 #[cfg(feature = "full")]
 mod built;
 mod compile;
+#[cfg(feature = "full")]
+pub(super) mod conditions;
 #[cfg(feature = "full")]
 mod expressions;
 mod inputs;
 #[cfg(feature = "full")]
 mod instantiate;
 #[cfg(feature = "full")]
-mod names;
+pub(super) mod names;
 #[cfg(feature = "full")]
 mod project;
 pub(crate) mod report;
@@ -23,6 +27,8 @@ mod request;
 mod row;
 mod sources;
 mod targets;
+#[cfg(feature = "full")]
+pub(super) mod variants;
 
 use crate::{
     Arch, Code, Device, Error, KernelOptions, Kernels, Probe, Toolkit, Warning,

@@ -5,7 +5,7 @@ use crate::{Arch, Device, binary::resources::Resources};
 use serde_json::{Value, json};
 
 /// Known once a kernel is compiled.
-pub(super) const NEEDS: [&str; 12] = [
+pub(crate) const NEEDS: [&str; 12] = [
     "kernel",
     "symbol",
     "file",
@@ -20,7 +20,7 @@ pub(super) const NEEDS: [&str; 12] = [
     "max_block",
 ];
 /// Known once its launch is worked out.
-pub(super) const LAUNCH: [&str; 9] = [
+pub(crate) const LAUNCH: [&str; 9] = [
     "block",
     "block_source",
     "dynamic_smem_bytes",
@@ -37,11 +37,11 @@ pub(super) const WAVES: [&str; 2] = ["waves", "last_wave_fill"];
 pub(super) const BOUNDED: [&str; 5] =
     ["blocks_per_sm", "occupancy", "persistent_grid", "waves", "last_wave_fill"];
 
-pub(super) fn is_figure(name: &str) -> bool {
+pub(crate) fn is_figure(name: &str) -> bool {
     NEEDS.contains(&name) || LAUNCH.contains(&name) || WAVES.contains(&name)
 }
 
-pub(super) fn of_device(device: Option<&Device>, name: &str) -> Value {
+pub(crate) fn of_device(device: Option<&Device>, name: &str) -> Value {
     let Some(device) = device else { return Value::Null };
     match device.compute_capability {
         // As a number, it can be compared by size.

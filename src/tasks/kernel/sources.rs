@@ -1,17 +1,20 @@
 //! Compiles sources at each of their points, for each of their targets.
-//!
-//! A source may have code that only an `a` target gets, such as a body in `#ifdef`. The plain
-//! target would then give the figures of a stub. So where the two might differ, both are compiled.
 
 #[cfg(feature = "full")]
 use super::instantiate;
-use super::{Finding, compile::SourceCompiler, request::Request, targets::KernelTarget};
+use super::{
+    Finding,
+    build::{Build, Compiled},
+    compile::SourceCompiler,
+    request::Request,
+    targets::KernelTarget,
+};
 #[cfg(feature = "full")]
 use crate::probe::instances::Instances;
 use crate::{
-    Arch, Code, Probe, Variant, Warning,
-    base::{error::Result, text},
-    binary::{name, resources::Resources},
+    Probe,
+    base::error::Result,
+    binary::resources::Resources,
     compile::Compiler,
     host::{parallel::Pool, reporter::Progress, system::System},
     probe::{
@@ -20,10 +23,7 @@ use crate::{
     },
     toolkit::nvcc::Nvcc,
 };
-use std::{
-    collections::BTreeMap,
-    sync::{Arc, OnceLock},
-};
+use std::{collections::BTreeMap, sync::Arc};
 
 /// For each point, and each of its instances, that kernel or why there is none.
 pub(super) type PointOutcomes = Vec<Vec<Result<Vec<Resources>>>>;
@@ -39,7 +39,7 @@ pub(super) struct Source {
 
 impl Source {
     /// Compiles `points`, of which there are several only if there are instances.
-    fn outcomes(
+    pub(super) fn outcomes(
         &self,
         compiler: &mut SourceCompiler<'_>,
         points: &[Point],
@@ -56,7 +56,7 @@ impl Source {
     /// It has no targets yet.
     #[cfg(feature = "full")]
     pub(super) fn load(input: usize, probe: &Probe, request: &Request<'_>) -> Result<Self> {
-        let unit = Unit::load_up_to(probe, request.expressions.most_points())?;
+        let unit = Unit::load_up_to(probe, request.expressions.conditions.most_points())?;
         let instances = Instances::new(&unit, &request.options.instantiate)?;
         Ok(Self { input, unit, instances, targets: Vec::new() })
     }
@@ -67,152 +67,16 @@ impl Source {
     }
 }
 
-/// One source for one target.
-struct Build<'a> {
-    source: &'a Source,
-    target: &'a Arc<KernelTarget>,
-    /// The `a` target of the same capability, if that is another one and the toolkit has it.
-    specific_arch: Option<Arch>,
-    /// Set once code for that target is found, with the error that the plain one gave if it did.
-    specific_code: OnceLock<Option<String>>,
-}
-
 /// Points of one build that share a compile.
 struct Batch {
     build: usize,
     points: Vec<usize>,
 }
 
-struct Compiled {
-    arch: Arch,
-    outcomes: PointOutcomes,
-    may_differ: bool,
-    digests: Vec<u64>,
-    warning: Option<Warning>,
-}
-
-impl Compiled {
-    /// The errors in a form that is the same for a plain target and its `a` target.
-    fn errors(&self) -> Vec<Option<String>> {
-        let arch = self.arch.to_string();
-        let errors = self.outcomes.iter().flatten().map(|outcome| outcome.as_ref().err());
-        // A symbol can change from one compile to the next, and a limit with the target.
-        let words = |message: &str| {
-            let text = message.replace(&arch, "");
-            text::words(&text).filter(|word| !word.starts_with("0x")).map(name::stable).collect()
-        };
-        errors.map(|error| error.map(|error| words(error.message()))).collect()
-    }
-
-    fn has_same_code(&self, other: &Self) -> bool {
-        self.digests == other.digests && self.errors() == other.errors()
-    }
-}
-
-impl<'a> Build<'a> {
-    fn new(source: &'a Source, target: &'a Arc<KernelTarget>, nvcc: &Nvcc) -> Self {
-        let specific = Arch::from(target.arch.capability()).specific();
-        let is_choice = specific.variant() == Variant::Specific
-            && specific != target.arch
-            && target.virtual_arch.is_none()
-            && nvcc.facts.targets.contains(&specific);
-        Self {
-            source,
-            target,
-            specific_arch: is_choice.then_some(specific),
-            specific_code: OnceLock::new(),
-        }
-    }
-
-    /// The arch to report, as far as is known by now. All points get the same.
-    fn arch(&self) -> Arch {
-        match self.specific_arch {
-            Some(specific) if self.target.follows_gpu && self.specific_code.get().is_some() => {
-                specific
-            }
-            _ => self.target.arch,
-        }
-    }
-
-    fn source_compiler(&self, compiler: &'a Compiler<'a>, arch: Arch) -> SourceCompiler<'a> {
-        SourceCompiler {
-            compiler,
-            unit: &self.source.unit,
-            target: self.target,
-            arch,
-            specific_arch: self.specific_arch.filter(|specific| *specific != arch),
-            may_differ: false,
-            digests: Vec::new(),
-            warning: None,
-        }
-    }
-
-    fn points(&self, indexes: &[usize]) -> Vec<Point> {
-        indexes.iter().map(|index| self.source.unit.points.get(*index)).collect()
-    }
-
-    fn compile(
-        &self,
-        compiler: &'a Compiler<'a>,
-        points: &[usize],
-        arch: Arch,
-    ) -> Result<Compiled> {
-        let (mut compiler, points) = (self.source_compiler(compiler, arch), self.points(points));
-        let outcomes = self.source.outcomes(&mut compiler, &points)?;
-        let SourceCompiler { may_differ, digests, warning, .. } = compiler;
-        Ok(Compiled { arch, outcomes, may_differ, digests, warning })
-    }
-
-    /// Compiles a batch, and finds out whether it has code that only the `a` target gets.
-    fn compile_and_compare(
-        &self,
-        compiler: &'a Compiler<'a>,
-        points: &[usize],
-    ) -> Result<Compiled> {
-        let first = self.compile(compiler, points, self.arch())?;
-        let Some(specific_arch) = self.specific_arch else { return Ok(first) };
-        if !first.may_differ || self.specific_code.get().is_some() {
-            return Ok(first);
-        }
-        // Instances get their PTX in a step of its own, so comparing just that wastes nothing.
-        #[cfg(feature = "full")]
-        if !self.source.instances.is_empty() && first.outcomes.iter().flatten().all(Result::is_ok) {
-            let compiler = self.source_compiler(compiler, specific_arch);
-            let digest =
-                instantiate::digest(&compiler, &self.source.instances, &self.points(points))?;
-            if first.digests == digest.as_slice() {
-                return Ok(first);
-            }
-        }
-        let specific = self.compile(compiler, points, specific_arch)?;
-        if !first.has_same_code(&specific) {
-            let mut pairs = first.outcomes.iter().flatten().zip(specific.outcomes.iter().flatten());
-            let mended = pairs
-                .find_map(|(plain, specific)| specific.as_ref().ok().and(plain.as_ref().err()));
-            self.specific_code.get_or_init(|| mended.map(|error| error.message().to_owned()));
-        }
-        Ok(if self.arch() == specific_arch { specific } else { first })
-    }
-
-    fn specific_code_warning(&self) -> Option<Warning> {
-        let (specific, plain_error) = (self.specific_arch?, self.specific_code.get()?);
-        let (name, plain) = (&self.source.unit.name, self.target.arch);
-        let (consequence, fix) = if self.target.follows_gpu {
-            (
-                "so it is compiled for that".to_owned(),
-                format!("build it for {specific} too; with --specific, it is compiled only once"),
-            )
-        } else {
-            (
-                format!("and the figures for {plain} are without it"),
-                format!("make the target {specific}, as --specific does"),
-            )
-        };
-        let mut message = format!("{name} has code that only {specific} gets, {consequence}");
-        if let Some(error) = plain_error {
-            message += &format!("; for {plain}, {error}");
-        }
-        Some(Warning::new(Code::ArchSpecificCode, message, fix))
+impl Batch {
+    fn points(&self, builds: &[Build<'_>]) -> Vec<Point> {
+        let all = &builds[self.build].source.unit.points;
+        self.points.iter().map(|index| all.get(*index)).collect()
     }
 }
 
@@ -267,15 +131,16 @@ pub(super) fn compile(
     let batches = batches(system, request, &builds)?;
     let progress = Progress::new(&system.reporter, "compiled", batches.len());
     let mut compiled = pool.try_map(&batches, |batch| {
-        progress.after(builds[batch.build].compile_and_compare(&compiler, &batch.points))
+        let compiled = builds[batch.build].compile_and_compare(&compiler, &batch.points(&builds));
+        progress.after(compiled.map(Compiled::without_code))
     })?;
 
     // These were done before another batch showed that their build needs its `a` target.
     let is_outdated = |at: &usize| compiled[*at].arch != builds[batches[*at].build].arch();
     let outdated: Vec<_> = (0..batches.len()).filter(is_outdated).collect();
     let again = pool.try_map(&outdated, |at| {
-        let Batch { build, points } = &batches[*at];
-        builds[*build].compile(&compiler, points, builds[*build].arch())
+        let (batch, build) = (&batches[*at], &builds[batches[*at].build]);
+        build.compile(&compiler, &batch.points(&builds), build.arch()).map(Compiled::without_code)
     })?;
     for (at, batch) in outdated.into_iter().zip(again) {
         compiled[at] = batch;

@@ -92,7 +92,7 @@ fn on_device(
     for ((group, (runner, point)), program) in groups.iter().zip(&runners).zip(&programs) {
         let names: Vec<String> = group.iter().map(|figure| figure.name.into()).collect();
         system.tell(Event::Progress(&format!("measuring {}", names.join(", "))));
-        let run = runner.run(point, &place, program, &names)?;
+        let run = runner.run(point, &place, program, &names)?.run;
         // A probe checks its results after it has reported their times.
         let read =
             group.iter().map(|figure| figure.read(&run.values, device)).collect::<Option<Vec<_>>>();

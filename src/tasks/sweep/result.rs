@@ -14,13 +14,17 @@ use serde_json::{Map, Value};
 pub struct Sweep {
     /// One for each point and GPU, whether or not it failed.
     pub runs: Vec<Run>,
+    /// The index of the run that the option `min` or `max` found.
+    pub best: Option<usize>,
+    /// How many runs a budget has left undone.
+    pub left: usize,
     /// What the caller should know.
     pub warnings: Vec<Warning>,
 }
 
 /// A probe at one point, on one GPU.
 #[derive(Clone, Debug)]
-#[cfg_attr(feature = "full", derive(serde::Serialize))]
+#[cfg_attr(feature = "full", derive(serde::Serialize, serde::Deserialize))]
 #[non_exhaustive]
 pub struct Run {
     /// The parameters, defaults included.
@@ -32,11 +36,14 @@ pub struct Run {
     /// What it wrote to stderr.
     pub stderr: String,
     /// Why it failed, if it did.
+    #[cfg_attr(feature = "full", serde(deserialize_with = "crate::base::error::read_option"))]
     pub error: Option<Error>,
     /// What it was built for.
     pub arch: Arch,
     /// CUDA's number for the GPU, if it had one.
     pub ordinal: Option<u32>,
+    /// For a variant, figures such as `registers` and `occupancy`, named as `kernel` names them.
+    pub kernel: Option<Map<String, Value>>,
 }
 
 /// The source that nvcc would be given.
@@ -56,6 +63,26 @@ pub struct Rendered {
 }
 
 impl Run {
+    /// A run that has yet to give anything.
+    pub(super) fn new(params: Map<String, Value>, arch: Arch, ordinal: Option<u32>) -> Self {
+        let (stdout, stderr) = (String::new(), String::new());
+        Self {
+            params,
+            values: Map::new(),
+            stdout,
+            stderr,
+            error: None,
+            arch,
+            ordinal,
+            kernel: None,
+        }
+    }
+
+    /// The number of this name, unless the run failed.
+    pub(super) fn score(&self, name: &str) -> Option<f64> {
+        if self.error.is_some() { None } else { self.values.get(name)?.as_f64() }
+    }
+
     /// The values as the caller's own type, or the run's error. A lone value also reads as itself:
     /// a program that prints `132` gives a `u32`.
     pub fn parse<T: DeserializeOwned>(&self) -> Result<T> {
@@ -89,12 +116,16 @@ impl Sweep {
     }
 
     fn extreme(&self, name: &str, sign: f64) -> Result<&Run> {
-        let sound = self.runs.iter().filter(|run| run.error.is_none());
-        let scored = sound.filter_map(|run| Some((sign * run.values.get(name)?.as_f64()?, run)));
-        scored.min_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, run)| run).ok_or_else(|| {
-            let names = self.runs.iter().flat_map(|run| run.values.keys()).map(String::as_str);
-            Error::new(Code::BadParam, format!("no run reported a number named {name:?}"))
-                .with_fix(text::suggest(name, names, "name one of the probe's values"))
-        })
+        let scored = self.runs.iter().filter_map(|run| Some((sign * run.score(name)?, run)));
+        scored
+            .min_by(|a, b| a.0.total_cmp(&b.0))
+            .map(|(_, run)| run)
+            .ok_or_else(|| never_reported(name, self.runs.iter().flat_map(|run| run.values.keys())))
     }
+}
+
+pub(super) fn never_reported<'a>(name: &str, reported: impl Iterator<Item = &'a String>) -> Error {
+    Error::new(Code::BadParam, format!("no run reported a number named {name:?}")).with_fix(
+        text::suggest(name, reported.map(String::as_str), "name one of the probe's values"),
+    )
 }

@@ -1,5 +1,6 @@
 //! Builds and runs a probe at one point, in one place.
 
+use super::batches::Ended;
 use crate::{
     Arch, Code, Error, Run, Source, Target,
     base::map_of,
@@ -40,14 +41,14 @@ pub(super) fn source_for(unit: &Unit, point: &Point, place: &Place, arch: Arch) 
     }
 }
 
-fn keep_start(text: &mut String) {
+pub(super) fn keep_start(text: &mut String) {
     let end = (0..=KEPT_OF_FLOOD).rfind(|at| text.is_char_boundary(*at));
     text.truncate(end.unwrap_or(0));
 }
 
 pub(crate) struct Runner<'a> {
-    compiler: Compiler<'a>,
-    unit: &'a Unit,
+    pub compiler: Compiler<'a>,
+    pub unit: &'a Unit,
 }
 
 impl<'a> Runner<'a> {
@@ -77,25 +78,22 @@ impl<'a> Runner<'a> {
         place: &Place,
         compiled: &Outcome,
         args: &[String],
-    ) -> Result<Run> {
+    ) -> Result<Ended> {
         let system = self.compiler.system;
-        let mut run = Run {
-            params: points::as_map(point),
-            values: Map::new(),
-            stdout: String::new(),
-            stderr: String::new(),
-            error: None,
-            arch: place.arch,
-            ordinal: place.gpu.as_ref().ok().and_then(|gpu| gpu.ordinal),
-        };
+        let mut run = Run::new(points::as_map(point), place.arch, place.ordinal());
         let program = match compiled {
             Outcome::Built(built) => &built.bytes,
             Outcome::Rejected(rejection) => {
                 let error =
                     probe::rejected(self.unit, &self.unit.name, point, &rejection.diagnostics);
-                return Ok(Run { error: Some(error), ..run });
+                return Ok(Ended { run: Run { error: Some(error), ..run }, is_final: true });
             }
-            Outcome::Unfinished(error) => return Ok(Run { error: Some(error.clone()), ..run }),
+            Outcome::Unfinished(error) => {
+                return Ok(Ended {
+                    run: Run { error: Some(error.clone()), ..run },
+                    is_final: false,
+                });
+            }
         };
         let device_probe = self.unit.device_probe();
         let args = match device_probe {
@@ -126,10 +124,15 @@ impl<'a> Runner<'a> {
         if device_probe.is_none() {
             run.stdout = printed.stdout;
         }
-        Ok(Run { stderr: output.stderr, ..run })
+        Ok(Ended { is_final: !output.was_terminated(), run: Run { stderr: output.stderr, ..run } })
     }
 
-    fn failure(&self, output: &Output, printed: &Printed, place: &Place) -> Option<Error> {
+    pub(super) fn failure(
+        &self,
+        output: &Output,
+        printed: &Printed,
+        place: &Place,
+    ) -> Option<Error> {
         let env = &self.compiler.system.env;
         if output.succeeded() {
             return printed.unreadable.clone();

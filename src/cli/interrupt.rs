@@ -1,0 +1,35 @@
+//! Lets a sweep print its finished runs before a signal ends it.
+
+use cuprobe::Cancel;
+use std::sync::{
+    Arc,
+    atomic::{AtomicBool, AtomicUsize},
+};
+
+#[derive(Default)]
+#[cfg_attr(not(unix), expect(dead_code, reason = "only Unix's signals are caught"))]
+pub(super) struct Interrupt {
+    is_cancelled: Arc<AtomicBool>,
+    signal: Arc<AtomicUsize>,
+    is_armed: bool,
+}
+
+impl Interrupt {
+    pub(super) fn cancel(&self) -> Cancel {
+        Cancel::from(Arc::clone(&self.is_cancelled))
+    }
+
+    /// From now on, a signal cancels the sweep. Until there is a run to lose, it just ends the process.
+    pub(super) fn arm(&mut self) {
+        #[cfg(unix)]
+        if !std::mem::replace(&mut self.is_armed, true) {
+            super::signals::catch(&self.is_cancelled, &self.signal);
+        }
+    }
+
+    /// Ends the process by the signal that came, if one did, so that a shell's loop stops too.
+    pub(super) fn pass_on(&self) {
+        #[cfg(unix)]
+        super::signals::pass_on(&self.signal);
+    }
+}

@@ -1,0 +1,210 @@
+//! Reads a tuned file, and picks a build's point from it. `docs/sweeps.md` has the format.
+
+use crate::{
+    Arch, Code, Config, Error, Param, ParamType, Warning,
+    base::{error::Result, json::from_object, text},
+    host::files,
+    probe::{
+        digest,
+        param::{Binding, check_name},
+        points::{self, Point},
+    },
+};
+use serde_json::{Map, Value};
+use std::path::{Path, PathBuf};
+
+pub(crate) const FORMAT: u64 = 1;
+const SIZE_LIMIT: u64 = 16 << 20;
+
+/// The point that a tuned file has for a build.
+#[derive(Clone, Debug, PartialEq)]
+#[cfg_attr(feature = "full", derive(serde::Serialize))]
+#[non_exhaustive]
+pub struct Tuned {
+    /// The parameters.
+    pub params: Map<String, Value>,
+    /// The GPU on which they were the best.
+    pub gpu: Option<String>,
+    /// That GPU's arch.
+    pub arch: Arch,
+    #[cfg_attr(feature = "full", serde(skip))]
+    pub(crate) point: Point,
+    /// The source that was tuned, if it was a file.
+    #[cfg_attr(feature = "full", serde(skip))]
+    pub(crate) source: Option<PathBuf>,
+}
+
+pub(crate) struct Entry {
+    gpu: Option<String>,
+    sm_count: Option<u32>,
+    arch: Arch,
+    params: Map<String, Value>,
+    type_params: Option<Vec<String>>,
+    pub source: Option<String>,
+    source_digest: Option<String>,
+}
+
+from_object!(Entry, or_none { gpu, sm_count, arch, params, type_params, source, source_digest });
+
+pub(crate) struct TunedFile {
+    pub entries: Vec<Entry>,
+    /// The same, with the fields that a build has no use for.
+    #[cfg(feature = "full")]
+    pub as_json: Vec<Value>,
+}
+
+fn bad(path: &Path, cause: impl std::fmt::Display) -> Error {
+    Error::new(Code::BadTuned, format!("{}: {cause}", path.display()))
+        .with_fix("name a file that `cuprobe run --save` wrote")
+}
+
+impl TunedFile {
+    pub(crate) fn read(path: &Path) -> Result<Self> {
+        let bytes = files::read_up_to(path, SIZE_LIMIT).map_err(|cause| bad(path, cause))?;
+        let text = encoding_rs::UTF_8.decode(&bytes).0;
+        let file: Value = serde_json::from_str(&text)
+            .map_err(|cause| bad(path, format!("it is no JSON: {cause}")))?;
+        match (file["tuned_format"].as_u64(), file["entries"].as_array()) {
+            (Some(FORMAT), Some(entries)) => Ok(Self {
+                entries: serde_json::from_value(entries.clone().into())
+                    .map_err(|cause| bad(path, cause))?,
+                #[cfg(feature = "full")]
+                as_json: entries.clone(),
+            }),
+            (Some(newer), _) if newer > FORMAT => {
+                Err(bad(path, format!("it is of format {newer}")).with_fix("upgrade cuprobe"))
+            }
+            _ => Err(bad(path, "it is no tuned file")),
+        }
+    }
+}
+
+impl Entry {
+    fn label(&self) -> String {
+        format!("{} ({})", text::printable(self.gpu.as_deref().unwrap_or("a GPU")), self.arch)
+    }
+
+    /// Checks the parameters as those of a command line are checked, since they become code.
+    fn point(&self) -> Result<Point> {
+        let mut point = Point::new();
+        for (name, value) in &self.params {
+            check_name(name)?;
+            if let Some(twin) = point.iter().find(|one| one.name.eq_ignore_ascii_case(name)) {
+                return Err(Error::new(
+                    Code::BadParam,
+                    format!("{} and {name} would be one constant", twin.name),
+                ));
+            }
+            let param = Param::from_json(value).ok_or_else(|| {
+                Error::new(Code::BadParam, format!("{name} is no number, bool or string"))
+            })?;
+            let is_type = self.type_params.iter().flatten().any(|own| own == name);
+            point.push(Binding::new(name, is_type.then_some(ParamType::Type), &param)?);
+        }
+        Ok(point)
+    }
+
+    fn source_warning(&self, source: &Path) -> Option<Warning> {
+        let state = match digest::of_file(source) {
+            Ok(digest) if Some(&digest) == self.source_digest.as_ref() => return None,
+            Ok(_) => "has changed",
+            Err(_) => "has been moved or removed",
+        };
+        let message =
+            format!("{} {state} since it was tuned for {}", source.display(), self.label());
+        Some(Warning::new(Code::SourceChanged, message, "tune it again, with `cuprobe run --save`"))
+    }
+}
+
+/// The one arch that a build is for. PTX is for later GPUs, and counts only if it is all there is.
+fn arch_of(config: &Config) -> Result<Arch> {
+    let has_machine_code = config.targets.iter().any(|target| !target.ptx);
+    let targets = config.targets.iter().filter(|target| !target.ptx || !has_machine_code);
+    let mut archs: Vec<_> = targets.map(|target| Arch::from(target.arch.capability())).collect();
+    archs.dedup();
+    match (config.device.as_ref().and_then(|device| device.arch), &archs[..]) {
+        (Some(arch), _) | (None, &[arch]) => Ok(arch),
+        _ => Err(Error::new(
+            Code::AmbiguousGpu,
+            format!("the build is for {}, and takes one tuned point", text::join(&archs, ", ")),
+        )
+        .with_fix("name the GPU that matters most, with --gpu or CUPROBE_GPU")),
+    }
+}
+
+/// The entry of the build's own GPU, or else that of the most similar one of its arch.
+fn pick<'a>(
+    path: &Path,
+    entries: &'a [Entry],
+    config: &Config,
+    warnings: &mut Vec<Warning>,
+) -> Result<&'a Entry> {
+    let arch = arch_of(config)?;
+    let (name, sm_count) =
+        config.device.as_ref().map_or((None, None), |gpu| (gpu.name.as_ref(), gpu.sm_count));
+    let is_own = |entry: &Entry| {
+        name.is_some()
+            && entry.gpu.as_ref() == name
+            && (sm_count.is_none() || entry.sm_count == sm_count)
+    };
+    let distance = |entry: &&Entry| {
+        (!is_own(entry), entry.sm_count.unwrap_or(0).abs_diff(sm_count.unwrap_or(u32::MAX)))
+    };
+    let same_arch = entries
+        .iter()
+        .filter(|entry| entry.arch.capability().canonical() == arch.capability().canonical());
+
+    let own = name.map_or_else(|| arch.to_string(), |name| format!("{name} ({arch})"));
+    let fix = "tune on that GPU, with `cuprobe run --save`, or name a tuned one with --gpu or CUPROBE_GPU";
+    let Some(entry) = same_arch.min_by_key(distance) else {
+        let tuned = text::excerpt(&text::join(entries.iter().map(Entry::label), ", "));
+        return Err(Error::new(
+            Code::NotTuned,
+            format!("{} has no point for {own}", path.display()),
+        )
+        .with_evidence(format!("it has: {tuned}"))
+        .with_fix(fix));
+    };
+    if !is_own(entry) {
+        let message = format!(
+            "the build is for {own}, and takes the point that was tuned for {}",
+            entry.label()
+        );
+        warnings.push(Warning::new(Code::TunedElsewhere, message, fix));
+    }
+    Ok(entry)
+}
+
+impl Config {
+    /// Adds the point that a file of `cuprobe run --save` has for this build, which
+    /// [`render`](Self::render) then writes as `CUPROBE_TUNED_<NAME>`.
+    ///
+    /// It warns if the point is that of another GPU of the same arch, or if the source has changed.
+    ///
+    /// # Errors
+    ///
+    /// `bad-tuned` if the file cannot be read; `not-tuned` if it has no point for the arch;
+    /// `ambiguous-gpu` if the build is for several archs and names no GPU.
+    pub fn with_tuned(mut self, file: impl AsRef<Path>) -> Result<Self> {
+        let path = file.as_ref();
+        let entries = TunedFile::read(path)?.entries;
+        let mut warnings = Vec::new();
+        // On docs.rs there is no target, and any point will do.
+        let entry = match entries.first() {
+            Some(first) if self.targets.is_empty() => first,
+            _ => pick(path, &entries, &self, &mut warnings)?,
+        };
+        let point = entry.point().map_err(|error| bad(path, error.message()))?;
+        let source = entry.source.as_ref().map(|source| path.with_file_name("").join(source));
+        warnings.extend(source.as_ref().and_then(|source| entry.source_warning(source)));
+        self.warnings.extend(warnings);
+        self.tuned = Some(Tuned {
+            params: points::as_map(&point),
+            gpu: entry.gpu.clone(),
+            arch: entry.arch,
+            point,
+            source,
+        });
+        Ok(self)
+    }
+}

@@ -1,0 +1,164 @@
+//! Keeps track of a sweep's best run on each model of GPU, and saves those points.
+
+use super::{log::GpuModel, options::RunOptions, result::never_reported};
+use crate::{
+    Code, Error, ParamType, Run,
+    base::error::Result,
+    host::{env::absolute, files},
+    plan::tuned::{self, TunedFile},
+    probe::{Unit, points::Point},
+};
+use serde_json::{Value, json};
+use std::{
+    collections::BTreeSet,
+    fs::File,
+    path::{Component, Path, PathBuf},
+};
+
+/// Only so many of the values' names are kept, for a suggestion.
+const MOST_NAMES: usize = 1000;
+
+pub(super) struct Best {
+    /// Lower is better.
+    score: f64,
+    pub position: usize,
+    value: Value,
+}
+
+pub(super) struct Ranking {
+    name: String,
+    is_min: bool,
+    /// For each place.
+    bests: Vec<Option<Best>>,
+    reported: BTreeSet<String>,
+}
+
+impl Best {
+    /// Of equal runs, the first is the best.
+    fn order(&self, other: &Self) -> std::cmp::Ordering {
+        self.score.total_cmp(&other.score).then(self.position.cmp(&other.position))
+    }
+}
+
+impl Ranking {
+    pub(super) fn new(options: &RunOptions, places: usize) -> Option<Self> {
+        let name = options.min.clone().or(options.max.clone())?;
+        let bests = (0..places).map(|_| None).collect();
+        Some(Self { name, is_min: options.min.is_some(), bests, reported: BTreeSet::new() })
+    }
+
+    pub(super) fn add(&mut self, place: usize, position: usize, run: &Run) {
+        self.reported.extend(run.values.keys().take(MOST_NAMES - self.reported.len()).cloned());
+        let Some(number) = run.score(&self.name) else { return };
+        let score = if self.is_min { number } else { -number };
+        let new = Best { score, position, value: run.values[&self.name].clone() };
+        if self.bests[place].as_ref().is_none_or(|old| new.order(old).is_lt()) {
+            self.bests[place] = Some(new);
+        }
+    }
+
+    /// The best in those places for which `counts` holds.
+    pub(super) fn best(&self, counts: impl Fn(usize) -> bool) -> Option<&Best> {
+        let bests = self.bests.iter().enumerate().filter(|(place, _)| counts(*place));
+        bests.filter_map(|(_, best)| best.as_ref()).min_by(|a, b| a.order(b))
+    }
+
+    pub(super) fn never_reported(&self) -> Error {
+        never_reported(&self.name, self.reported.iter())
+    }
+}
+
+/// Where the best points go.
+pub(super) struct Saver {
+    path: PathBuf,
+    /// The swept source, as seen from the tuned file's directory.
+    source: Option<String>,
+    digest: String,
+}
+
+fn directory_of(file: &Path) -> PathBuf {
+    files::real(absolute(file).parent().unwrap_or(file))
+}
+
+/// With slashes, since the file is committed and read on other systems.
+fn path_from(dir: &Path, file: &Path) -> String {
+    let shared = dir.components().zip(file.components()).take_while(|(a, b)| a == b).count();
+    let up = dir.components().skip(shared).map(|_| Component::ParentDir);
+    let parts = up.chain(file.components().skip(shared));
+    parts.map(|part| part.as_os_str().to_string_lossy()).collect::<Vec<_>>().join("/")
+}
+
+impl Saver {
+    /// Fails now if the file could not be saved, and not after the sweep.
+    pub(super) fn new(path: &Path, swept: &Unit) -> Result<Self> {
+        let dir = directory_of(path);
+        let source = swept
+            .dir
+            .as_ref()
+            .map(|own| path_from(&dir, &own.join(files::name(Path::new(&swept.name)))));
+        let saver = Self { path: path.to_owned(), source, digest: swept.own_digest() };
+        saver.old_entries()?;
+        let writable = if path.exists() {
+            File::options().append(true).open(path)
+        } else {
+            tempfile::tempfile_in(&dir)
+        };
+        writable.map_err(|cause| {
+            Error::new(Code::WriteFailed, format!("cannot write {}: {cause}", path.display()))
+                .with_fix("name a file that you may write, in a directory that exists")
+        })?;
+        Ok(saver)
+    }
+
+    fn old_entries(&self) -> Result<Vec<Value>> {
+        if self.path.metadata().map_or(true, |meta| meta.is_file() && meta.len() == 0) {
+            return Ok(Vec::new());
+        }
+        let old = TunedFile::read(&self.path)?;
+        // A source that is gone has been renamed.
+        let dir = directory_of(&self.path);
+        let is_other =
+            |source: &&String| Some(*source) != self.source.as_ref() && dir.join(source).exists();
+        if let Some(other) =
+            old.entries.iter().filter_map(|entry| entry.source.as_ref()).find(is_other)
+        {
+            return Err(Error::new(
+                Code::BadTuned,
+                format!("{} holds the points of {other}", self.path.display()),
+            )
+            .with_fix("give each source a tuned file of its own"));
+        }
+        Ok(old.as_json)
+    }
+
+    /// Replaces the entry of this model of GPU, and keeps the others as they are.
+    pub(super) fn save(
+        &self,
+        gpu: &GpuModel,
+        ranking: &Ranking,
+        best: &Best,
+        point: &Point,
+        toolkit: &str,
+    ) -> Result<()> {
+        // Sweeps on several GPUs may end at once. Not every system can lock a directory.
+        let _lock = File::open(directory_of(&self.path)).and_then(|dir| dir.lock().map(|()| dir));
+        let types = point.iter().filter(|one| one.kind == ParamType::Type);
+        let entry = json!({
+            "gpu": gpu.name, "sm_count": gpu.sm_count, "arch": gpu.arch,
+            "params": crate::probe::points::as_map(point),
+            "type_params": types.map(|one| &one.name).collect::<Vec<_>>(),
+            "best": { "goal": if ranking.is_min { "min" } else { "max" }, "name": ranking.name, "value": best.value },
+            "source": self.source, "source_digest": self.digest, "toolkit": toolkit,
+        });
+        let model =
+            |entry: &Value| ["arch", "gpu", "sm_count"].map(|field| entry[field].to_string());
+        let mut entries = self.old_entries()?;
+        entries.retain(|old| model(old) != model(&entry));
+        entries.push(entry);
+        entries.sort_by_key(model);
+        files::write_whole(
+            &self.path,
+            &format!("{:#}\n", json!({ "tuned_format": tuned::FORMAT, "entries": entries })),
+        )
+    }
+}
