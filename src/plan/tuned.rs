@@ -192,7 +192,11 @@ impl Config {
         // On docs.rs there is no target, and any point will do.
         let entry = match entries.first() {
             Some(first) if self.targets.is_empty() => first,
-            _ => pick(path, &entries, &self, &mut warnings)?,
+            None => {
+                return Err(Error::new(Code::NotTuned, format!("{} has no point", path.display()))
+                    .with_fix("add one, with `cuprobe run --save`"));
+            }
+            Some(_) => pick(path, &entries, &self, &mut warnings)?,
         };
         let point = entry.point().map_err(|error| bad(path, error.message()))?;
         let source = entry.source.as_ref().map(|source| path.with_file_name("").join(source));
