@@ -50,6 +50,13 @@ fn act_as_build_script(options: &str) -> Result<(), cuprobe::Error> {
         let probe = cuprobe::Probe::text("int main() {}").sweep("N", [1, 2, 3]);
         println!("{} runs", cuprobe::Cuprobe::new().jobs(3).run(&probe)?.runs.len());
     }
+    if options == "tuned" {
+        println!("{:?}", cuda.write_tuned("tuned.json")?.gpu);
+        println!(
+            "{}",
+            fs::read_to_string("tuned.rs").unwrap() + &fs::read_to_string("tuned.h").unwrap()
+        );
+    }
     if options == "cc" {
         println!("{:?}", cuda.set_up(&mut cc::Build::new())?.get_compiler().to_command());
     }
@@ -332,4 +339,31 @@ fn a_grid_that_is_only_an_upper_bound_or_a_stub_s_is_pointed_out() {
         &["DYNAMIC_GRID: Option<u32> = None", "dynamic shared memory", "arch-specific-code"],
         &["CUPROBE_DYNAMIC_GRID", "so it is compiled for that"],
     );
+}
+
+#[test]
+fn a_tuned_point_becomes_constants_and_cargo_watches_what_it_came_from() {
+    let machine = under_cargo("").var("CUPROBE_GPU", "h100-sxm");
+    machine.shell(concat!(
+        "cp '",
+        env!("CARGO_MANIFEST_DIR"),
+        "'/tests/fixtures/sweep-format-1/* ."
+    ));
+    let constants = ["pub const TUNED_N: i64 = 2;", "#define CUPROBE_TUNED_N 2\n"];
+    let watched = ["changed=tuned.json", "changed=fill.cu", "/tile.h"];
+    assert_has(
+        &script_says(&machine, "tuned"),
+        &[&constants[..], &watched].concat(),
+        &["cargo:warning"],
+    );
+
+    let on = |gpu: &str| script_says(&machine.var("CUPROBE_GPU", gpu), "tuned");
+    assert_has(
+        &on("h100-pcie"),
+        &[constants[0], "cargo:warning", "tuned for NVIDIA H100 80GB HBM3"],
+        &[],
+    );
+    assert_has(&on("l4"), &["not-tuned", watched[0]], &[constants[0]]);
+    machine.file("tile.h", "#define TILE 512");
+    assert_has(&on("h100-sxm"), &[constants[0], "fill.cu has changed"], &[]);
 }

@@ -5,6 +5,13 @@ use std::{fs, path::Path, process::Command};
 
 const EXAMPLES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/examples");
 
+const PREFERS_512_BY_2: &str = r#"#include <cuprobe.cuh>
+int main() {
+    cuprobe::each_variant("saxpy_kernel", [](cuprobe::Variant &v) {
+        cuprobe::report("ms", abs(v.param("BLOCK") - 512) + abs(v.param("UNROLL") - 2));
+    });
+}"#;
+
 fn with_cargo(machine: &Machine) -> Machine {
     let home =
         std::env::var("CARGO_HOME").unwrap_or_else(|_| std::env::var("HOME").unwrap() + "/.cargo");
@@ -18,14 +25,17 @@ fn with_cargo(machine: &Machine) -> Machine {
 }
 
 #[test]
-fn the_cargo_example_builds_and_rebuilds_only_when_its_gpu_changes() {
+fn the_cargo_example_is_tuned_and_built_and_rebuilds_only_when_its_gpu_changes() {
     let machine = with_cargo(&Machine::new("").without(sim::DRIVER));
     // A copy, so that the test can add a second file.
     let crate_dir = machine.path("cwd");
     succeed(
         Command::new("cp")
             .arg("-r")
-            .args(["Cargo.lock", "build.rs", "src"].map(|name| format!("{EXAMPLES}/cargo/{name}")))
+            .args(
+                ["Cargo.lock", "build.rs", "src", "tune.sh"]
+                    .map(|name| format!("{EXAMPLES}/cargo/{name}")),
+            )
             .arg(&crate_dir),
     );
     let example = |name: &str| fs::read_to_string(format!("{EXAMPLES}/cargo/{name}")).unwrap();
@@ -33,26 +43,32 @@ fn the_cargo_example_builds_and_rebuilds_only_when_its_gpu_changes() {
         crate_dir.join("Cargo.toml"),
         example("Cargo.toml").replace("../..", env!("CARGO_MANIFEST_DIR")),
     );
+    // The simulated driver has no clock, so this probe just prefers one point.
+    machine.file("tune.cu", PREFERS_512_BY_2);
+    let with_gpu = machine.var("LD_LIBRARY_PATH", &*sim::LIBRARIES).var("SIM_GPUS", H100);
+    let with_gpu = with_gpu
+        .with_simulated_runtime()
+        .prepend("PATH", Path::new(machine::BINARY).parent().unwrap());
+    machine.file("tuned.json", example("tuned.json"));
+    let tuning = with_gpu.shell("./tune.sh --where 'BLOCK >= 256 && UNROLL <= 2'");
+    assert!(tuning.stdout.ends_with("at BLOCK=512 UNROLL=2\n"), "{tuning:#?}");
+
     let run = |machine: &Machine| machine.shell("cargo run --locked");
     let rebuilt = |run: &Run| run.stderr.contains("Compiling saxpy");
 
     assert!(run(&machine).stderr.contains("CUPROBE_GPU=h100-sxm"));
     let h100 = machine.var("CUPROBE_GPU", "h100-sxm");
     let first = run(&h100);
-    assert_eq!(
-        first.stdout, "1056 blocks for NVIDIA H100 80GB HBM3, with clusters\n",
-        "{first:#?}"
-    );
+    assert_eq!(first.stdout, "528 blocks for NVIDIA H100 80GB HBM3, with clusters\n", "{first:#?}");
     // Only the real runtime, linked in, can find that there is no driver.
     assert!(
         first.stderr.contains("CUDA error 35") && !first.stderr.contains("warning"),
         "{first:#?}"
     );
     assert_eq!((rebuilt(&first), rebuilt(&run(&h100))), (true, false));
-    assert_eq!(
-        run(&machine.var("CUPROBE_GPU", "l4")).stdout,
-        "348 blocks for NVIDIA L4, without clusters\n"
-    );
+    let untuned = run(&machine.var("CUPROBE_GPU", "l4"));
+    assert_eq!(untuned.stdout, "348 blocks for NVIDIA L4, without clusters\n");
+    assert!(untuned.stderr.contains("has no point for NVIDIA L4"), "{untuned:#?}");
 
     let second = "#include \"cuprobe.h\"\nstatic_assert(CUPROBE_SM_COUNT == 132 && FROM_CXXFLAGS, \"\");\n\
         #ifdef __CUDACC_DEBUG__\n#error\n#endif\n__global__ void second() {}\n";
@@ -67,6 +83,16 @@ fn the_cargo_example_builds_and_rebuilds_only_when_its_gpu_changes() {
         "cargo rustc --locked -- -C link-arg=-fuse-ld=bfd; \"$CARGO_TARGET_DIR\"/debug/saxpy",
     );
     assert!(both.stderr.contains("CUDA error 35"), "{both:#?}");
+}
+
+#[test]
+fn the_examples_probes_compile_and_link_with_the_real_runtime() {
+    for probe in ["cargo/tune.cu", "kernel_tuner/bench.cu"] {
+        let answer =
+            Machine::without_gpu().run(&format!("run {EXAMPLES}/{probe} --arch 90 --json")).json();
+        assert_eq!(each(&answer, "/error/cuda/number"), serde_json::json!([35]), "{answer:#}");
+        assert!(!mentions(&answer["warnings"], "compiler-warning"), "{answer:#}");
+    }
 }
 
 #[test]

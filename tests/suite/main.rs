@@ -33,4 +33,5 @@ mod staleness;
 mod start_up;
 mod support;
 mod surface;
+mod sweep;
 mod toolkits;

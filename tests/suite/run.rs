@@ -8,10 +8,6 @@ use std::{ffi::OsStr, fs, os::unix::ffi::OsStrExt};
 const WHERE: &str = r#"#include <stdlib.h>
 int main() { printf("visible=%s\narch=%d\nsms=%d\n", getenv("CUDA_VISIBLE_DEVICES"), CUPROBE_ARCH, CUPROBE_SM_COUNT); }"#;
 
-fn each(answer: &Value, pointer: &str) -> Value {
-    answer["runs"].as_array().unwrap().iter().map(|run| json!(run.pointer(pointer))).collect()
-}
-
 #[test]
 fn the_cutlass_style_program_lands_on_the_chosen_gpu() {
     let machine = Machine::new(MIXED).with_simulated_runtime();

@@ -113,6 +113,11 @@ fn the_json_fields_are_as_recorded() {
     script(machine.path("cwd/samples"), samples);
     machine.file("k.cu", "__global__ void k() {}");
     machine.file("base.json", machine.json("kernel k.cu --gpu l4 --block 32").to_string());
+    machine.shell(concat!(
+        "cp '",
+        env!("CARGO_MANIFEST_DIR"),
+        "'/tests/fixtures/sweep-format-1/* ."
+    ));
     machine.file("built/empty.so", "");
     let flags = "-arch=sm_80 -rdc=true -shared -Xcompiler=-fPIC";
     let libraries = kit::root("13.0").join("lib");
@@ -139,10 +144,12 @@ fn the_json_fields_are_as_recorded() {
         "snapshot",
         &format!("diff {fixtures}-measured.json slow.json"),
         "emit",
+        "emit --tuned tuned.json --gpu h100-sxm",
         "probes",
         "new",
         "render p.cu",
         "run p.cu --sweep N=0,1 --min a",
+        "run p.cu --set N=0 --min b",
         "features",
         "occupancy --registers 32 --tiles 9 --cluster 2",
         "kernel p.cu --sweep N=0,1",
@@ -159,6 +166,8 @@ fn the_json_fields_are_as_recorded() {
     }
     let with_no_gpu = machine.var("CUPROBE_DISABLE_GPU", "1").json("inspect built");
     add_fields("inspect", &with_no_gpu, &mut lines);
+    let variants = "run probe.cu --kernel fill.cu --set N=1 --set ITEM=int";
+    add_fields("run", &machine.with_simulated_runtime().json(variants), &mut lines);
     assert_recorded("json.txt", &lines);
 }
 

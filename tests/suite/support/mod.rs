@@ -6,6 +6,7 @@ pub mod machine;
 pub mod sim;
 
 pub use machine::{Machine, Run, is_compile, mentions, uuid};
+use serde_json::{Value, json};
 use std::{
     fs,
     os::unix::fs::PermissionsExt,
@@ -59,4 +60,9 @@ pub fn eventually(what: &str, mut holds: impl FnMut() -> bool) {
         assert!(started.elapsed() < Duration::from_secs(30), "never happened: {what}");
         std::thread::sleep(Duration::from_millis(5));
     }
+}
+
+/// What each run of a sweep's answer has at `pointer`.
+pub fn each(answer: &Value, pointer: &str) -> Value {
+    answer["runs"].as_array().unwrap().iter().map(|run| json!(run.pointer(pointer))).collect()
 }
