@@ -4,8 +4,9 @@ import shutil
 import subprocess
 from pathlib import Path
 
-import cuprobe
 import pytest
+
+import cuprobe
 
 TESTS = Path(__file__).resolve().parents[2] / "tests"
 PARABOLA = 'int main() { printf("cost=%d", (N - 2) * (N - 2)); }'
