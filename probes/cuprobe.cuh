@@ -111,9 +111,9 @@ inline int attribute(cudaDeviceAttr which) {
 #ifdef __CUDACC__
 // Keeps the GPU busy while the host queues a timed launch. Before a cold one it reads a buffer of
 // zeros, which pushes all else out of L2 and, unlike a write, leaves nothing to write back.
-template <bool IS_COLD> __global__ void hold(long long cycles, uint4 *zeros, size_t count) {
+template <bool is_cold> __global__ void hold(long long cycles, uint4 *zeros, size_t count) {
     const size_t stride = (size_t)gridDim.x * blockDim.x;
-    for (size_t i = blockIdx.x * blockDim.x + threadIdx.x; IS_COLD && i < count; i += stride) {
+    for (size_t i = blockIdx.x * blockDim.x + threadIdx.x; is_cold && i < count; i += stride) {
         const uint4 four = zeros[i];
         if (four.x | four.y | four.z | four.w) zeros[0].x = 0;  // or the load would be left out
     }
@@ -124,19 +124,19 @@ template <bool IS_COLD> __global__ void hold(long long cycles, uint4 *zeros, siz
 #endif
 
 // What comes before each timed launch. It is a template so that only a probe that times gets a kernel.
-template <bool IS_COLD> class Hold {
-    // About 50 us and 3 ms.
-    enum { FEWEST_CYCLES = 100000, MOST_CYCLES = 6400000, THREADS = 256 };
+template <bool is_cold> class Hold {
+    // About 50 us and 3 ms. Names in capitals are left to the author's -D flags.
+    enum { fewest_cycles = 100000, most_cycles = 6400000, hold_threads = 256 };
     long long cycles;
     int blocks;
     uint4 *zeros;
     size_t count;
 
   public:
-    Hold() : cycles(FEWEST_CYCLES), zeros(0), count(0) {
+    Hold() : cycles(fewest_cycles), zeros(0), count(0) {
         // It fills every SM, so that a kernel on another stream cannot run before the clock starts.
-        blocks = attribute(cudaDevAttrMultiProcessorCount) * (attribute(cudaDevAttrMaxThreadsPerMultiProcessor) / THREADS);
-        if (!IS_COLD) return;
+        blocks = attribute(cudaDevAttrMultiProcessorCount) * (attribute(cudaDevAttrMaxThreadsPerMultiProcessor) / hold_threads);
+        if (!is_cold) return;
         count = 4 * (size_t)attribute(cudaDevAttrL2CacheSize) / sizeof *zeros;
         CUPROBE_CHECK(cudaMalloc(&zeros, count * sizeof *zeros));
         CUPROBE_CHECK(cudaMemset(zeros, 0, count * sizeof *zeros));
@@ -148,18 +148,18 @@ template <bool IS_COLD> class Hold {
 
     void start() {
 #ifdef __CUDACC__
-        if (cycles || IS_COLD) hold<IS_COLD><<<blocks, THREADS>>>(cycles, zeros, count);
+        if (cycles || is_cold) hold<is_cold><<<blocks, hold_threads>>>(cycles, zeros, count);
 #else
-        static_assert(!IS_COLD, "cold_time_ms needs nvcc");
+        static_assert(!is_cold, "cold_time_ms needs nvcc");
 #endif
     }
 
     // Code that outlasts even the longest hold waits for the GPU itself, and no hold can help it.
-    void lengthen() { cycles = cycles < MOST_CYCLES ? 4 * cycles : 0; }
+    void lengthen() { cycles = cycles < most_cycles ? 4 * cycles : 0; }
 };
 
-template <bool IS_COLD, class Launch> float median_ms(Launch &launch, int repeats, int warm_ups) {
-    Hold<IS_COLD> hold;
+template <bool is_cold, class Launch> float median_ms(Launch &launch, int repeats, int warm_ups) {
+    Hold<is_cold> hold;
     cudaEvent_t start, stop;
     CUPROBE_CHECK(cudaEventCreate(&start));
     CUPROBE_CHECK(cudaEventCreate(&stop));
@@ -311,8 +311,12 @@ class Variant {
     void *global(const char *name) const {
         static const detail::DriverCall<void **, size_t *, void *, const char *> find("cuModuleGetGlobal");
         void *address = 0;
-        if (find(&address, 0, image, name)) detail::stop_sweep("the kernel's file has no variable %s", name);
-        return address;
+        const int status = find(&address, 0, image, name), not_found = 500;
+        if (status == not_found) detail::stop_sweep("the kernel's file has no variable %s", name);
+        if (!status) return address;
+        // After a kernel that crashed every call fails, and that is this variant's fault alone.
+        detail::report_failure("driver", status, find.name, "the variant");
+        exit(1);
     }
 
     // As many blocks as the GPU holds at once. If not even one fits, the launch says why.

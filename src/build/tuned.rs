@@ -34,7 +34,9 @@ impl Cuda {
             let text = head.to_owned() + &tuned.definitions(format);
             files::write_if_changed(&self.out_dir.join(format!("{stem}.{extension}")), &text)?;
         }
-        for source in tuned.source.iter().flat_map(|source| digest::files_of(source)) {
+        for source in
+            tuned.source.iter().flat_map(|source| digest::files_of(source, &tuned.include_dirs))
+        {
             cargo::directive("rerun-if-changed", source);
         }
         Ok(tuned)

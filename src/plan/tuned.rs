@@ -32,6 +32,9 @@ pub struct Tuned {
     /// The source that was tuned, if it was a file.
     #[cfg_attr(feature = "full", serde(skip))]
     pub(crate) source: Option<PathBuf>,
+    /// Where its headers are, beside its own directory.
+    #[cfg_attr(feature = "full", serde(skip))]
+    pub(crate) include_dirs: Vec<PathBuf>,
 }
 
 pub(crate) struct Entry {
@@ -41,10 +44,14 @@ pub(crate) struct Entry {
     params: Map<String, Value>,
     type_params: Option<Vec<String>>,
     pub source: Option<String>,
+    include_dirs: Option<Vec<String>>,
     source_digest: Option<String>,
 }
 
-from_object!(Entry, or_none { gpu, sm_count, arch, params, type_params, source, source_digest });
+from_object!(
+    Entry,
+    or_none { gpu, sm_count, arch, params, type_params, source, include_dirs, source_digest }
+);
 
 pub(crate) struct TunedFile {
     pub entries: Vec<Entry>,
@@ -104,8 +111,8 @@ impl Entry {
         Ok(point)
     }
 
-    fn source_warning(&self, source: &Path) -> Option<Warning> {
-        let state = match digest::of_file(source) {
+    fn source_warning(&self, source: &Path, include_dirs: &[PathBuf]) -> Option<Warning> {
+        let state = match digest::of_file(source, include_dirs) {
             Ok(digest) if Some(&digest) == self.source_digest.as_ref() => return None,
             Ok(_) => "has changed",
             Err(_) => "has been moved or removed",
@@ -199,8 +206,11 @@ impl Config {
             Some(_) => pick(path, &entries, &self, &mut warnings)?,
         };
         let point = entry.point().map_err(|error| bad(path, error.message()))?;
-        let source = entry.source.as_ref().map(|source| path.with_file_name("").join(source));
-        warnings.extend(source.as_ref().and_then(|source| entry.source_warning(source)));
+        let beside = |name: &String| path.with_file_name("").join(name);
+        let source = entry.source.as_ref().map(beside);
+        let include_dirs: Vec<_> = entry.include_dirs.iter().flatten().map(beside).collect();
+        warnings
+            .extend(source.as_ref().and_then(|source| entry.source_warning(source, &include_dirs)));
         self.warnings.extend(warnings);
         self.tuned = Some(Tuned {
             params: points::as_map(&point),
@@ -208,6 +218,7 @@ impl Config {
             arch: entry.arch,
             point,
             source,
+            include_dirs,
         });
         Ok(self)
     }

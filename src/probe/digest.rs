@@ -5,28 +5,46 @@
 
 use super::{Unit, headers, points::Points};
 use crate::{Probe, base::error::Result};
+#[cfg(feature = "full")]
+use crate::{host::env::Env, toolkit::variables};
 use std::path::{Path, PathBuf};
 use xxhash_rust::xxh3::Xxh3;
 
-/// How the headers start that `emit` writes. A new tuned point must not count as a new source.
+/// How the headers start that `emit` writes.
 const GENERATED: &str = "/* Written by cuprobe.";
 
-fn add_texts(hash: &mut Xxh3, source: &str, dirs: &[PathBuf]) {
-    headers::each_text_up_to(usize::MAX, source, dirs, &mut |text| {
-        if !text.starts_with(GENERATED) {
-            // A checkout on Windows may have other line ends.
-            hash.update(text.trim_start_matches('\u{feff}').replace('\r', "").as_bytes());
-            hash.update(&[0]);
-        }
-    });
+fn add_text(hash: &mut Xxh3, text: &str) {
+    // A checkout on Windows may have other line ends.
+    hash.update(text.trim_start_matches('\u{feff}').replace('\r', "").as_bytes());
+    hash.update(&[0]);
 }
 
 impl Unit {
-    /// Of its text, and of the headers that it now reaches from its own directory.
-    pub(crate) fn own_digest(&self) -> String {
+    /// Visits its text and the headers that it now reaches from its own directory and `dirs`.
+    fn each_own_text(&self, dirs: &[PathBuf], visit: &mut dyn FnMut(&str)) -> Vec<PathBuf> {
+        let dirs = [self.dir.as_slice(), dirs].concat();
+        headers::each_text_up_to(usize::MAX, &self.text, &dirs, visit).into_iter().collect()
+    }
+
+    /// Of those texts, for a tuned file.
+    pub(crate) fn own_digest(&self, dirs: &[PathBuf]) -> String {
         let mut hash = Xxh3::new();
-        add_texts(&mut hash, &self.text, self.dir.as_slice());
+        self.each_own_text(dirs, &mut |text| {
+            // A new tuned point must not count as a new source.
+            if !text.starts_with(GENERATED) {
+                add_text(&mut hash, text);
+            }
+        });
         format!("{:032x}", hash.digest128())
+    }
+
+    /// The directories of `-I` that belong to the author's project, and so are there in any checkout.
+    #[cfg(feature = "full")]
+    pub(crate) fn project_include_dirs(&self) -> Vec<PathBuf> {
+        let here = std::env::current_dir().unwrap_or_default();
+        let mut dirs = super::flags::include_dirs(&self.flags);
+        dirs.retain(|dir| dir.is_relative() || dir.starts_with(&here));
+        dirs
     }
 }
 
@@ -34,29 +52,41 @@ fn load(path: &Path) -> Result<Unit> {
     Unit::load_with(&Probe::file(path), &mut |_| Points::new(&[], &[], 1))
 }
 
-/// The same for a file as it is now.
-pub(crate) fn of_file(path: &Path) -> Result<String> {
-    Ok(load(path)?.own_digest())
+/// The same digest for a file as it is now.
+pub(crate) fn of_file(path: &Path, dirs: &[PathBuf]) -> Result<String> {
+    Ok(load(path)?.own_digest(dirs))
 }
 
 /// The files that go into that digest.
-pub(crate) fn files_of(path: &Path) -> Vec<PathBuf> {
+pub(crate) fn files_of(path: &Path, dirs: &[PathBuf]) -> Vec<PathBuf> {
     let Ok(unit) = load(path) else { return Vec::new() };
-    let headers =
-        headers::each_text_up_to(usize::MAX, &unit.text, unit.dir.as_slice(), &mut |_| {});
-    [path.to_owned()].into_iter().chain(headers).collect()
+    [vec![path.to_owned()], unit.each_own_text(dirs, &mut |_| {})].concat()
 }
 
 /// Of the units' texts, the headers that they now reach, and the files that their flags name.
+/// Flags and directories that variables add count too.
 #[cfg(feature = "full")]
-pub(crate) fn with_flags(units: &[&Unit]) -> String {
+pub(crate) fn with_flags(units: &[&Unit], env: &Env) -> String {
+    let mut flags = units[0].flags.clone();
+    for added in variables::added_flags(env) {
+        flags.extend(shlex::split(&added).into_iter().flatten().map(Into::into));
+    }
+    let more_dirs =
+        [super::flags::include_dirs(&flags), env.paths("CPATH"), env.paths("CPLUS_INCLUDE_PATH")]
+            .concat();
     let mut hash = Xxh3::new();
+    let add_texts = |hash: &mut Xxh3, source: &str, own_dirs: &[PathBuf]| {
+        let dirs = [own_dirs, &more_dirs].concat();
+        headers::each_text_up_to(usize::MAX, source, &dirs, &mut |text| add_text(hash, text));
+    };
     for unit in units {
         add_texts(&mut hash, &unit.text, &unit.include_dirs);
     }
-    for bytes in
-        super::flags::files(&units[0].flags).iter().filter_map(|path| std::fs::read(path).ok())
-    {
+    for name in super::flags::pre_includes(&flags) {
+        let dirs = [&[PathBuf::from(".")], &units[0].include_dirs[..]].concat();
+        add_texts(&mut hash, &format!("#include \"{name}\""), &dirs);
+    }
+    for bytes in super::flags::files(&flags).iter().filter_map(|path| std::fs::read(path).ok()) {
         match str::from_utf8(&bytes) {
             Ok(text) => add_texts(&mut hash, text, &units[0].include_dirs),
             Err(_) => hash.update(&bytes),

@@ -4,6 +4,8 @@ use crate::{Code, Error, base::error::Result, toolkit::flags::TARGET_OPTIONS};
 use std::{ffi::OsString, path::PathBuf};
 
 const INCLUDE_OPTIONS: &[&str] = &["-I", "--include-path", "-isystem", "--system-include"];
+const PRE_INCLUDES: &[&str] = &["-include", "--pre-include"];
+const FLAG_FILES: &[&str] = &["-optf", "--options-file"];
 const OUTPUT_OPTIONS: &[&str] =
     &["-o", "--output-file", "-odir", "--output-directory", "-MF", "-run", "--run"];
 
@@ -14,7 +16,8 @@ fn passes_on_its_value(option: &str) -> bool {
 
 /// Whether the next word is known to be the value of `word`.
 pub(super) fn takes_next_word(word: &str) -> bool {
-    INCLUDE_OPTIONS.contains(&word) || (passes_on_its_value(word) && !word.contains('='))
+    [INCLUDE_OPTIONS, PRE_INCLUDES, FLAG_FILES].iter().any(|options| options.contains(&word))
+        || (passes_on_its_value(word) && !word.contains('='))
 }
 
 /// Each option, with its value if that is attached or is known to follow it.
@@ -56,10 +59,22 @@ pub(super) fn include_dirs(flags: &[OsString]) -> Vec<PathBuf> {
     dirs
 }
 
-/// The files that the flags plainly name: objects, other sources, headers for `-include`, and
-/// static libraries in the directories of `-L`.
+/// The headers that `-include` puts before the source.
+#[cfg(feature = "full")]
+pub(super) fn pre_includes(flags: &[OsString]) -> Vec<String> {
+    let lists = options(flags).into_iter().filter(|(option, _)| PRE_INCLUDES.contains(&&**option));
+    lists.flat_map(|(_, list)| list.split(',').map(String::from).collect::<Vec<_>>()).collect()
+}
+
+/// The inputs that the flags plainly name: objects, other sources, files of flags, and static
+/// libraries in the directories of `-L`. A file that the compile writes, such as a map, is none.
 #[cfg(feature = "full")]
 pub(super) fn files(flags: &[OsString]) -> Vec<PathBuf> {
+    const INPUTS: [&str; 15] = [
+        "a", "c", "cc", "cpp", "cu", "cubin", "cuh", "cxx", "h", "hpp", "lib", "o", "obj", "ptx",
+        "so",
+    ];
+    let is_input = |path: &PathBuf| INPUTS.iter().any(|end| path.extension() == Some(end.as_ref()));
     let (mut paths, mut dirs, mut libraries) = (Vec::new(), Vec::new(), Vec::new());
     let mut previous = String::new();
     for word in flags.iter().map(|flag| flag.to_string_lossy().into_owned()) {
@@ -69,9 +84,14 @@ pub(super) fn files(flags: &[OsString]) -> Vec<PathBuf> {
         libraries.extend(joined.strip_prefix("-l").map(|name| format!("lib{name}.a")));
         // The value of a macro is no file, even if one has that name.
         if !word.starts_with("-D") {
-            paths.extend(word.split(['=', ',']).map(PathBuf::from));
+            paths.extend(word.split(['=', ',']).map(PathBuf::from).filter(is_input));
         }
         previous = word;
+    }
+    for (option, list) in options(flags) {
+        if FLAG_FILES.contains(&&*option) {
+            paths.extend(list.split(',').map(PathBuf::from));
+        }
     }
     paths.extend(dirs.iter().flat_map(|dir| libraries.iter().map(|name| dir.join(name))));
     paths.retain(|path| path.is_file());

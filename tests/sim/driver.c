@@ -38,6 +38,7 @@ int cuMemcpyHtoD_v2(void *to, const void *from, size_t size) { memcpy(to, from, 
 int cuMemcpyDtoH_v2(void *to, const void *from, size_t size) { memcpy(to, from, size); return 0; }
 int cuModuleLoadData(void **module, const void *image) { ENTER(); return 0; }
 int cuModuleGetFunction(void **kernel, void *module, const char *name) { return 0; }
+int cuModuleGetGlobal(void **address, size_t *bytes, void *module, const char *name) { return setting("SIM_SPOILED", 500); }
 int cuModuleUnload(void *module) { return 0; }
 int cuFuncSetAttribute(void *kernel, int id, int value) { return 0; }
 

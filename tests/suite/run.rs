@@ -189,6 +189,20 @@ fn the_header_reports_typed_values_and_names_a_failed_call() {
 }
 
 #[test]
+fn the_header_leaves_names_in_capitals_to_the_authors_flags() {
+    let code = Probe::HEADER.lines().map(|line| line.split("//").next().unwrap());
+    let words = code.flat_map(|line| line.split(|c: char| !c.is_alphanumeric() && c != '_'));
+    let is_capitals = |word: &&str| {
+        word.starts_with(|c: char| c.is_ascii_uppercase()) && !word.contains(char::is_lowercase)
+    };
+    let mut names: Vec<_> = words.filter(is_capitals).collect();
+    // `PROBE` is only in a message, and the rest are C's and CUDA's own.
+    let taken = ["PROBE", "FILE", "SEEK_END", "CUDART_VERSION"];
+    names.retain(|name| !name.starts_with("CUPROBE_") && !taken.contains(name));
+    assert_eq!(names, [""; 0]);
+}
+
+#[test]
 fn a_broken_toolkit_is_one_error_and_not_a_failure_of_each_point() {
     let machine = Machine::without_gpu();
     let nvcc = kit::clone_of(&kit::root("13.0"), &machine.path("kit"));

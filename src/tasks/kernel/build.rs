@@ -128,8 +128,17 @@ impl<'a> Build<'a> {
     ) -> Result<Compiled> {
         let first = self.compile(compiler, points, self.arch())?;
         let Some(specific_arch) = self.specific_arch else { return Ok(first) };
-        if !first.may_differ || self.specific_code.get().is_some() {
+        if !first.may_differ {
             return Ok(first);
+        }
+        if self.specific_code.get().is_some() {
+            // Another thread may have found that code while this one compiled for the plain target.
+            let arch = self.arch();
+            return if first.arch == arch {
+                Ok(first)
+            } else {
+                self.compile(compiler, points, arch)
+            };
         }
         // Instances get their PTX in a step of its own, so comparing just that wastes nothing.
         #[cfg(feature = "full")]

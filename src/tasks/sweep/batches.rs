@@ -21,7 +21,7 @@ const LONGEST_COMPILING: Duration = Duration::from_secs(30);
 /// A run that is over.
 pub(crate) struct Ended {
     pub run: Run,
-    /// Whether the point itself decided it, and not a stopped compiler or a signal from outside.
+    /// Whether the point itself decided it, and not a stopped compiler, a launcher or a signal.
     #[cfg_attr(not(feature = "full"), expect(dead_code, reason = "only a log asks"))]
     pub is_final: bool,
 }
@@ -30,6 +30,8 @@ pub(crate) struct Ended {
 #[cfg_attr(not(feature = "full"), expect(dead_code, reason = "only variants are ruled out"))]
 pub(super) enum Fate {
     Ran(Box<Ended>),
+    /// A variant that `--where` let through by these figures, which are of no real launch.
+    Admitted(Box<Ended>, Map<String, Value>),
     /// `--where` ruled it out by the figures of these kernels.
     RuledOut(Vec<Map<String, Value>>),
 }

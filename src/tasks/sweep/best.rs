@@ -73,6 +73,8 @@ pub(super) struct Saver {
     path: PathBuf,
     /// The swept source, as seen from the tuned file's directory.
     source: Option<String>,
+    /// The project's directories of headers, seen from there too.
+    include_dirs: Vec<String>,
     digest: String,
 }
 
@@ -96,7 +98,15 @@ impl Saver {
             .dir
             .as_ref()
             .map(|own| path_from(&dir, &own.join(files::name(Path::new(&swept.name)))));
-        let saver = Self { path: path.to_owned(), source, digest: swept.own_digest() };
+        let own_dirs = swept.project_include_dirs();
+        let include_dirs =
+            own_dirs.iter().map(|own| path_from(&dir, &files::real(&absolute(own)))).collect();
+        let saver = Self {
+            path: path.to_owned(),
+            source,
+            include_dirs,
+            digest: swept.own_digest(&own_dirs),
+        };
         saver.old_entries()?;
         let writable = if path.exists() {
             File::options().append(true).open(path)
@@ -148,7 +158,7 @@ impl Saver {
             "params": crate::probe::points::as_map(point),
             "type_params": types.map(|one| &one.name).collect::<Vec<_>>(),
             "best": { "goal": if ranking.is_min { "min" } else { "max" }, "name": ranking.name, "value": best.value },
-            "source": self.source, "source_digest": self.digest, "toolkit": toolkit,
+            "source": self.source, "include_dirs": self.include_dirs, "source_digest": self.digest, "toolkit": toolkit,
         });
         let model =
             |entry: &Value| ["arch", "gpu", "sm_count"].map(|field| entry[field].to_string());

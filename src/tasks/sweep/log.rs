@@ -37,6 +37,9 @@ pub(super) struct Setup {
     pub flags: Vec<String>,
     pub toolkit: String,
     pub target: Arch,
+    /// Whether variants stay with that target even if they have code for its `a` form.
+    #[serde(default)]
+    pub keeps_plain_target: bool,
     pub gpu: Option<GpuModel>,
 }
 
@@ -55,6 +58,9 @@ impl Setup {
             Some(format!("another toolkit ({})", logged.toolkit))
         } else if logged.target != self.target {
             Some(format!("another target ({})", logged.target))
+        } else if logged.keeps_plain_target != self.keeps_plain_target {
+            let choice = if logged.keeps_plain_target { "with" } else { "without" };
+            Some(format!("a sweep {choice} --arch, which may have had another target"))
         } else {
             None
         }
@@ -69,13 +75,16 @@ pub(super) struct Line {
     /// The figures of the kernels that `--where` ruled out, if the point was not run.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub ruled_out: Option<Vec<Map<String, Value>>>,
+    /// The figures by which `--where` let a variant run. Those in the run are of its real launch.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub admitted_by: Option<Map<String, Value>>,
     pub timeout_s: f64,
     pub setup: Setup,
 }
 
 impl Line {
     pub(super) fn new(run: Run, timeout_s: f64, setup: Setup) -> Self {
-        Self { log_format: FORMAT, run, ruled_out: None, timeout_s, setup }
+        Self { log_format: FORMAT, run, ruled_out: None, admitted_by: None, timeout_s, setup }
     }
 }
 

@@ -2,10 +2,10 @@
 
 use super::{
     log::{Line, Log, Setup},
-    space::{Filter, Space},
+    space::{Filter, Space, leave_out_unknown},
     variants,
 };
-use crate::{Code, Run, base::error::Result, gpus::place::Place, tasks::kernel::names};
+use crate::{Code, Run, base::error::Result, gpus::place::Place, host::system::System};
 use serde_json::{Map, Value};
 use std::{
     collections::{HashMap, HashSet},
@@ -28,10 +28,15 @@ pub(super) fn adopt_gpu(log: &Log, place: &Place, setup: &mut Setup) -> Result<b
     Ok(setup.gpu.is_some())
 }
 
+fn timed_out(line: &Line) -> bool {
+    line.run.error.as_ref().is_some_and(|error| error.code() == Code::Timeout)
+}
+
 /// Takes a point's place and number, and its run unless `--where` rules it out.
 type OnPoint<'a> = &'a mut dyn FnMut(usize, usize, Option<Run>) -> Result<()>;
 
 pub(super) struct Resume<'a> {
+    pub system: &'a System,
     pub log: &'a Log,
     pub space: &'a Space<'a>,
     pub filter: &'a Filter<'a>,
@@ -56,16 +61,14 @@ impl Resume<'_> {
                 return Ok(false);
             }
         }
-        let timed_out = line.run.error.as_ref().is_some_and(|error| error.code() == Code::Timeout);
-        Ok(!timed_out || line.timeout_s >= self.deadline.as_secs_f64())
+        Ok(!timed_out(line) || line.timeout_s >= self.deadline.as_secs_f64())
     }
 
     /// The line's run, unless it is ruled out now.
     fn run_in(&self, line: &Line, place: usize) -> Result<Option<Run>> {
-        if let Some(mut figures) = line.run.kernel.clone() {
-            // Those of its real launch are not what `--where` went by.
-            figures.retain(|name, _| !names::LAUNCH.contains(&name.as_str()));
-            if variants::meets(self.filter, place, &line.run.params, &figures)? == Some(false) {
+        if let Some(figures) = &line.admitted_by {
+            let meets = variants::meets(self.filter, place, &line.run.params, figures)?;
+            if !meets.unwrap_or_else(|| leave_out_unknown(self.system)) {
                 return Ok(None);
             }
         }
@@ -86,19 +89,23 @@ impl Resume<'_> {
             }
         }
         let mut done = HashSet::new();
-        self.log.read(&mut |line| {
-            let key = self.key(&line.run.params, line.run.ordinal);
-            // A point that is listed twice takes two lines.
-            if let Some(waiting) = missing.get_mut(&key)
-                && let Some(&(place, number)) = waiting.first()
-                && self.holds(&line, place)?
-            {
-                waiting.remove(0);
-                done.insert((place, number));
-                on_point(place, number, self.run_in(&line, place)?)?;
-            }
-            Ok(true)
-        })?;
+        // A timeout counts only if the point was not finished later, under a longer one.
+        for takes_timeouts in [false, true] {
+            self.log.read(&mut |line| {
+                let key = self.key(&line.run.params, line.run.ordinal);
+                // A point that is listed twice takes two lines.
+                if timed_out(&line) == takes_timeouts
+                    && let Some(waiting) = missing.get_mut(&key)
+                    && let Some(&(place, number)) = waiting.first()
+                    && self.holds(&line, place)?
+                {
+                    waiting.remove(0);
+                    done.insert((place, number));
+                    on_point(place, number, self.run_in(&line, place)?)?;
+                }
+                Ok(true)
+            })?;
+        }
         for (place, queue) in queues.iter_mut().enumerate() {
             queue.retain(|number| !done.contains(&(place, *number)));
         }

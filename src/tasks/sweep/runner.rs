@@ -46,6 +46,20 @@ pub(super) fn keep_start(text: &mut String) {
     text.truncate(end.unwrap_or(0));
 }
 
+/// Whether the probe is known to have decided how it ended.
+fn is_own_ending(system: &System, output: &Output) -> bool {
+    match output.ending {
+        Ending::NotStarted(_) => false,
+        Ending::Exited(status) => {
+            // A launcher that gets no node fails just as a silent probe does.
+            let may_be_launchers =
+                system.launcher.is_some() && !status.success() && output.stdout.is_empty();
+            !may_be_launchers && !output.was_terminated()
+        }
+        Ending::TimedOut(_) | Ending::Flooded => true,
+    }
+}
+
 pub(crate) struct Runner<'a> {
     pub compiler: Compiler<'a>,
     pub unit: &'a Unit,
@@ -109,6 +123,7 @@ impl<'a> Runner<'a> {
         }
 
         let printed = Printed::parse(&output.stdout);
+        let is_final = is_own_ending(system, &output);
         run.error = self.failure(&output, &printed, place);
         if run.error.is_some() {
             // What a failed program printed may be a -1, or half a number.
@@ -124,7 +139,7 @@ impl<'a> Runner<'a> {
         if device_probe.is_none() {
             run.stdout = printed.stdout;
         }
-        Ok(Ended { is_final: !output.was_terminated(), run: Run { stderr: output.stderr, ..run } })
+        Ok(Ended { is_final, run: Run { stderr: output.stderr, ..run } })
     }
 
     pub(super) fn failure(

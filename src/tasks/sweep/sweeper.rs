@@ -83,13 +83,21 @@ fn check(options: &RunOptions) -> Result<()> {
     Err(Error::new(Code::BadParam, message).with_fix(fix))
 }
 
-fn setup_of(system: &System, nvcc: &Nvcc, probe: &Probe, source: &str, place: &Place) -> Setup {
+fn setup_of(
+    system: &System,
+    nvcc: &Nvcc,
+    probe: &Probe,
+    source: &str,
+    place: &Place,
+    keeps_target: bool,
+) -> Setup {
     let own = probe.nvcc_flags().iter().map(|flag| flag.to_string_lossy().into_owned());
     Setup {
         source: source.to_owned(),
         flags: own.chain(variables::added_flags(&system.env)).collect(),
         toolkit: nvcc.facts.version.to_string(),
         target: place.arch,
+        keeps_plain_target: keeps_target && place.arch.specific() != place.arch,
         gpu: place.gpu.as_ref().ok().map(GpuModel::of),
     }
 }
@@ -122,9 +130,11 @@ impl<'b> Books<'_, 'b> {
     fn conclude(&self, system: &System, saver: Option<&Saver>) -> Result<()> {
         let tally = self.tally();
         if tally.left > 0 {
-            let (message, log) =
-                (format!("{} points are left", tally.left), &self.request.options.log);
-            let fix = if log.is_some() {
+            let mut message = format!("{} points are left", tally.left);
+            if saver.is_some() {
+                message += ", so --save records only the best of the others";
+            }
+            let fix = if self.request.options.log.is_some() {
                 "run the same command again, on the GPU"
             } else {
                 "with --log, the next sweep would run only those"
@@ -161,14 +171,16 @@ impl Ledger for Books<'_, '_> {
 
     fn record(&self, place: usize, number: usize, fate: Fate) -> Result<()> {
         let (here, setup) = (&self.places[place], self.setups[place].clone());
-        let (ended, ruled_out) = match fate {
-            Fate::Ran(ended) => (*ended, None),
+        let (ended, admitted_by, ruled_out) = match fate {
+            Fate::Ran(ended) => (*ended, None, None),
+            Fate::Admitted(ended, figures) => (*ended, Some(figures), None),
             Fate::RuledOut(figures) => {
                 let run = Run::new(self.space.params(number), here.arch, here.ordinal());
-                (Ended { run, is_final: true }, Some(figures))
+                (Ended { run, is_final: true }, None, Some(figures))
             }
         };
         let mut line = Line::new(ended.run, self.request.deadline.as_secs_f64(), setup);
+        line.admitted_by = admitted_by;
         line.ruled_out = ruled_out;
         let logged = match &self.log {
             Some((log, file)) if ended.is_final => log.add(file, &line),
@@ -186,6 +198,12 @@ impl Ledger for Books<'_, '_> {
     }
 
     fn check_sources(&self) -> Result<()> {
+        let RunOptions { log, save, .. } = self.request.options;
+        // A single run that is not stored cannot be mixed with those of another text.
+        let is_single = self.space.numbers.iter().map(Vec::len).sum::<usize>() == 1;
+        if is_single && log.is_none() && save.is_none() {
+            return Ok(());
+        }
         self.originals.check_headers()
     }
 }
@@ -223,10 +241,11 @@ pub(crate) fn run(
         queue.retain(|number| options.shard.is_none_or(|shard| shard.has(*number)));
     }
 
-    let originals = Originals::new(host.iter().chain([swept]).collect());
+    let originals = Originals::new(host.iter().chain([swept]).collect(), &system.env);
+    let keeps_target = host.is_some() && !follows_gpu;
     let mut setups: Vec<_> = places
         .iter()
-        .map(|place| setup_of(system, &nvcc, probe, &originals.digest, place))
+        .map(|place| setup_of(system, &nvcc, probe, &originals.digest, place, keeps_target))
         .collect();
     let log = options.log.as_deref().map(Log::new);
     let only_reads = match &log {
@@ -262,6 +281,7 @@ pub(crate) fn run(
     let sweep = || {
         if let Some(log) = &log {
             let resume = super::resume::Resume {
+                system,
                 log,
                 space: &space,
                 filter: &filter,

@@ -64,6 +64,7 @@ fn a_log_never_mixes_setups_and_another_file_is_never_taken_for_one() {
     refuses(&machine, "-- -DX", "flags");
     refuses(&machine.var("NVCC_APPEND_FLAGS", "-DX"), "", "flags");
     refuses(&machine, "--specific", "sm_90");
+    refuses(&machine, "--arch 90", "without --arch");
     refuses(&machine.var("SIM_GPUS", MIXED), "", "H100 80GB HBM3");
     for (name, text) in [("own.h", ""), ("fill.cu", &kernel), ("probe.cu", PROBE)] {
         machine.file(name, format!("{text}\n#define X"));
@@ -95,7 +96,66 @@ fn a_point_runs_again_only_if_the_new_command_could_end_otherwise() {
     assert_eq!(codes(&machine, strict), json!(["variant-failed", "timeout", null]));
     assert_eq!(codes(&machine, ""), json!(["variant-failed", null, null, null]));
     assert_eq!(codes(&machine, "--where 'static_smem_bytes > 3000'"), json!([null, null]));
+    assert_eq!(codes(&machine, strict), json!(["variant-failed", null, null]));
     assert_eq!(machine.calls("variant started"), 5);
+}
+
+#[test]
+fn a_new_condition_leaves_out_the_same_points_from_a_log_as_from_a_fresh_sweep() {
+    let (machine, sweep) = (tuner(H100), format!("{SWEEP} --sweep N=1,40"));
+    machine.json(&format!("{sweep} --log log"));
+    for more in ["--log log", ""] {
+        let answer = machine.json(&format!("{sweep} --where 'block == 256' {more}"));
+        assert_eq!(each(&answer, "/params/N"), json!([1]), "{answer:#}");
+    }
+}
+
+#[test]
+fn a_header_counts_however_it_is_found_and_a_file_that_the_compile_writes_does_not() {
+    let machine = Machine::without_gpu();
+    machine.file("p.cu", "#if __has_include(<own.h>)\n#include <own.h>\n#endif\nint main() {}");
+    machine.file("bare.cu", "int main() {}");
+    let ways = [
+        (machine.var("CPATH", "inc"), "p.cu"),
+        (machine.var("NVCC_APPEND_FLAGS", "-Iinc"), "p.cu"),
+        (machine.var("CPATH", "inc"), "bare.cu -- -include own.h"),
+    ];
+    for (index, (machine, rest)) in ways.iter().enumerate() {
+        let sweep = format!("run --arch 80 --log log{index} {rest}");
+        machine.file("inc/own.h", "/* Written by cuprobe. */");
+        assert_eq!(machine.run(&sweep).status, 0);
+        machine.file("inc/own.h", "/* Written by cuprobe. */\n#define X");
+        assert!(machine.run(&sweep).stderr.contains("error[bad-log]"), "{sweep}");
+    }
+    let run = machine.run("run bare.cu --arch 80 -- -Xlinker -Map=p.map");
+    assert!(run.status == 0 && !read(&machine, "p.map").is_empty(), "{run:#?}");
+}
+
+#[test]
+fn a_point_that_the_launcher_did_not_start_runs_again() {
+    let machine = Machine::without_gpu();
+    machine.file("p.cu", "#include <stdio.h>\nint main() { printf(\"own=%d\", N); }");
+    // It lets the query for the GPUs through.
+    let refusing = r#"for last; do :; done
+        if [ -e "$FULL" ] && grep -q own=%d "$last"; then exit 1; fi; exec "$@""#;
+    script(machine.path("cwd/launch"), refusing);
+    let machine = machine.var("FULL", machine.file("full", ""));
+    let sweep = "run p.cu --arch 80 --sweep N=1,2 --log log --launcher ./launch";
+    let refused = machine.run(&format!("{sweep} --json")).json();
+    assert_eq!(each(&refused, "/error/code"), json!(["probe-failed", "probe-failed"]));
+    fs::remove_file(machine.path("cwd/full")).unwrap();
+    assert_eq!(each(&machine.json(sweep), "/values/own"), json!([1, 2]));
+}
+
+#[test]
+fn an_edit_of_a_header_between_compiles_ends_the_sweep() {
+    let machine = Machine::without_gpu();
+    machine.file("p.cu", "#include \"own.h\"\nint main() {}");
+    machine.file("own.h", "");
+    let edits = r#"case "$*" in *" -c "*EDITS*) echo >>own.h;; esac; exec g++ "$@""#;
+    let machine = machine.var("CUDAHOSTCXX", script(machine.path("editing/g++"), edits));
+    let run = machine.run("run p.cu --arch 80 --sweep N=1,2 -- -DEDITS");
+    assert!(run.status != 0 && run.stderr.contains("error[source-changed]"), "{run:#?}");
 }
 
 #[test]

@@ -43,6 +43,8 @@ int main() {
         else v.launch(1, is("refused") ? 2048 : 64, 0, out, 2.f);
         if (is("wrong")) return v.fail("wrong result");
         if (is("spoils")) setenv("SIM_SPOILED", "700", 1);
+        if (is("looks")) v.global("missing");
+        if (is("spoils, looks")) setenv("SIM_SPOILED", "700", 1), v.global("missing");
         if (is("crashes")) abort();
         if (is("hangs")) pause();
         if (is("edits")) system(getenv("EDIT"));

@@ -40,6 +40,17 @@ fn each_gpu_keeps_its_entry_and_a_build_gets_its_own() {
 }
 
 #[test]
+fn a_header_in_an_include_directory_is_part_of_the_tuned_source() {
+    let machine = tuner(H100);
+    machine.file("fill.cu", format!("#include <own.h>\n{KERNEL}"));
+    machine.file("include/own.h", "");
+    assert_eq!(machine.run(&format!("{SAVE} -- -Iinclude")).status, 0);
+    assert_eq!(point_for(&machine, "--gpu h100-sxm"), (json!(2), vec![]));
+    machine.file("include/own.h", "#define X");
+    assert_eq!(point_for(&machine, "--gpu h100-sxm"), (json!(2), vec![json!("source-changed")]));
+}
+
+#[test]
 fn what_cannot_be_saved_is_refused_before_the_sweep_and_loses_nothing() {
     let machine = tuner(H100);
     machine.fails(&SAVE.replace("--min cost", ""), "bad-param", 2);

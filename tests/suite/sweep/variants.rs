@@ -95,6 +95,29 @@ fn a_mistake_in_the_probe_is_named() {
 }
 
 #[test]
+fn a_variable_is_called_missing_only_if_the_driver_says_so() {
+    let (machine, sweep) = (tuner(H100), format!("{SWEEP} --sweep N=1,2"));
+    let error = machine.var("FAULT_1", "looks").fails(&sweep, "bad-param", 2);
+    assert!(mentions(&error, "no variable missing"));
+    let answer = machine.var("FAULT_1", "spoils, looks").run(&format!("{sweep} --json")).json();
+    assert_eq!(each(&answer, "/error/cuda/number"), json!([700, null]), "{answer:#}");
+}
+
+#[test]
+fn no_variant_runs_as_a_stub_whichever_compile_finds_the_specific_code() {
+    let machine = tuner(H100);
+    let stub = "__global__ void fill(unsigned *, float) {}";
+    machine.file(
+        "fill.cu",
+        format!("#ifdef __CUDA_ARCH_FEAT_SM90_ALL\n{KERNEL}\n#else\n{stub}\n#endif"),
+    );
+    // From the cache, the first point finds that code while the others are being compiled.
+    machine.json(&format!("{SWEEP} --sweep N=1"));
+    let answer = machine.json(&format!("{SWEEP} --sweep N=1,2,3,4 --jobs 4"));
+    assert_eq!(each(&answer, "/kernel/static_smem_bytes"), json!([1024, 2048, 3072, 4096]));
+}
+
+#[test]
 fn under_a_launcher_a_batch_is_one_job() {
     let machine = tuner(H100);
     let count = "case $* in *CUPROBE_VARIANTS=*) echo batch >>\"$SIM_LOG\";; esac; exec \"$@\"";

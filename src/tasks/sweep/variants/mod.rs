@@ -198,6 +198,7 @@ impl Driver<'_> {
                 .with_fix("correct the probe"));
         }
         let mut run = self.blank_run(place, listed.number, listed.variant);
+        let mut admitted_by = None;
         match listed.kernels.get(start.kernel) {
             Some(_) if start.matches == 1 && !listed.may_run[start.kernel] => {
                 return Ok(Fate::RuledOut(vec![listed.figures[start.kernel].clone()]));
@@ -207,6 +208,7 @@ impl Driver<'_> {
                 let real = self.compilers[place].figures(listed.variant.arch, kernel, launch);
                 run.kernel = Some(real.unwrap_or_else(|_| listed.figures[start.kernel].clone()));
                 run.error = self.failure(place, &printed, output);
+                admitted_by = Some(listed.figures[start.kernel].clone());
             }
             _ => run.error = Some(no_such_kernel(&start.name, start.matches, listed.kernels)),
         }
@@ -217,10 +219,12 @@ impl Driver<'_> {
             printed.values()
         });
         let is_final = !output.is_some_and(Output::was_terminated);
-        Ok(Fate::Ran(Box::new(Ended {
-            run: Run { stdout: printed.stdout, stderr, ..run },
-            is_final,
-        })))
+        let ended =
+            Box::new(Ended { run: Run { stdout: printed.stdout, stderr, ..run }, is_final });
+        Ok(match admitted_by {
+            Some(figures) => Fate::Admitted(ended, figures),
+            None => Fate::Ran(ended),
+        })
     }
 
     /// Starts the probe on `listed`, and says how many of them it got through.
