@@ -128,12 +128,13 @@ template <bool is_cold> class Hold {
     // About 50 us and 3 ms. Names in capitals are left to the author's -D flags.
     enum { fewest_cycles = 100000, most_cycles = 6400000, hold_threads = 256 };
     long long cycles;
+    bool has_given_up;
     int blocks;
     uint4 *zeros;
     size_t count;
 
   public:
-    Hold() : cycles(fewest_cycles), zeros(0), count(0) {
+    Hold() : cycles(0), has_given_up(false), zeros(0), count(0) {
         // It fills every SM, so that a kernel on another stream cannot run before the clock starts.
         blocks = attribute(cudaDevAttrMultiProcessorCount) * (attribute(cudaDevAttrMaxThreadsPerMultiProcessor) / hold_threads);
         if (!is_cold) return;
@@ -146,16 +147,32 @@ template <bool is_cold> class Hold {
         if (zeros) cudaFree(zeros);
     }
 
-    void start() {
+    void start_clock(cudaEvent_t start, bool is_warm_up) {
 #ifdef __CUDACC__
         if (cycles || is_cold) hold<is_cold><<<blocks, hold_threads>>>(cycles, zeros, count);
 #else
         static_assert(!is_cold, "cold_time_ms needs nvcc");
 #endif
+        CUPROBE_CHECK(cudaEventRecord(start));
+        // A warm-up must find the default stream idle, to show what it queues there, and a cold
+        // launch must not overlap the emptying of L2.
+        if (!cycles && (is_warm_up || is_cold)) CUPROBE_CHECK(cudaEventSynchronize(start));
     }
 
-    // Code that outlasts even the longest hold waits for the GPU itself, and no hold can help it.
-    void lengthen() { cycles = cycles < most_cycles ? 4 * cycles : 0; }
+    // Chooses the next hold. If the clock started before the launch returned, the GPU may have
+    // waited for the host.
+    void adjust(cudaEvent_t start) {
+        const bool may_need_more = !has_given_up && cudaEventQuery(start) == cudaSuccess;
+        if (may_need_more && !cycles) {
+            // Only work on the default stream waits for a hold. A copy on another would hide behind it.
+            if (cudaStreamQuery(0) == cudaErrorNotReady) cycles = fewest_cycles;
+        } else if (may_need_more) {
+            // Code that outlasts even the longest hold waits for the GPU itself, and no hold can help it.
+            has_given_up = cycles >= most_cycles;
+            cycles = has_given_up ? 0 : 4 * cycles;
+        }
+        cudaGetLastError();  // "not ready" is no fault
+    }
 };
 
 template <bool is_cold, class Launch> float median_ms(Launch &launch, int repeats, int warm_ups) {
@@ -167,15 +184,11 @@ template <bool is_cold, class Launch> float median_ms(Launch &launch, int repeat
     float *sorted = new float[repeats];
     for (int i = -warm_ups; i < repeats; i++) {
         float ms;
-        hold.start();
-        CUPROBE_CHECK(cudaEventRecord(start));
+        hold.start_clock(start, i < 0);
         launch();
         check(cudaGetLastError(), "the timed launch", __FILE__, __LINE__);
+        hold.adjust(start);
         CUPROBE_CHECK(cudaEventRecord(stop));
-        // If the clock has started by now, the GPU may have waited for the host. The first launch
-        // is always slow, since it loads the kernel.
-        if (cudaEventQuery(start) == cudaSuccess && i > -warm_ups) hold.lengthen();
-        cudaGetLastError();  // "not ready" is no fault
         check(cudaEventSynchronize(stop), "the timed kernel", __FILE__, __LINE__);
         CUPROBE_CHECK(cudaEventElapsedTime(&ms, start, stop));
         if (i < 0) continue;

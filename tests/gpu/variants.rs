@@ -82,6 +82,30 @@ fn the_clock_leaves_out_the_host_and_survives_code_that_synchronizes() {
 
 #[test]
 #[ignore = "needs a real GPU"]
+fn a_copy_on_a_non_blocking_stream_does_not_run_before_the_clock() {
+    let probe = Probe::text(
+        r#"#include <cuprobe.cuh>
+        int main() {
+            const size_t bytes = 32 << 20;
+            void *host, *device;
+            cudaStream_t other;
+            CUPROBE_CHECK(cudaMallocHost(&host, bytes));
+            CUPROBE_CHECK(cudaMalloc(&device, bytes));
+            CUPROBE_CHECK(cudaStreamCreateWithFlags(&other, cudaStreamNonBlocking));
+            auto copy = [&](cudaStream_t stream) { cudaMemcpyAsync(device, host, bytes, cudaMemcpyDefault, stream); };
+            auto aside = [&] { copy(other); cudaStreamSynchronize(other); };
+            cuprobe::report("plain", cuprobe::time_ms([&] { copy(0); }));
+            cuprobe::report("aside", cuprobe::time_ms(aside));
+            cuprobe::report("cold", cuprobe::cold_time_ms(aside));
+        }"#,
+    );
+    let times: std::collections::BTreeMap<String, f64> = Cuprobe::new().run_as(&probe).unwrap();
+    assert!(times.values().all(|ms| (0.9..1.15).contains(&(ms / times["plain"]))), "{times:?}");
+    println!("{times:?}");
+}
+
+#[test]
+#[ignore = "needs a real GPU"]
 fn all_144_variants_of_the_example_are_right_and_have_the_code_that_they_get_alone() {
     let dir = tempfile::tempdir().unwrap();
     let path = |name: &str| dir.path().join(name).display().to_string();

@@ -6,6 +6,7 @@ mod binary_cache;
 mod build_script;
 mod catalog;
 mod children;
+mod clock;
 mod compiling;
 mod devices;
 mod doctor_gpu;
