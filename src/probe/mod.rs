@@ -66,7 +66,11 @@ pub struct Probe {
 
 impl Probe {
     /// The text of `cuprobe.cuh`, which any probe can include.
-    pub const HEADER: &str = include_str!("../../probes/cuprobe.cuh");
+    pub const HEADER: &str = concat!(
+        include_str!("../../probes/cuprobe.cuh"),
+        "\n",
+        include_str!("../../probes/variants.cuh")
+    );
     /// A working probe with a kernel, to start from.
     pub const STARTER: &str = include_str!("../../probes/starter.cu");
 

@@ -3,12 +3,10 @@
 use crate::support::{succeed, write};
 use std::process::Command;
 
-/// The header up to its variants, with its one kernel launch as plain C++.
+/// The header, with its one kernel launch as plain C++.
 fn timing_code() -> String {
-    let (timing, _) =
-        include_str!("../../probes/cuprobe.cuh").split_once("// ---- Variants").unwrap();
-    let timing = timing.replace("hold<is_cold><<<blocks, hold_threads>>>", "LAUNCH(hold<is_cold>)");
-    format!("{timing}}}\n#endif\n")
+    include_str!("../../probes/cuprobe.cuh")
+        .replace("hold<is_cold><<<blocks, hold_threads>>>", "LAUNCH(hold<is_cold>)")
 }
 
 #[test]
