@@ -147,12 +147,13 @@ template <bool is_cold> class Hold {
         if (zeros) cudaFree(zeros);
     }
 
-    void start_clock(cudaEvent_t start, bool is_warm_up) {
+    void start_clock(cudaEvent_t before, cudaEvent_t start, bool is_warm_up) {
 #ifdef __CUDACC__
         if (cycles || is_cold) hold<is_cold><<<blocks, hold_threads>>>(cycles, zeros, count);
 #else
         static_assert(!is_cold, "cold_time_ms needs nvcc");
 #endif
+        CUPROBE_CHECK(cudaEventRecord(before));
         CUPROBE_CHECK(cudaEventRecord(start));
         // A warm-up must find the default stream idle, to show what it queues there, and a cold
         // launch must not overlap the emptying of L2.
@@ -177,30 +178,36 @@ template <bool is_cold> class Hold {
 
 template <bool is_cold, class Launch> float median_ms(Launch &launch, int repeats, int warm_ups) {
     Hold<is_cold> hold;
-    cudaEvent_t start, stop;
+    cudaEvent_t before, start, stop;
+    CUPROBE_CHECK(cudaEventCreate(&before));
     CUPROBE_CHECK(cudaEventCreate(&start));
     CUPROBE_CHECK(cudaEventCreate(&stop));
     if (repeats < 1) repeats = 1;
     float *sorted = new float[repeats];
+    // Two events with nothing between them are over a microsecond apart, which is none of the launch's.
+    float events_ms = 0;
     for (int i = -warm_ups; i < repeats; i++) {
-        float ms;
-        hold.start_clock(start, i < 0);
+        float ms, empty_ms;
+        hold.start_clock(before, start, i < 0);
         launch();
         check(cudaGetLastError(), "the timed launch", __FILE__, __LINE__);
         hold.adjust(start);
         CUPROBE_CHECK(cudaEventRecord(stop));
         check(cudaEventSynchronize(stop), "the timed kernel", __FILE__, __LINE__);
         CUPROBE_CHECK(cudaEventElapsedTime(&ms, start, stop));
+        CUPROBE_CHECK(cudaEventElapsedTime(&empty_ms, before, start));
+        if (i == -warm_ups || empty_ms < events_ms) events_ms = empty_ms;
         if (i < 0) continue;
         int at = i;
         for (; at > 0 && sorted[at - 1] > ms; at--) sorted[at] = sorted[at - 1];
         sorted[at] = ms;
     }
-    float median = sorted[repeats / 2];
+    const float median = sorted[repeats / 2];
     delete[] sorted;
+    CUPROBE_CHECK(cudaEventDestroy(before));
     CUPROBE_CHECK(cudaEventDestroy(start));
     CUPROBE_CHECK(cudaEventDestroy(stop));
-    return median;
+    return median > events_ms ? median - events_ms : 0;
 }
 
 }  // namespace detail

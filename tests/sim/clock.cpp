@@ -12,7 +12,7 @@ struct uint4 { unsigned x, y, z, w; };
 const struct { unsigned x; } gridDim = {1}, blockDim = {1}, blockIdx = {0}, threadIdx = {0};
 typedef long long Cycles;
 typedef Cycles *cudaEvent_t;
-const Cycles microsecond = 2000, call_time = 1 * microsecond, latency = 5 * microsecond;
+const Cycles microsecond = 2000, call_time = 1 * microsecond, latency = 5 * microsecond, event_time = 1 * microsecond;
 
 // The host's time, and when each stream will be idle.
 Cycles now, default_stream, other_stream;
@@ -37,7 +37,7 @@ cudaError_t cudaMemset(uint4 *, int, size_t) { return cudaSuccess; }
 cudaError_t cudaFree(uint4 *buffer) { return delete[] buffer, cudaSuccess; }
 cudaError_t cudaEventCreate(cudaEvent_t *event) { return *event = new Cycles, cudaSuccess; }
 cudaError_t cudaEventDestroy(cudaEvent_t event) { return delete event, cudaSuccess; }
-cudaError_t cudaEventRecord(cudaEvent_t event) { return *event = queue(default_stream, 0), cudaSuccess; }
+cudaError_t cudaEventRecord(cudaEvent_t event) { return *event = queue(default_stream, event_time), cudaSuccess; }
 cudaError_t cudaEventQuery(cudaEvent_t event) { return query(*event); }
 cudaError_t cudaStreamQuery(int) { return query(default_stream); }
 cudaError_t cudaEventSynchronize(cudaEvent_t event) { return wait_until(*event); }
