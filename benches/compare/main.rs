@@ -2,6 +2,7 @@
 //! no GPU and no large download.
 //! It uses the nvcc on `PATH`, and prints a Markdown table.
 
+mod candle;
 mod compiling;
 mod inspect;
 mod kernel;
@@ -189,7 +190,7 @@ fn dependency() {
 }
 
 fn main() {
-    let groups: [(&str, fn()); 15] = [
+    let groups: [(&str, fn()); 16] = [
         ("gpu", gpu),
         ("measure", measure::against_peers),
         ("python", python),
@@ -199,6 +200,7 @@ fn main() {
         ("cache", compiling::the_cache),
         ("occupancy", occupancy::against_the_header),
         ("dependency", dependency),
+        ("candle", candle::against_cudaforge),
         ("inspect", inspect::against_peers),
         ("instances", kernel::instances),
         ("library", kernel::library),
@@ -218,6 +220,7 @@ fn main() {
                     "gpu",
                     "measure",
                     "python",
+                    "candle",
                     "inspect",
                     "instances",
                     "library",

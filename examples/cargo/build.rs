@@ -2,20 +2,17 @@ use cuprobe::Code;
 
 fn main() -> Result<(), cuprobe::Error> {
     let cuda = cuprobe::build::configure()?;
-    let mut build = cc::Build::new();
+    let mut sources = cuda.sources().file("src/saxpy.cu");
     match cuda.write_tuned("tuned.json") {
-        Ok(_) => _ = build.define("IS_TUNED", None),
+        Ok(_) => sources = sources.define("IS_TUNED", 1),
         // This kernel has defaults for the GPUs that nobody has tuned it on.
         Err(error) if matches!(error.code(), Code::NotTuned | Code::AmbiguousGpu) => {
             println!("cargo:warning={}; run tune.sh", error.message());
         }
         Err(error) => return Err(error),
     }
-    // There are no targets on docs.rs, which has no nvcc either.
-    if !cuda.config.targets.is_empty() {
-        cuda.set_up(&mut build)?.file("src/saxpy.cu").compile("saxpy");
-    }
-    cuda.write_launch(&build, "src/saxpy.cu", &Default::default())?;
+    sources.library("saxpy")?;
+    sources.write_launch("src/saxpy.cu", &Default::default())?;
     cuda.has_feature("clusters")?;
     Ok(())
 }

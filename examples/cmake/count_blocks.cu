@@ -3,7 +3,7 @@
 #include <cstdio>
 
 #ifndef CUPROBE_SM_COUNT
-#error "The SM count is unknown: configure with CUPROBE_GPU or CUPROBE_SNAPSHOT set"
+#error "The SM count is unknown: configure with -DCUPROBE_GPU or -DCUPROBE_SNAPSHOT"
 #endif
 
 __device__ unsigned blocks_run;

@@ -26,6 +26,7 @@ __all__ = [
     "Options",
     "devices",
     "doctor",
+    "emit",
     "features",
     "gencode",
     "inspect",
@@ -118,6 +119,22 @@ def features(**options: Unpack[Options]) -> results.Features:
 def gencode(**options: Unpack[Options]) -> list[str]:
     """The targets as flags for nvcc."""
     return list(_bare(_native.gencode(options), "flags"))
+
+
+def emit(
+    format: Literal["nvcc", "env", "make", "cmake", "c", "rust", "torch", "cmake-package"] = "nvcc",
+    *,
+    output: _Path | None = None,
+    tuned: _Path | None = None,
+    toolkit_only: bool = False,
+    **options: Unpack[Options],
+) -> str:
+    """The targets and constants as the text of a file, which `output` gets too if it would change.
+
+    The formats "nvcc" and "torch" are one value, and come with no end of line.
+    """
+    text = str(_bare(_native.emit(format, output, tuned, toolkit_only, options), "text"))
+    return text.rstrip() if format in ("nvcc", "torch") else text
 
 
 def run(

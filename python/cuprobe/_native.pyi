@@ -5,6 +5,7 @@ __all__ = [
     "VERSION",
     "devices",
     "doctor",
+    "emit",
     "features",
     "gencode",
     "inspect",
@@ -29,6 +30,13 @@ def toolkits(options: _Fields) -> str: ...
 def doctor(options: _Fields) -> str: ...
 def features(options: _Fields) -> str: ...
 def gencode(options: _Fields) -> str: ...
+def emit(
+    format: str,
+    output: str | PathLike[str] | None,
+    tuned: str | PathLike[str] | None,
+    toolkit_only: bool,
+    options: _Fields,
+) -> str: ...
 def run(
     source: tuple[object, ...],
     fields: _Fields,

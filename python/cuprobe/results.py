@@ -157,6 +157,7 @@ class Toolkit:
     include_dirs: list[str]
     library_dir: str | None
     problem: Failure | None
+    libdevice: str | None = None
 
 
 @dataclass(frozen=True)

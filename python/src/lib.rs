@@ -6,6 +6,7 @@ mod probe;
 
 use cuprobe::{
     Cancel, Code, Cuprobe, Error, Usage,
+    cli::emit::{EmitRequest, format_named},
     cli::options::{ARCH, DEVICE_OR_ALL, SharedOption},
 };
 use probe::ProbeArgs;
@@ -108,6 +109,26 @@ mod _native {
         ask(options, &[], |cuprobe| {
             let config = cuprobe.config()?;
             Ok(json!({ "flags": config.gencode(), "warnings": config.warnings }))
+        })
+    }
+
+    #[pyfunction]
+    fn emit(
+        format: &str,
+        output: Option<PathBuf>,
+        tuned: Option<PathBuf>,
+        toolkit_only: bool,
+        options: &Dict<'_>,
+    ) -> PyResult<String> {
+        ask(options, &[], |cuprobe| {
+            let format = format_named(format)?;
+            let request = EmitRequest { format, tuned: tuned.as_deref(), toolkit_only };
+            request.check()?;
+            let config = request.config(&cuprobe)?;
+            if let Some(path) = output {
+                config.write(format, path)?;
+            }
+            Ok(json!({ "text": config.render(format), "warnings": config.warnings }))
         })
     }
 

@@ -16,6 +16,7 @@ use std::{ffi::OsStr, fmt, path::PathBuf, sync::Arc, time::Duration};
 
 const RUN_DEADLINE: Duration = Duration::from_secs(60);
 
+const BUILD_DEADLINE: Duration = Duration::from_secs(24 * 3600);
 const COMPILE_DEADLINE: Duration = Duration::from_secs(300);
 
 /// Options, and the questions that can be asked with them.
@@ -301,6 +302,17 @@ impl Cuprobe {
 
     pub(super) fn run_deadline(&self) -> Duration {
         self.timeout.unwrap_or(RUN_DEADLINE)
+    }
+
+    /// For a project's own files, which may compile for an hour and must not do so twice.
+    /// Where there is no cache, one in `out_dir` serves.
+    pub(crate) fn for_build(&self, out_dir: &std::path::Path) -> Self {
+        let mut patient = self.clone();
+        patient.compile_timeout = self.compile_timeout.or(self.timeout).or(Some(BUILD_DEADLINE));
+        if !self.ask(|system| Ok(system.cache.prepare().is_ok())).unwrap_or(true) {
+            patient.env.set("CUPROBE_CACHE_DIR", out_dir.join("cuprobe-cache"));
+        }
+        patient
     }
 
     /// For a sweep of variants, where a short timeout is meant for each variant and nothing else.

@@ -117,14 +117,27 @@ impl Cuprobe {
     ///
     /// A [selection](crate#errors) code; a [GPU](crate#errors) code or `value-unknown` if a GPU is
     /// needed and does not answer; a [toolkit](crate#errors) code if a named tool does not work;
-    /// `bad-arch` for a malformed list in a variable; `arch-unsupported` if nvcc lacks a target.
+    /// `bad-arch` for a malformed list in a variable, or targets that nvcc cannot build together;
+    /// `arch-unsupported` if nvcc lacks a target.
     pub fn config(&self) -> Result<Config> {
         self.ask(|system| {
             let query = self.query(system)?;
             let tools = &self.access.tools;
             let nvcc = config::optional_toolkit(system, tools, tools.select(system))?;
             let plan = config::plan(system, &query, &self.plan_options(), nvcc.as_ref())?;
-            Ok(plan.config(system, nvcc.as_ref()))
+            plan.config(system, nvcc.as_ref())
+        })
+    }
+
+    /// Like [`config`](Self::config) with the toolkit alone, so it needs no GPU and no target.
+    ///
+    /// # Errors
+    ///
+    /// A [toolkit](crate#errors) code.
+    pub fn toolkit_config(&self) -> Result<Config> {
+        self.ask(|system| {
+            let nvcc = self.access.tools.select(system)?;
+            Ok(Config::of_toolkit(system, Some(&nvcc)))
         })
     }
 

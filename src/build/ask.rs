@@ -8,7 +8,7 @@ use crate::{
     host::system::System,
     probe::{Unit, param::check_name},
     tasks::features,
-    toolkit::nvcc::Nvcc,
+    toolkit::{Choice, nvcc::Nvcc},
 };
 
 impl Cuda {
@@ -28,6 +28,20 @@ impl Cuda {
             Ok(answer)
         });
         answer.inspect_err(|error| cargo::warn(error.warnings()))
+    }
+
+    /// Runs `step` with a toolkit that builds for Cargo's target, or on docs.rs not at all.
+    pub(super) fn ask_for_build(
+        &self,
+        step: impl FnOnce(&System, &Nvcc) -> Result<()>,
+    ) -> Result<()> {
+        let patient = Self { probe: self.probe.for_build(&self.out_dir), ..self.clone() };
+        patient.ask(|system, nvcc| {
+            let Some(nvcc) = nvcc else { return Ok(()) };
+            let Some(compiler) = self.cross_compiler(nvcc)? else { return step(system, nvcc) };
+            let tools = Choice { nvcc: None, ccbin: Some(compiler) };
+            step(system, &tools.inspect(system, nvcc.caller.candidate.clone())?)
+        })
     }
 
     /// Whether every target has a feature of `cuprobe features`, such as `wgmma`. If so, it sets

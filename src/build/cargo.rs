@@ -3,11 +3,20 @@
 use crate::{
     Arch, Cuprobe, Target, Warning,
     base::map_of,
-    host::{cache, env::absolute, files},
+    host::{
+        cache,
+        env::{Env, absolute},
+        files,
+    },
     model::arch::table::ARCHS,
     toolkit::{flags, nvcc::Nvcc, search},
 };
-use std::{collections::BTreeSet, ffi::OsStr, fmt::Display, path::PathBuf};
+use std::{
+    collections::BTreeSet,
+    ffi::OsStr,
+    fmt::Display,
+    path::{Path, PathBuf},
+};
 
 /// Prints one directive. Cargo has no escapes, so a value that would start another line, or that
 /// is not UTF-8, is left out.
@@ -27,6 +36,13 @@ pub(super) fn warn(warnings: &[Warning]) {
             "warning",
             format!("[{}] {}{fix}", warning.code, warning.message).replace(char::is_control, " "),
         );
+    }
+}
+
+/// Shows what a compiler printed.
+pub(super) fn pass_on(diagnostics: &str) {
+    for line in diagnostics.lines().filter(|line| !line.trim().is_empty()) {
+        directive("warning", line.replace(char::is_control, " "));
     }
 }
 
@@ -79,7 +95,7 @@ pub(super) fn set_cfgs(targets: &[Target]) {
 }
 
 /// The archs that no target is older than.
-fn reached_by_all(targets: &[Target]) -> BTreeSet<Arch> {
+pub(super) fn reached_by_all(targets: &[Target]) -> BTreeSet<Arch> {
     let capabilities = targets.iter().map(|target| target.arch.capability().canonical());
     let Some(lowest) = capabilities.min() else { return BTreeSet::new() };
     let mut reached = BTreeSet::from([Arch::from(lowest)]);
@@ -91,12 +107,35 @@ fn reached_by_all(targets: &[Target]) -> BTreeSet<Arch> {
     reached
 }
 
-pub(super) fn link_search(nvcc: &Nvcc) {
-    let Some(libraries) = nvcc.library_dir() else { return };
-    let libraries = files::real(&libraries);
+pub(super) fn search_native(dir: &Path) {
+    directive("rustc-link-search", format!("native={}", dir.display()));
+}
+
+/// For a toolkit's libraries, and its stub of the driver.
+pub(super) fn link_search(libraries: &Path) {
+    let libraries = files::real(libraries);
     for dir in [&libraries, &libraries.join("stubs")] {
         if dir.is_dir() {
-            directive("rustc-link-search", format!("native={}", dir.display()));
+            search_native(dir);
+        }
+    }
+}
+
+/// Takes Cargo's own directories out of the search paths. They differ between profiles and hold
+/// no tool, and would keep the cache from serving one profile with another's compiles.
+pub(super) fn remove_own_dirs(env: &mut Env) {
+    let is_cargo_s = |dir: &PathBuf| dir.ancestors().any(|it| it.join(".cargo-lock").exists());
+    for name in ["PATH", "LD_LIBRARY_PATH"] {
+        let Some(value) = env.get(name) else { continue };
+        let mut dirs = Vec::new();
+        for dir in std::env::split_paths(value) {
+            // Each of rustup's proxies adds its directory again.
+            if !is_cargo_s(&dir) && !dirs.contains(&dir) {
+                dirs.push(dir);
+            }
+        }
+        if let Ok(value) = std::env::join_paths(dirs) {
+            env.set(name, value);
         }
     }
 }

@@ -1,6 +1,6 @@
 //! Sets up the `cc` crate to compile CUDA.
 
-use super::{Cuda, cargo};
+use super::{Cuda, Runtime, cargo, watch};
 use crate::{
     Code, Error,
     base::{error::Result, text::quote},
@@ -60,9 +60,16 @@ fn check_commas(args: &[OsString]) -> Result<()> {
     Ok(())
 }
 
+fn no_compiler(cause: cc::Error) -> Error {
+    Error::new(Code::HostCompilerMissing, format!("cc finds no C++ compiler: {cause}"))
+        .with_fix("install g++, or set CXX")
+}
+
 impl Cuda {
     /// Sets `build` up to compile `.cu` files with this toolkit, host compiler and targets, and
-    /// has Cargo link the static runtime. Those files can include `cuprobe.h`.
+    /// has Cargo link the static runtime. Those files can include `cuprobe.h`. Cargo is told to
+    /// watch the package's sources and headers. [`sources`](Self::sources) needs no `cc`, and
+    /// compiles only what changed.
     ///
     /// Device code is optimised even in a debug build, because `-G` changes register counts and
     /// what fits on an SM. Add `.flag("-G")` to debug it. For the same reason, give a tuned kernel
@@ -75,12 +82,14 @@ impl Cuda {
     pub fn set_up<'a>(&self, build: &'a mut cc::Build) -> Result<&'a mut cc::Build> {
         let nvcc = self.nvcc.as_ref().map_err(Error::clone)?;
         let path = self.path_with(nvcc)?;
-        build.cuda(true).cudart("none").debug(false).env("PATH", &path).include(&self.out_dir);
+        build
+            .cuda(true)
+            .cudart("none")
+            .debug(false)
+            .env("PATH", &path)
+            .includes(self.header_dirs());
 
-        let tool = build.try_get_compiler().map_err(|cause| {
-            Error::new(Code::HostCompilerMissing, format!("cc finds no C++ compiler: {cause}"))
-                .with_fix("install g++, or set CXX")
-        })?;
+        let tool = build.try_get_compiler().map_err(no_compiler)?;
         check_choice(tool.path(), &path, nvcc)?;
         check_commas(tool.args())?;
         // cc writes its flags for its own choice of compiler, which nvcc's gcc would refuse here.
@@ -92,7 +101,13 @@ impl Cuda {
         if self.wants_debug_info() {
             build.flag("-g");
         }
-        self.link_runtime(nvcc);
+        self.linkage(nvcc, Runtime::Static)?.print();
+        // In the package's own programs those come before the archive that cc has yet to make,
+        // and GNU ld does not look back.
+        for flag in platform::LATE_LINK_FLAGS {
+            cargo::directive("rustc-link-arg", flag);
+        }
+        watch::package(&self.out_dir);
         Ok(build)
     }
 
@@ -113,32 +128,12 @@ impl Cuda {
         !["false", "0", "none"].contains(&level.as_str())
     }
 
-    fn link_runtime(&self, nvcc: &Nvcc) {
-        if let Some(target) = self.probe.env.text("TARGET")
-            && self.is_cross
-            && let Some(dir) = cross_libraries(nvcc, &target)
-        {
-            cargo::directive("rustc-link-search", format!("native={}", dir.display()));
-        } else {
-            cargo::link_search(nvcc);
+    /// The host compiler for Cargo's target, if nvcc's own choice would build for this machine.
+    pub(super) fn cross_compiler(&self, nvcc: &Nvcc) -> Result<Option<PathBuf>> {
+        if !self.is_cross || nvcc.caller.ccbin.is_some() {
+            return Ok(None);
         }
-        for library in platform::RUNTIME_LIBRARIES {
-            cargo::directive("rustc-link-lib", library);
-        }
-        // In the package's own programs those come before the archive that cc has yet to make,
-        // and GNU ld does not look back.
-        for flag in platform::LATE_LINK_FLAGS {
-            cargo::directive("rustc-link-arg", flag);
-        }
+        let tool = cc::Build::new().cpp(true).try_get_compiler().map_err(no_compiler)?;
+        Ok(Some(tool.path().into()))
     }
-}
-
-/// NVIDIA's cross packages put a target's libraries beside the host's.
-fn cross_libraries(nvcc: &Nvcc, target: &str) -> Option<PathBuf> {
-    if !target.starts_with("aarch64") {
-        return None;
-    }
-    let targets = nvcc.root().join("targets");
-    let dirs = ["sbsa-linux", "aarch64-linux"].map(|name| targets.join(name).join("lib"));
-    dirs.into_iter().find(|dir| dir.is_dir())
 }

@@ -1,6 +1,6 @@
 //! Launch constants for the kernels that a build compiles.
 
-use super::{Cuda, cargo};
+use super::{Cuda, cargo, crate_wide, watch};
 use crate::{
     Code, Error, Kernel, KernelOptions, Probe, Warning,
     base::error::Result,
@@ -90,15 +90,25 @@ impl Cuda {
         file: impl AsRef<Path>,
         options: &KernelOptions,
     ) -> Result<Vec<Kernel>> {
-        let file = file.as_ref();
+        let flags = |nvcc: &Nvcc| real_flags(build, nvcc.caller.ccbin.is_some());
+        watch::package(&self.out_dir);
+        self.write_launch_with(&flags, file.as_ref(), options)
+    }
+
+    /// The same for a file that is compiled with `flags`.
+    pub(super) fn write_launch_with(
+        &self,
+        flags: &dyn Fn(&Nvcc) -> Result<Vec<OsString>>,
+        file: &Path,
+        options: &KernelOptions,
+    ) -> Result<Vec<Kernel>> {
         let stem = file.file_stem().unwrap_or_default().to_string_lossy();
         let path = |extension| self.out_dir.join(format!("{stem}_launch.{extension}"));
         let (kernels, constants) = self.ask(|system, nvcc| {
             let Some(nvcc) = nvcc else {
                 return Ok((Vec::new(), stand_ins(&Unit::load(&Probe::file(file))?.text)));
             };
-            let flags = real_flags(build, nvcc.caller.ccbin.is_some())?;
-            let probe = Probe::file(file).flags(flags).without_macros();
+            let probe = Probe::file(file).flags(flags(nvcc)?).without_macros();
             let kernels = self.kernels_in(system, nvcc, &probe, options)?;
 
             let mut constants = Vec::new();
@@ -121,7 +131,10 @@ impl Cuda {
         let (rust, c) = render(&constants);
         files::write_if_changed(&path("rs"), &rust)?;
         files::write_if_changed(&path("h"), &c)?;
-        cargo::directive("rerun-if-changed", file);
+        if !file.starts_with(&self.out_dir) {
+            cargo::directive("rerun-if-changed", file);
+        }
+        crate_wide::note_output(path("rs"));
         Ok(kernels)
     }
 

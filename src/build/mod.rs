@@ -3,7 +3,7 @@
 //! ```no_run
 //! // In build.rs:
 //! let cuda = cuprobe::build::configure()?;
-//! cuda.set_up(&mut cc::Build::new())?.file("src/kernel.cu").compile("kernel");
+//! cuda.sources().file("src/kernel.cu").library("kernel")?;
 //! # Ok::<(), cuprobe::Error>(())
 //! ```
 //!
@@ -15,16 +15,26 @@
 mod ask;
 mod cargo;
 mod compiler;
+mod crate_wide;
 mod launch;
+mod link;
+mod sources;
 mod tuned;
+mod watch;
+
+pub use link::Runtime;
+pub use sources::Sources;
 
 use crate::{
-    Arch, ArchList, Code, Config, Cuprobe, Device, Error, Format,
+    Arch, ArchList, Code, Config, Cuprobe, Device, Error, Toolkit,
     base::error::Result,
     plan::config::{self, Fallback, PlanOptions},
     toolkit::nvcc::Nvcc,
 };
-use std::{fmt, path::PathBuf};
+use std::{
+    fmt,
+    path::{Path, PathBuf},
+};
 
 /// Configures the build with the defaults. [`Builder`] has the options.
 ///
@@ -33,6 +43,15 @@ use std::{fmt, path::PathBuf};
 /// Those of [`Builder::configure`].
 pub fn configure() -> Result<Cuda> {
     Builder::new().configure()
+}
+
+/// Finds the toolkit, for a crate that needs no target.
+///
+/// # Errors
+///
+/// Those of [`Builder::toolkit`].
+pub fn toolkit() -> Result<Toolkit> {
+    Builder::new().toolkit()
 }
 
 /// Options for [`configure`].
@@ -81,6 +100,8 @@ impl Builder {
 
     /// Resolves the targets, writes the constants, and prints Cargo's directives.
     ///
+    /// After a second call, `cuprobe.rs` and the `cfg`s say what holds for the targets of both.
+    ///
     /// # Errors
     ///
     /// Those of [`Cuprobe::config`]; `no-device` in a cross build with no named target and no
@@ -94,26 +115,52 @@ impl Builder {
         })?;
         let is_cross = env.get("HOST") != env.get("TARGET");
 
-        // Each variable that is read through this copy becomes a `rerun-if-env-changed`.
-        let mut probe = self.probe.clone();
-        probe.env.record_reads();
-        let Resolved { config, archs, nvcc } = if probe.env.get("DOCS_RS").is_some() {
+        let probe = self.recording_probe();
+        let Resolved { config, archs, origin, nvcc } = if probe.env.get("DOCS_RS").is_some() {
             Resolved::for_docs_rs()
         } else {
             self.resolve(&probe, is_cross).inspect_err(|error| cargo::warn(error.warnings()))?
         };
-        config.write(Format::Rust, out_dir.join("cuprobe.rs"))?;
-        config.write(Format::C, out_dir.join("cuprobe.h"))?;
+        let header_dir = crate_wide::add(&config, &out_dir)?;
+        self.tell_cargo(&probe, nvcc.as_ref().ok(), &config);
+        Ok(Cuda { config, archs, origin, nvcc, probe, out_dir, header_dir, is_cross })
+    }
 
-        cargo::rerun_on_change(&probe, nvcc.as_ref().ok());
-        cargo::set_cfgs(&config.targets);
+    /// Finds the toolkit alone: its version, headers, libraries, host compiler and libdevice. It
+    /// asks no GPU, and writes nothing. Cargo runs the script again if the choice could change.
+    ///
+    /// # Errors
+    ///
+    /// A [toolkit](crate#errors) code, such as `nvcc-not-found`, which docs.rs gives too.
+    pub fn toolkit(&self) -> Result<Toolkit> {
+        let probe = self.recording_probe();
+        let found = probe.ask(|system| {
+            let nvcc = probe.access.tools.select(system)?;
+            Ok((Config::of_toolkit(system, Some(&nvcc)), nvcc))
+        });
+        // A script may go on without a toolkit, until one is named.
+        let (config, nvcc) = found.inspect_err(|_| cargo::rerun_on_change(&probe, None))?;
+        self.tell_cargo(&probe, Some(&nvcc), &config);
+        Ok(config.toolkit.expect("there is an nvcc"))
+    }
+
+    /// Each variable that is read through this copy becomes a `rerun-if-env-changed`.
+    fn recording_probe(&self) -> Cuprobe {
+        let mut probe = self.probe.clone();
+        cargo::remove_own_dirs(&mut probe.env);
+        probe.env.record_reads();
+        probe
+    }
+
+    fn tell_cargo(&self, probe: &Cuprobe, nvcc: Option<&Nvcc>, config: &Config) {
+        cargo::rerun_on_change(probe, nvcc);
         cargo::warn(&config.warnings);
         if self.link_search
-            && let Ok(nvcc) = &nvcc
+            && let Some(nvcc) = nvcc
+            && let Ok(Some(dir)) = link::library_dir(&probe.env, nvcc)
         {
-            cargo::link_search(nvcc);
+            cargo::link_search(&dir);
         }
-        Ok(Cuda { config, archs, nvcc, probe: self.probe.clone(), out_dir, is_cross })
     }
 
     fn resolve(&self, probe: &Cuprobe, is_cross: bool) -> Result<Resolved> {
@@ -125,8 +172,8 @@ impl Builder {
             let nvcc = tools.select(system);
             let usable = config::optional_toolkit(system, tools, nvcc.clone())?;
             let plan = config::plan(system, &query, &options, usable.as_ref())?;
-            let config = plan.config(system, usable.as_ref());
-            Ok(Resolved { config, archs: plan.archs_with_devices(), nvcc })
+            let config = plan.config(system, usable.as_ref())?;
+            Ok(Resolved { config, archs: plan.archs_with_devices(), origin: plan.origin, nvcc })
         })
     }
 }
@@ -135,6 +182,7 @@ impl Builder {
 struct Resolved {
     config: Config,
     archs: Vec<(Arch, Option<Device>)>,
+    origin: &'static str,
     nvcc: Result<Nvcc>,
 }
 
@@ -142,7 +190,7 @@ impl Resolved {
     fn for_docs_rs() -> Self {
         let no_toolkit = Error::new(Code::NvccNotFound, "nothing is compiled on docs.rs")
             .with_fix("skip compiling when there are no targets");
-        Self { config: Config::default(), archs: Vec::new(), nvcc: Err(no_toolkit) }
+        Self { config: Config::default(), archs: Vec::new(), origin: "", nvcc: Err(no_toolkit) }
     }
 }
 
@@ -154,11 +202,24 @@ pub struct Cuda {
     pub config: Config,
     /// Each arch, with what is known of the GPUs that will run it.
     archs: Vec<(Arch, Option<Device>)>,
+    /// What named the targets.
+    origin: &'static str,
     /// Having no toolkit is an error only once something is compiled.
     nvcc: Result<Nvcc>,
     probe: Cuprobe,
     out_dir: PathBuf,
+    /// Where the `cuprobe.h` of this configuration is.
+    header_dir: PathBuf,
     is_cross: bool,
+}
+
+impl Cuda {
+    /// Where the headers that cuprobe writes are.
+    fn header_dirs(&self) -> Vec<&Path> {
+        let mut dirs = vec![self.header_dir.as_path(), &self.out_dir];
+        dirs.dedup();
+        dirs
+    }
 }
 
 impl fmt::Debug for Cuda {

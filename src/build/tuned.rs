@@ -1,6 +1,6 @@
 //! A tuned point as constants of a build.
 
-use super::{Cuda, cargo};
+use super::{Cuda, cargo, crate_wide};
 use crate::{Config, Format, Tuned, base::error::Result, host::files, probe::digest};
 use std::path::Path;
 
@@ -34,6 +34,7 @@ impl Cuda {
             let text = head.to_owned() + &tuned.definitions(format);
             files::write_if_changed(&self.out_dir.join(format!("{stem}.{extension}")), &text)?;
         }
+        crate_wide::note_output(self.out_dir.join(format!("{stem}.rs")));
         for source in
             tuned.source.iter().flat_map(|source| digest::files_of(source, &tuned.include_dirs))
         {

@@ -6,9 +6,9 @@ use super::{
     printer::named_file,
 };
 use clap::ValueEnum;
-use cuprobe::{Code, Error, Format};
+use cuprobe::{Code, Config, Cuprobe, Error, Format};
 use serde_json::json;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 #[derive(Clone, Copy, ValueEnum)]
 enum Language {
@@ -26,6 +26,23 @@ enum Language {
     Rust,
     /// The targets as a value for TORCH_CUDA_ARCH_LIST
     Torch,
+    /// cuprobe-config.cmake, for find_package; it needs no toolkit and no target
+    CmakePackage,
+}
+
+impl Language {
+    fn format(self) -> Format {
+        match self {
+            Language::Nvcc => Format::Nvcc,
+            Language::Env => Format::Env,
+            Language::Make => Format::Make,
+            Language::Cmake => Format::Cmake,
+            Language::C => Format::C,
+            Language::Rust => Format::Rust,
+            Language::Torch => Format::Torch,
+            Language::CmakePackage => Format::CmakePackage,
+        }
+    }
 }
 
 #[derive(clap::Args)]
@@ -39,6 +56,58 @@ pub(super) struct EmitCommand {
     /// Add this GPU's point from a file of `run --save`, as CUPROBE_TUNED_<NAME>
     #[arg(long, value_name = "FILE")]
     tuned: Option<PathBuf>,
+    /// Write only the toolkit's constants, which need no GPU and no target
+    #[arg(long, conflicts_with = "tuned")]
+    toolkit_only: bool,
+}
+
+/// What `emit` is asked for, here or from Python.
+pub struct EmitRequest<'a> {
+    /// The language.
+    pub format: Format,
+    /// A file of `run --save`.
+    pub tuned: Option<&'a Path>,
+    /// Whether the targets and the GPU are left out.
+    pub toolkit_only: bool,
+}
+
+impl EmitRequest<'_> {
+    /// Fails if the format would drop what was asked for.
+    pub fn check(&self) -> Result<(), Error> {
+        let has_constants =
+            !matches!(self.format, Format::Nvcc | Format::Torch | Format::CmakePackage);
+        let option = match self.tuned {
+            Some(_) => "--tuned",
+            None => "--toolkit-only",
+        };
+        if has_constants || (self.tuned.is_none() && !self.toolkit_only) {
+            return Ok(());
+        }
+        let message = format!("that format has no constants, and no place for {option}");
+        Err(Error::new(Code::BadParam, message)
+            .with_fix("add --format c, rust, cmake, make or env"))
+    }
+
+    /// What to render.
+    pub fn config(&self, cuprobe: &Cuprobe) -> Result<Config, Error> {
+        if self.format == Format::CmakePackage {
+            return Ok(Config::default());
+        }
+        let config =
+            if self.toolkit_only { cuprobe.toolkit_config()? } else { cuprobe.config()? };
+        match self.tuned {
+            Some(file) => config.with_tuned(file)?.for_format(self.format),
+            None => config.for_format(self.format),
+        }
+    }
+}
+
+/// The format that `--format` calls `name`.
+pub fn format_named(name: &str) -> Result<Format, Error> {
+    Language::from_str(name, false).map(Language::format).map_err(|_| {
+        Error::new(Code::BadParam, format!("there is no format {name:?}"))
+            .with_fix("name nvcc, env, make, cmake, c, rust, torch or cmake-package")
+    })
 }
 
 impl Runnable for EmitCommand {
@@ -46,26 +115,13 @@ impl Runnable for EmitCommand {
         &[Section::general(&[TARGETS, SPECIFIC]), Section::LIVE, Section::RECORDED, Section::TOOLS];
 
     fn run(&self, options: GivenOptions<'_>, out: &Printer) -> Result<u8, Error> {
-        let format = match self.format {
-            Language::Nvcc => Format::Nvcc,
-            Language::Env => Format::Env,
-            Language::Make => Format::Make,
-            Language::Cmake => Format::Cmake,
-            Language::C => Format::C,
-            Language::Rust => Format::Rust,
-            Language::Torch => Format::Torch,
-        };
-        if self.tuned.is_some() && matches!(format, Format::Nvcc | Format::Torch) && !out.json {
-            return Err(Error::new(
-                Code::BadParam,
-                "that format has only the targets, and no place for --tuned",
-            )
-            .with_fix("add --format c, rust, cmake, make or env"));
+        let format = self.format.format();
+        let request =
+            EmitRequest { format, tuned: self.tuned.as_deref(), toolkit_only: self.toolkit_only };
+        if !out.json {
+            request.check()?;
         }
-        let mut config = options.cuprobe()?.config()?;
-        if let Some(file) = &self.tuned {
-            config = config.with_tuned(file)?;
-        }
+        let config = request.config(&options.cuprobe()?)?;
         let file = named_file(&self.output);
         if let Some(path) = file {
             config.write(format, path)?;

@@ -9,7 +9,7 @@ mod completions;
 mod devices;
 mod diff;
 mod doctor;
-mod emit;
+pub mod emit;
 mod explain;
 mod features;
 mod format;

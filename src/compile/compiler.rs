@@ -15,7 +15,10 @@ use crate::{
     },
     toolkit::{nvcc::Nvcc, variables},
 };
-use std::sync::{Mutex, Once, PoisonError};
+use std::{
+    ffi::OsStr,
+    sync::{Mutex, Once, PoisonError},
+};
 
 const STEP: &str = "compiling the probe";
 
@@ -50,7 +53,7 @@ impl<'a> Compiler<'a> {
     /// compile is `Rejected`.
     pub(crate) fn compile(&self, job: &Job<'_>) -> Result<Outcome> {
         if !self.system.cache.is_usable() {
-            return self.run(&self.lay_out(job)?);
+            return self.compile_uncached(job);
         }
         // Only the tools can say what an options file holds.
         if matches!(job.author, Author::Cuprobe) && !variables::has_options_file(&self.system.env) {
@@ -91,12 +94,21 @@ impl<'a> Compiler<'a> {
     }
 
     /// A key for all that is known before any tool is asked.
-    fn key(&self, job: &Job<'_>) -> Key {
+    pub(crate) fn key(&self, job: &Job<'_>) -> Key {
+        let words = job
+            .flags
+            .iter()
+            .map(AsRef::as_ref)
+            .chain(job.paths.iter().map(|path| path.as_os_str()));
+        let words = words.map(|word: &OsStr| match word.to_str() {
+            Some(text) => job.without_out_dir(text.to_owned()).into(),
+            None => word.to_owned(),
+        });
         let mut key = Key::new("compile")
             .key(self.toolchain)
             .text(format!("{:?} {:?} {:?}", job.product, job.author, job.specific_arch))
             .texts(job.targets.iter().map(ToString::to_string))
-            .texts(&job.flags)
+            .texts(words)
             .texts(job.headers.iter().flat_map(|(name, text)| [name, text]));
         for file in &job.files {
             key = key.text(&file.name).bytes(&file.bytes);
@@ -104,13 +116,18 @@ impl<'a> Compiler<'a> {
         key
     }
 
-    fn lay_out<'b>(&'b self, job: &'b Job<'b>) -> Result<Workspace<'b>> {
+    pub(super) fn lay_out<'b>(&'b self, job: &'b Job<'b>) -> Result<Workspace<'b>> {
         let workspace = Workspace::new(self.system, self.nvcc, job)?;
         self.has_swept.call_once(|| workspace.scratch.sweep_stale_siblings());
         Ok(workspace)
     }
 
-    fn run(&self, workspace: &Workspace<'_>) -> Result<Outcome> {
+    /// For a job that is quicker to do than to look up, such as an archive.
+    pub(crate) fn compile_uncached(&self, job: &Job<'_>) -> Result<Outcome> {
+        self.run(&self.lay_out(job)?)
+    }
+
+    pub(super) fn run(&self, workspace: &Workspace<'_>) -> Result<Outcome> {
         let output = workspace.command()?.run_patiently(self.system, &workspace.scratch)?;
         if output.succeeded() {
             return workspace.collect(&output);

@@ -34,8 +34,11 @@ pub(super) fn failed_job(workspace: &Workspace<'_>, output: &Output) -> Result<O
     // A user's errors can look like any fault, so only the control's are examined. It is tried with
     // the user's flags, which may mend the toolkit, and then without, since they may be wrong.
     let control = |flags: Vec<OsString>| {
-        let product =
-            if job.product == Product::LinkedCubin { Product::Cubin } else { job.product };
+        let product = match job.product {
+            Product::LinkedCubin => Product::Cubin,
+            Product::DeviceLink | Product::Archive => Product::Object,
+            other => other,
+        };
         let file = InputFile::new("control.cu", CONTROL);
         let job = Job { author: job.author, flags, ..Job::new(file, product, &job.targets) };
         let workspace = Workspace::new(system, nvcc, &job)?;

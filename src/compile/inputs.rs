@@ -13,7 +13,7 @@ use crate::{
     base::error::Result,
     host::{
         cache::Key,
-        env::which_in,
+        env::{absolute, which_in},
         files,
         process::{Command, Output},
     },
@@ -39,6 +39,9 @@ pub(super) struct Inputs {
     pub digest: Key,
     /// The programs, headers and libraries among that.
     pub files: Vec<String>,
+    /// The sources and headers of a job in place. They count by their text, so that a checkout or
+    /// a `touch` costs no compile, and are not among `files`.
+    pub texts: Vec<String>,
     /// What [`identity_of`] gave for those files.
     pub identity: String,
     /// The first `#error` or missing header. What comes after it was not read.
@@ -50,7 +53,7 @@ pub(super) fn first_error(diagnostics: &str) -> Option<&str> {
 }
 
 pub(super) fn identity_of(files: &[String]) -> String {
-    Key::new("inputs").files(files).to_string()
+    Key::of_files(files).to_string()
 }
 
 /// What has been learned so far.
@@ -58,6 +61,7 @@ struct Survey<'a> {
     workspace: &'a Workspace<'a>,
     digest: Key,
     files: BTreeSet<PathBuf>,
+    texts: BTreeSet<PathBuf>,
     stopped_at: Option<String>,
     /// Whether all that was met can be vouched for.
     is_sure: bool,
@@ -69,6 +73,7 @@ impl Inputs {
             workspace,
             digest: Key::new("survey"),
             files: BTreeSet::new(),
+            texts: BTreeSet::new(),
             stopped_at: None,
             is_sure: true,
         };
@@ -82,15 +87,23 @@ impl Inputs {
 }
 
 impl Survey<'_> {
-    fn finish(self) -> Option<Inputs> {
+    fn finish(mut self) -> Option<Inputs> {
         if !self.is_sure {
             return None;
         }
-        let files = self.files.into_iter().map(|path| path.into_os_string().into_string().ok());
-        let files: Vec<String> = files.collect::<Option<_>>()?;
+        for source in &self.workspace.job.paths {
+            self.files.remove(&absolute(source));
+            self.files.remove(&files::real(source));
+            self.texts.insert(source.clone());
+        }
+        self.files.retain(|path| !self.texts.contains(path));
+        let as_text = |paths: BTreeSet<PathBuf>| -> Option<Vec<String>> {
+            paths.into_iter().map(|path| path.into_os_string().into_string().ok()).collect()
+        };
+        let (files, texts) = (as_text(self.files)?, as_text(self.texts)?);
         let identity = identity_of(&files);
         let digest = self.digest.text(&identity);
-        Some(Inputs { digest, files, identity, stopped_at: self.stopped_at })
+        Some(Inputs { digest, files, texts, identity, stopped_at: self.stopped_at })
     }
 
     fn add_text(&mut self, text: &str) {
@@ -231,7 +244,12 @@ impl Survey<'_> {
         self.is_sure &= !text.is_empty() && !UNTRACKABLE.iter().any(|word| text.contains(word));
         self.add_text(&text);
         for header in included_files(&text) {
-            self.add_file(Path::new(&header));
+            if self.workspace.job.paths.is_empty() {
+                self.add_file(Path::new(&header));
+            } else {
+                self.is_sure &= Path::new(&header).is_file();
+                self.texts.insert(header.into());
+            }
         }
         Ok(())
     }

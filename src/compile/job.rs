@@ -4,7 +4,10 @@ use crate::{
     Arch, Code, Error, Target,
     base::{error::Result, text},
 };
-use std::{ffi::OsString, path::Path};
+use std::{
+    ffi::OsString,
+    path::{Path, PathBuf},
+};
 
 /// What a job makes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -14,8 +17,13 @@ pub(crate) enum Product {
     HostProgram,
     Object,
     /// PTX for one target.
-    #[cfg(feature = "full")]
     Ptx,
+    /// The code for all targets, as the driver loads it.
+    Fatbin,
+    /// The object that makes the relocatable code of other objects runnable.
+    DeviceLink,
+    /// A static library of objects.
+    Archive,
     /// Machine code for one target, with the PTX and ptxas's report on each kernel.
     Cubin,
     /// Relocatable machine code after the device link, with nvlink's report on each kernel.
@@ -54,6 +62,10 @@ impl InputFile {
 pub(crate) struct Job<'a> {
     pub author: Author<'a>,
     pub files: Vec<InputFile>,
+    /// A project's files, which are compiled where they lie and not as copies.
+    pub paths: Vec<PathBuf>,
+    /// A build's own directory. Its name is in no cache key, since each profile has another.
+    pub out_dir: Option<&'a Path>,
     /// The names and texts of the embedded headers that the files may include.
     pub headers: Vec<(&'static str, &'static str)>,
     pub product: Product,
@@ -69,11 +81,29 @@ impl Job<'_> {
         Self {
             author: Author::Cuprobe,
             files: vec![file],
+            ..Self::in_place(Vec::new(), product, targets)
+        }
+    }
+
+    /// A job on a project's files, with no flags.
+    pub(crate) fn in_place(paths: Vec<PathBuf>, product: Product, targets: &[Target]) -> Self {
+        Self {
+            author: Author::User { source_dir: None, working_dir: None },
+            files: Vec::new(),
+            paths,
+            out_dir: None,
             headers: Vec::new(),
             product,
             targets: targets.to_vec(),
             flags: Vec::new(),
             specific_arch: None,
+        }
+    }
+
+    pub(super) fn without_out_dir(&self, text: String) -> String {
+        match self.out_dir {
+            Some(dir) => text.replace(&*dir.to_string_lossy(), "$OUT_DIR"),
+            None => text,
         }
     }
 }

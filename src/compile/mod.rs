@@ -3,13 +3,15 @@
 //! A `Workspace` lays the job out in a temporary directory. To use the cache, the compiler reads
 //! nvcc's plan (`dryrun`), and asks the preprocessor and the linker what they would read now
 //! (`inputs`). After a failure, `diagnose` finds out whether the toolkit is at fault.
-//! `built_in`, `probe` and `test_kernel` make the jobs.
+//! `in_place` also says what a project's file read. `built_in`, `probe` and `test_kernel`
+//! make cuprobe's own jobs.
 
 pub(crate) mod built_in;
 mod compiler;
 pub(crate) mod diagnose;
 pub(crate) mod dryrun;
 mod entry;
+mod in_place;
 mod inputs;
 mod job;
 pub(crate) mod probe;

@@ -41,16 +41,21 @@ fn fix_for_ptxas(line: &str) -> &'static str {
     }
 }
 
+/// The first line in which the compiler or the linker says what is wrong.
+pub(crate) fn first_error(said: &str) -> Option<&str> {
+    let marks = ["error", "fatal", "undefined reference", "cannot find"];
+    let first = said.lines().find(|line| marks.iter().any(|mark| line.contains(mark)));
+    // The linker's last line only says that it failed.
+    first.filter(|line| !line.starts_with("collect2"))
+}
+
 /// The error for `subject`, of which the compiler has `said` this, with these `macros` defined.
 pub(crate) fn rejected(unit: &Unit, subject: &str, macros: &Point, said: &str) -> Error {
     let mut message = format!("{subject} does not compile");
     let mut fix = "correct the source; `cuprobe render` shows it with its macros".to_owned();
     let mut evidence = said;
 
-    let marks = ["error", "fatal", "undefined reference", "cannot find"];
-    let first_error = said.lines().find(|line| marks.iter().any(|mark| line.contains(mark)));
-    // The linker's last line only says that it failed.
-    if let Some(line) = first_error.filter(|line| !line.starts_with("collect2")) {
+    if let Some(line) = first_error(said) {
         message += &format!(": {}", text::excerpt(line));
         // Warnings can fill an excerpt before the first error.
         evidence = &said[said.find(line).unwrap_or(0)..];

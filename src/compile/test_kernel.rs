@@ -73,13 +73,10 @@ impl<'a> TestKernel<'a> {
     /// Links with no help from cuprobe beyond `extra`.
     pub(crate) fn link(&self, extra: Option<OsString>) -> Result<Program> {
         let job = Job {
-            specific_arch: None,
             author: super::Author::Cuprobe,
             files: self.objects.clone(),
-            headers: Vec::new(),
-            product: Product::Program,
-            targets: self.targets.to_vec(),
             flags: Vec::from_iter(extra),
+            ..Job::in_place(Vec::new(), Product::Program, self.targets)
         };
         Ok(Program::from_bytes(self.compiler.compile(&job)?.required()?.bytes))
     }

@@ -87,14 +87,18 @@ impl<'a> Workspace<'a> {
 
     fn files_and_output(&self, output: &Path) -> Vec<PathBuf> {
         let files = self.job.files.iter().map(|file| self.dir.join(&file.name));
-        files.chain(["-o".into(), output.to_owned()]).collect()
+        files
+            .chain(self.job.paths.iter().cloned())
+            .chain(["-o".into(), output.to_owned()])
+            .collect()
     }
 
     fn product_path(&self) -> PathBuf {
         self.scratch.path().join(match self.job.product {
             Product::Program | Product::HostProgram => format!("product{EXE_SUFFIX}"),
-            Product::Object => "product.o".into(),
-            #[cfg(feature = "full")]
+            Product::Object | Product::DeviceLink => "product.o".into(),
+            Product::Archive => "product.a".into(),
+            Product::Fatbin => "product.fatbin".into(),
             Product::Ptx => "product.ptx".into(),
             Product::Cubin | Product::LinkedCubin | Product::AssembledCubin => {
                 "product.cubin".into()
@@ -110,7 +114,9 @@ impl<'a> Workspace<'a> {
             Product::Program => &[],
             Product::HostProgram => &["-cudart", "none"],
             Product::Object => &["-c"],
-            #[cfg(feature = "full")]
+            Product::DeviceLink => &["-dlink"],
+            Product::Archive => &["-lib"],
+            Product::Fatbin => &["-fatbin"],
             Product::Ptx => &["-ptx", "--keep"],
             Product::Cubin => &["-cubin", "--keep", "-Xptxas=-v"],
             Product::LinkedCubin => &["-dlink", "-cubin", "--resource-usage"],
@@ -146,7 +152,7 @@ impl<'a> Workspace<'a> {
         let path = self.scratch.path().to_string_lossy();
         // nvcc also makes a module's name of the path.
         let as_identifier = path.replace(|c: char| !c.is_ascii_alphanumeric(), "_");
-        text.replace(&*path, "").replace(&as_identifier, "")
+        self.job.without_out_dir(text.replace(&*path, "").replace(&as_identifier, ""))
     }
 
     /// What the compiler printed, with the paths that the author knows.

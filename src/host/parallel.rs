@@ -78,6 +78,23 @@ impl<'a> Pool<'a> {
         }
     }
 
+    /// Runs the two side by side if a job may be added just now, and otherwise in turn.
+    pub(crate) fn both<A: Send, B>(
+        &self,
+        first: impl FnOnce() -> A + Send,
+        second: impl FnOnce() -> B,
+    ) -> (A, B) {
+        let token = self.jobserver.map(jobserver::Client::try_acquire);
+        if self.size == 1 || matches!(token, Some(Ok(None) | Err(_))) {
+            return (first(), second());
+        }
+        let first_then_release = move || {
+            let _token = token;
+            first()
+        };
+        both(first_then_release, second)
+    }
+
     /// Keeps the items' order. The first error stops the items that have not begun, except that
     /// when the machine runs out of something, what is left is tried with half as many threads.
     pub(crate) fn try_map<T: Sync, U: Send>(

@@ -17,7 +17,7 @@ use crate::{
 #[cfg_attr(feature = "full", derive(serde::Serialize))]
 #[non_exhaustive]
 pub struct Config {
-    /// What to compile for. It is empty only on docs.rs.
+    /// What to compile for. It is empty only on docs.rs, and in a [`toolkit_config`](crate::Cuprobe::toolkit_config).
     pub targets: Vec<Target>,
     /// The facts on which all those GPUs agree, if any GPU is known.
     pub device: Option<Device>,
@@ -30,6 +30,13 @@ pub struct Config {
 }
 
 impl Config {
+    /// With no targets and no GPU.
+    pub(crate) fn of_toolkit(system: &System, nvcc: Option<&Nvcc>) -> Self {
+        let toolkit =
+            nvcc.map(|nvcc| Toolkit { selected: true, ..toolkit::describe(system, nvcc) });
+        Self { toolkit, warnings: system.take_warnings(), ..Self::default() }
+    }
+
     /// The targets as flags for nvcc.
     pub fn gencode(&self) -> Vec<String> {
         self.targets.iter().map(|target| target.gencode()).collect()
@@ -84,6 +91,8 @@ pub(crate) struct Plan {
     pub devices: Vec<Device>,
     /// Whether the targets follow from the GPUs, and not from a list.
     pub follows_gpus: bool,
+    /// The option, variable or GPUs that gave the targets.
+    pub origin: &'static str,
 }
 
 impl Plan {
@@ -119,17 +128,11 @@ impl Plan {
         arch.runs_on(own) && !chosen.ptx && chosen.arch.capability() == arch.capability()
     }
 
-    pub(crate) fn config(&self, system: &System, nvcc: Option<&Nvcc>) -> Config {
+    /// Fails if one call of nvcc cannot build all the targets.
+    pub(crate) fn config(&self, system: &System, nvcc: Option<&Nvcc>) -> Result<Config> {
+        wanted::check_together(&self.targets)?;
         let device = (!self.devices.is_empty()).then(|| Device::shared_by(&self.devices));
-        let toolkit =
-            nvcc.map(|nvcc| Toolkit { selected: true, ..toolkit::describe(system, nvcc) });
-        Config {
-            targets: self.targets.clone(),
-            device,
-            toolkit,
-            tuned: None,
-            warnings: system.take_warnings(),
-        }
+        Ok(Config { targets: self.targets.clone(), device, ..Config::of_toolkit(system, nvcc) })
     }
 }
 
@@ -162,5 +165,11 @@ pub(crate) fn plan(
     let is_named = query.recording.is_some() || query.selector.device.is_some();
     let devices = devices::covered(system, candidates.clone(), &targets, &wanted, is_named)?;
     devices::warn_of_facts(system, &devices);
-    Ok(Plan { targets, candidates, devices, follows_gpus: wanted.needs_devices() })
+    Ok(Plan {
+        targets,
+        candidates,
+        devices,
+        follows_gpus: wanted.needs_devices(),
+        origin: wanted.origin(),
+    })
 }

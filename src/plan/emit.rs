@@ -1,5 +1,6 @@
 //! A build's configuration in the languages of build systems. Text stays text in each.
 
+use super::torch;
 use crate::{
     Config, Target, Tuned,
     base::{
@@ -31,12 +32,26 @@ pub enum Format {
     Rust,
     /// The targets as a value for `TORCH_CUDA_ARCH_LIST`.
     Torch,
+    /// The file `cuprobe-config.cmake`, for `find_package`. It does not depend on the configuration.
+    CmakePackage,
 }
 
+const CMAKE_PACKAGE: &str = include_str!("../../cmake/cuprobe-config.cmake");
 const NOTICE: &str = "Written by cuprobe. What it does not know is left undefined.";
 
 fn cmake_target(target: &Target) -> String {
     format!("{}-{}", target.arch.number(), if target.ptx { "virtual" } else { "real" })
+}
+
+/// A list for CMake, and otherwise as in `PATH`.
+fn path_list(dirs: &[PathBuf], format: Format) -> Option<String> {
+    if dirs.is_empty() {
+        return None;
+    }
+    if format == Format::Cmake {
+        return Some(join(dirs.iter().map(|dir| dir.display()), ";"));
+    }
+    Some(std::env::join_paths(dirs).ok()?.to_string_lossy().into_owned())
 }
 
 fn cmake_string(text: &str) -> String {
@@ -47,6 +62,13 @@ fn cmake_string(text: &str) -> String {
         _ => c.to_string(),
     };
     format!("\"{}\"", text.chars().map(escape).collect::<String>())
+}
+
+/// The package, which looks last of all beside the program that writes it.
+fn cmake_package() -> String {
+    let writer = std::env::current_exe().unwrap_or_default();
+    let dir = cmake_string(&writer.parent().unwrap_or(&writer).to_string_lossy());
+    CMAKE_PACKAGE.replace("${cuprobe_writer_dir}", &dir)
 }
 
 /// `$()` expands to nothing, and keeps Make from acting on the character next to it.
@@ -80,7 +102,7 @@ fn line(format: Format, name: &str, constant: &Constant) -> Option<String> {
         (Format::Make, _, text) => format!("{prefixed} := {}", make_string(&text?)),
         (Format::Cmake, _, Some(text)) => format!("set({prefixed} {})", cmake_string(&text)),
         (Format::Cmake, _, None) => format!("unset({prefixed})"),
-        (Format::Nvcc | Format::Torch, ..) => return None,
+        (Format::Nvcc | Format::Torch | Format::CmakePackage, ..) => return None,
     })
 }
 
@@ -122,7 +144,7 @@ impl Tuned {
 
 impl Config {
     /// Each name, its meaning and its value. No name is a variable that cuprobe reads.
-    fn constants(&self) -> Vec<(&'static str, &'static str, Constant)> {
+    fn constants(&self, format: Format) -> Vec<(&'static str, &'static str, Constant)> {
         let list = |spell: fn(&Target) -> String, separator| {
             if self.targets.is_empty() {
                 return Constant::Text(None);
@@ -135,6 +157,10 @@ impl Config {
         let nvcc = toolkit.map(|toolkit| &toolkit.nvcc);
         let root = toolkit.and_then(|toolkit| toolkit.root.as_ref());
         let library_dir = toolkit.and_then(|toolkit| toolkit.library_dir.as_ref());
+        let version = toolkit.and_then(|toolkit| toolkit.version).map(|it| it.to_string());
+        let include_dirs = toolkit.and_then(|toolkit| path_list(&toolkit.include_dirs, format));
+        let host_compiler = toolkit.and_then(|toolkit| toolkit.host_compiler.as_ref());
+        let libdevice = toolkit.and_then(|toolkit| toolkit.libdevice.as_ref());
         let mut constants = vec![
             ("TARGETS", "The targets, separated by spaces.", list(Target::to_string, " ")),
             ("GENCODE", "The targets as flags for nvcc.", list(|target| target.gencode(), " ")),
@@ -142,23 +168,22 @@ impl Config {
             ("TOOLKIT_NVCC", "The path of nvcc.", path(nvcc)),
             ("TOOLKIT_ROOT", "The toolkit's directory.", path(root)),
             ("TOOLKIT_LIBRARY_DIR", "The runtime library's directory.", path(library_dir)),
+            ("TOOLKIT_VERSION", "nvcc's version.", Constant::Text(version)),
+            (
+                "TOOLKIT_INCLUDE_DIRS",
+                "The headers' directories, separated as in `PATH`.",
+                Constant::Text(include_dirs),
+            ),
+            ("TOOLKIT_HOST_COMPILER", "The C++ compiler that nvcc calls.", path(host_compiler)),
+            ("TOOLKIT_LIBDEVICE", "The path of libdevice's bitcode.", path(libdevice)),
         ];
         constants.extend(self.device.clone().unwrap_or_default().constants());
         constants
     }
 
-    /// PyTorch cannot ask for PTX alone, so such a target gets its machine code too.
-    fn torch_list(&self) -> String {
-        let entry = |same: &[Target]| {
-            let ptx = if same.iter().any(|target| target.ptx) { "+PTX" } else { "" };
-            format!("{}{}{ptx}", same[0].arch.capability(), same[0].arch.suffix())
-        };
-        join(self.targets.chunk_by(|a, b| a.arch == b.arch).map(entry), ";")
-    }
-
     fn definitions(&self, format: Format) -> String {
         let mut text = String::new();
-        for (name, meaning, constant) in self.constants() {
+        for (name, meaning, constant) in self.constants(format) {
             let Some(line) = line(format, name, &constant) else { continue };
             text += &definition(format, meaning, &line);
         }
@@ -169,7 +194,8 @@ impl Config {
     pub fn render(&self, format: Format) -> String {
         let mut head = match format {
             Format::Nvcc => return self.gencode().join(" ") + "\n",
-            Format::Torch => return self.torch_list() + "\n",
+            Format::Torch => return torch::list(&self.targets) + "\n",
+            Format::CmakePackage => return cmake_package(),
             Format::C => format!("/* {NOTICE} */\n"),
             Format::Rust => "// Written by cuprobe. What it does not know is `None`.\n".into(),
             // A comment would swallow the rest of an unquoted `eval $(cuprobe emit ...)`.
@@ -181,6 +207,19 @@ impl Config {
             head += "define cuprobe_newline\n\n\nendef\n";
         }
         head + &body
+    }
+
+    /// This configuration, less the targets that `format` cannot name. Only [`Format::Torch`] has
+    /// such. One is left out, with a warning, if another runs on its GPUs, as 8.6 does on 8.8.
+    ///
+    /// # Errors
+    ///
+    /// `arch-unsupported` if that would lose a GPU, or the instructions of an `f` target.
+    pub fn for_format(mut self, format: Format) -> Result<Self> {
+        if format == Format::Torch {
+            self.targets = torch::accepted(&self.targets, &mut self.warnings)?;
+        }
+        Ok(self)
     }
 
     /// Writes the file, unless it already says the same, so that what depends on it is not rebuilt.

@@ -1,5 +1,6 @@
 //! Decides what to compile for.
 
+use super::torch;
 use crate::{
     Arch, ArchList, Code, Device, Error, Target, Variant, Warning, base::error::Result,
     gpus::recording::Recording, host::system::System, toolkit::nvcc::Nvcc,
@@ -16,6 +17,12 @@ pub(crate) struct Wanted {
     pub recording: Option<Recording>,
 }
 
+/// Such a value tells CMake to pass no targets at all.
+fn is_false_to_cmake(value: &str) -> bool {
+    let value = value.trim().to_uppercase();
+    ["0", "OFF", "NO", "FALSE", "N", "IGNORE"].contains(&&*value) || value.ends_with("NOTFOUND")
+}
+
 /// The list in the first variable that is set, with that variable's name.
 fn from_variables(
     system: &System,
@@ -23,11 +30,14 @@ fn from_variables(
 ) -> Result<Option<(ArchList, &'static str)>> {
     let foreign: &[&str] = if has_recording { &[] } else { &FOREIGN_VARIABLES };
     for &name in ["CUPROBE_ARCH"].iter().chain(foreign) {
-        if let Some(text) = system.env.text(name) {
-            let list =
-                ArchList::parse(&text, name == "CUDAARCHS").map_err(|error| error.about(name))?;
-            return Ok(Some((list, name)));
-        }
+        let Some(text) = system.env.text(name) else { continue };
+        let list = match name {
+            "CUDAARCHS" if is_false_to_cmake(&text) => continue,
+            "CUDAARCHS" => ArchList::parse(&text, true),
+            "TORCH_CUDA_ARCH_LIST" => ArchList::parse(&torch::without_names(&text), false),
+            _ => ArchList::parse(&text, false),
+        };
+        return Ok(Some((list.map_err(|error| error.about(name))?, name)));
     }
     Ok(None)
 }
@@ -114,4 +124,18 @@ pub(crate) fn check(nvcc: &Nvcc, targets: &[Target]) -> Result<Vec<Target>> {
     named.sort_unstable();
     named.dedup();
     Ok(named)
+}
+
+/// Fails if one call of nvcc cannot build all of `targets`.
+pub(crate) fn check_together(targets: &[Target]) -> Result<()> {
+    for family in targets.iter().filter(|one| !one.ptx && one.arch.variant() == Variant::Family) {
+        let plain = Target::machine_code(family.arch.capability().into());
+        if targets.contains(&plain) {
+            let message =
+                format!("nvcc cannot build both {plain} and {family}, which are for the same GPUs");
+            let fix = format!("keep {family}, which has all the instructions of {plain}");
+            return Err(Error::new(Code::BadArch, message).with_fix(fix));
+        }
+    }
+    Ok(())
 }

@@ -38,7 +38,7 @@ fn options(flags: &[OsString]) -> Vec<(String, String)> {
 }
 
 /// Refuses the flags that would change what nvcc makes, or where it puts it.
-pub(super) fn check(flags: &[OsString]) -> Result<()> {
+pub(crate) fn check(flags: &[OsString]) -> Result<()> {
     for (option, _) in options(flags) {
         if TARGET_OPTIONS.contains(&&*option) || OUTPUT_OPTIONS.contains(&&*option) {
             return Err(Error::new(Code::BadParam, format!("{option} is for cuprobe to set"))
@@ -49,7 +49,7 @@ pub(super) fn check(flags: &[OsString]) -> Result<()> {
 }
 
 /// The directories of includes that the flags plainly name.
-pub(super) fn include_dirs(flags: &[OsString]) -> Vec<PathBuf> {
+pub(crate) fn include_dirs(flags: &[OsString]) -> Vec<PathBuf> {
     let mut dirs = Vec::new();
     for (option, list) in options(flags) {
         if INCLUDE_OPTIONS.contains(&&*option) {
@@ -57,6 +57,21 @@ pub(super) fn include_dirs(flags: &[OsString]) -> Vec<PathBuf> {
         }
     }
     dirs
+}
+
+/// The files that the flags name for nvcc to read more flags from.
+pub(crate) fn flag_files(flags: &[OsString]) -> Vec<PathBuf> {
+    let mut paths = Vec::new();
+    for (option, list) in options(flags) {
+        if FLAG_FILES.contains(&&*option) {
+            paths.extend(list.split(',').map(PathBuf::from));
+        } else if passes_on_its_value(&option) {
+            paths.extend(
+                list.split([',', ' ']).filter_map(|word| word.strip_prefix('@')).map(PathBuf::from),
+            );
+        }
+    }
+    paths
 }
 
 /// The headers that `-include` puts before the source.
@@ -88,11 +103,7 @@ pub(super) fn files(flags: &[OsString]) -> Vec<PathBuf> {
         }
         previous = word;
     }
-    for (option, list) in options(flags) {
-        if FLAG_FILES.contains(&&*option) {
-            paths.extend(list.split(',').map(PathBuf::from));
-        }
-    }
+    paths.extend(flag_files(flags));
     paths.extend(dirs.iter().flat_map(|dir| libraries.iter().map(|name| dir.join(name))));
     paths.retain(|path| path.is_file());
     paths

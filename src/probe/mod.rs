@@ -7,7 +7,7 @@ pub(crate) mod declaration;
 pub(crate) mod digest;
 #[cfg(feature = "full")]
 pub(crate) mod expression;
-mod flags;
+pub(crate) mod flags;
 mod headers;
 #[cfg(feature = "full")]
 pub(crate) mod instances;

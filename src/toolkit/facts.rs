@@ -12,6 +12,7 @@ pub(crate) struct Facts {
     pub search_path: Option<String>,
     pub include_dirs: Vec<PathBuf>,
     pub library_dirs: Vec<PathBuf>,
+    pub libdevice_dir: Option<PathBuf>,
     pub host_compiler: String,
     pub host_linker: String,
     pub targets: Vec<Arch>,
@@ -25,6 +26,7 @@ crate::base::json::from_object!(
         search_path,
         include_dirs,
         library_dirs,
+        libdevice_dir,
         host_compiler,
         host_linker,
         targets
@@ -44,10 +46,10 @@ impl Facts {
     pub(super) fn to_json(&self) -> Vec<u8> {
         let Self { version, search_path, host_compiler, host_linker, targets, .. } = self;
         // These paths were read from text, so they are UTF-8.
-        let Self { bin, include_dirs, library_dirs, .. } = self;
+        let Self { bin, include_dirs, library_dirs, libdevice_dir, .. } = self;
         let object = serde_json::json!({
             "version": version, "bin": bin, "search_path": search_path, "targets": targets,
-            "include_dirs": include_dirs, "library_dirs": library_dirs,
+            "include_dirs": include_dirs, "library_dirs": library_dirs, "libdevice_dir": libdevice_dir,
             "host_compiler": host_compiler, "host_linker": host_linker,
         });
         object.to_string().into()
@@ -82,6 +84,7 @@ impl Facts {
             search_path: setting("PATH").map(str::to_owned),
             include_dirs: dirs("INCLUDES", "-I"),
             library_dirs: dirs("LIBRARIES", "-L"),
+            libdevice_dir: setting("NVVMIR_LIBRARY_DIR").map(PathBuf::from),
             host_compiler: program(steps(dryrun).find(|step| step.contains(" -D__CUDACC__"))?)?,
             host_linker: program(steps(dryrun).next_back()?)?,
             targets: Vec::new(),

@@ -50,6 +50,9 @@ pub struct Toolkit {
     /// The directory of its runtime library.
     #[cfg_attr(feature = "full", serde(serialize_with = "crate::base::json::lossy::option"))]
     pub library_dir: Option<PathBuf>,
+    /// The bitcode of its maths functions, for compilers other than nvcc.
+    #[cfg_attr(feature = "full", serde(serialize_with = "crate::base::json::lossy::option"))]
+    pub libdevice: Option<PathBuf>,
     /// Why it cannot even plan a build. `None` is no proof that it works; the doctor gives that.
     pub problem: Option<Error>,
 }
@@ -177,6 +180,7 @@ pub(crate) fn describe(system: &System, nvcc: &Nvcc) -> Toolkit {
             .map(|dir| crate::host::files::real(dir))
             .collect(),
         library_dir: nvcc.library_dir().map(|dir| crate::host::files::real(&dir)),
+        libdevice: nvcc.libdevice(),
         problem: None,
     }
 }
@@ -205,6 +209,7 @@ pub(crate) fn describe_broken(system: &System, candidate: Candidate, problem: Er
         host_compiler: None,
         include_dirs: Vec::new(),
         library_dir: None,
+        libdevice: None,
         problem: Some(problem),
     }
 }

@@ -166,6 +166,11 @@ impl Nvcc {
         dirs.find(|dir| dir.join(platform::STATIC_RUNTIME).is_file())
     }
 
+    pub(crate) fn libdevice(&self) -> Option<PathBuf> {
+        let newest = files::newest_first(self.facts.libdevice_dir.as_ref()?, "libdevice.");
+        newest.first().map(|path| files::real(path))
+    }
+
     /// The `-L` without which the 13.0 wheel cannot link: it looks in `lib64` and ships `lib`.
     pub(crate) fn missing_library_flag(&self) -> Option<OsString> {
         let dir = self.library_dir().filter(|dir| !self.facts.library_dirs.contains(dir))?;

@@ -240,7 +240,9 @@ pub(crate) fn switch_to(env: &Env, nvcc: &Path) -> String {
     let mut command = "export ".to_owned();
     for (names, wanted) in [(NVCC_VARIABLES, nvcc), (ROOT_VARIABLES, root)] {
         for name in names {
-            if env.get(name).is_some_and(|value| value != wanted) {
+            // Meson and PyTorch look there, and not on `PATH`.
+            let is_needed = *name == "CUDA_HOME" && env.get(name).is_none();
+            if is_needed || env.get(name).is_some_and(|value| value != wanted) {
                 command += &format!("{name}={} ", quote(wanted));
             }
         }

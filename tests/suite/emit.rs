@@ -173,3 +173,41 @@ fn writing_to_stdout_or_through_a_link_destroys_nothing() {
         ln -s later link; cuprobe emit --format torch -o link; cat log later";
     machine.shell(script).prints("old\n9.0\n9.0");
 }
+
+#[test]
+fn other_tools_variables_mean_what_they_mean_to_those_tools() {
+    let machine = Machine::new(H100).without_toolkit();
+    for (name, list) in [
+        ("Hopper", "9.0+PTX"),
+        ("Ampere", "8.0;8.6+PTX"),
+        ("Blackwell", "10.0;10.3;12.0;12.1+PTX"),
+        ("Ampere+Tegra Turing", "7.5+PTX;8.7"),
+    ] {
+        machine.var("TORCH_CUDA_ARCH_LIST", name).run("emit --format torch").prints(list);
+    }
+    for off in ["OFF", "false"] {
+        machine.var("CUDAARCHS", off).run("emit --format torch").prints("9.0").quietly();
+    }
+}
+
+#[test]
+fn no_list_is_given_that_its_consumer_would_refuse() {
+    let machine = Machine::without_gpu().with_toolkit(&kit::root("13.0"));
+    let all = machine.run("emit --format torch --arch all").warns("arch-unsupported");
+    all.prints("7.5;8.0;8.6;8.7;8.9;9.0;10.0;10.3;11.0;12.0+PTX;12.1");
+    for list in ["100f", "88"] {
+        machine.fails(&format!("emit --format torch --arch {list}"), "arch-unsupported", 3);
+    }
+
+    machine.file("k.cu", "__global__ void k() {}");
+    let pair = "nvcc -fatbin k.cu $(cuprobe emit --arch 100) $(cuprobe emit --arch 100f)";
+    assert!(machine.shell(pair).stderr.contains("The same GPU code"));
+    assert!(mentions(
+        &machine.fails("emit --arch '100;100f'", "bad-arch", 2),
+        "sm_100 and sm_100f"
+    ));
+    let doctor = machine.run("doctor --compile-only --arch '100;100f'");
+    assert!(doctor.stdout.contains("sm_100 and sm_100f"), "{doctor:#?}");
+    let allowed = "nvcc -fatbin k.cu $(cuprobe emit --arch 'compute_100;100f;100a;103')";
+    assert_eq!(machine.shell(allowed).stderr, "");
+}

@@ -1,4 +1,4 @@
-//! The examples, built by the real Cargo and CMake with no GPU.
+//! The examples, built by the real Cargo with no GPU.
 
 use crate::support::*;
 use std::{fs, path::Path, process::Command};
@@ -12,7 +12,7 @@ int main() {
     });
 }"#;
 
-fn with_cargo(machine: &Machine) -> Machine {
+pub fn with_cargo(machine: &Machine) -> Machine {
     let home =
         std::env::var("CARGO_HOME").unwrap_or_else(|_| std::env::var("HOME").unwrap() + "/.cargo");
     let target = Path::new(env!("CARGO_TARGET_TMPDIR")).join("example");
@@ -20,6 +20,7 @@ fn with_cargo(machine: &Machine) -> Machine {
     machine
         .prepend("PATH", tools)
         .var("CARGO_HOME", home)
+        .var("RUSTUP_HOME", std::env::var("RUSTUP_HOME").unwrap_or_default())
         .var("CARGO_TARGET_DIR", target)
         .var("CARGO_NET_OFFLINE", "true")
 }
@@ -27,7 +28,7 @@ fn with_cargo(machine: &Machine) -> Machine {
 #[test]
 fn the_cargo_example_is_tuned_and_built_and_rebuilds_only_when_its_gpu_changes() {
     let machine = with_cargo(&Machine::new("").without(sim::DRIVER));
-    // A copy, so that the test can add a second file.
+    // A copy, so that the test can tune it.
     let crate_dir = machine.path("cwd");
     succeed(
         Command::new("cp")
@@ -73,20 +74,6 @@ fn the_cargo_example_is_tuned_and_built_and_rebuilds_only_when_its_gpu_changes()
     let untuned = run(&machine.var("CUPROBE_GPU", "l4"));
     assert_eq!(untuned.stdout, "348 blocks for NVIDIA L4, without clusters\n");
     assert!(untuned.stderr.contains("has no point for NVIDIA L4"), "{untuned:#?}");
-
-    let second = "#include \"cuprobe.h\"\nstatic_assert(CUPROBE_SM_COUNT == 132 && FROM_CXXFLAGS, \"\");\n\
-        #ifdef __CUDACC_DEBUG__\n#error\n#endif\n__global__ void second() {}\n";
-    write(crate_dir.join("src/second.cu"), second);
-    write(
-        crate_dir.join("build.rs"),
-        example("build.rs").replace(".compile(", ".file(\"src/second.cu\").compile("),
-    );
-    let flagged = h100.var("CXXFLAGS", "-O2 -fstack-protector-strong -DFROM_CXXFLAGS=1");
-    // GNU ld, unlike rustc's own default, depends on the order of libraries.
-    let both = flagged.shell(
-        "cargo rustc --locked -- -C link-arg=-fuse-ld=bfd; \"$CARGO_TARGET_DIR\"/debug/saxpy",
-    );
-    assert!(both.stderr.contains("CUDA error 35"), "{both:#?}");
 }
 
 #[test]
@@ -97,18 +84,6 @@ fn the_examples_probes_compile_and_link_with_the_real_runtime() {
         assert_eq!(each(&answer, "/error/cuda/number"), serde_json::json!([35]), "{answer:#}");
         assert!(!mentions(&answer["warnings"], "compiler-warning"), "{answer:#}");
     }
-}
-
-#[test]
-fn the_cmake_example_builds() {
-    let machine = Machine::new("").without(sim::DRIVER).var("CUPROBE_GPU", "h100-pcie");
-    let machine = machine.prepend("PATH", Path::new(machine::BINARY).parent().unwrap());
-    let machine = machine.prepend("PATH", kit::cmake_bin());
-    let run = machine.shell(&format!(
-        "{{ cmake -S {EXAMPLES}/cmake -B . && cmake --build . -v; }} >&2; ./count_blocks"
-    ));
-    assert!(run.stdout.starts_with("114 blocks for sm_90\n0 ran: "), "{run:#?}");
-    assert!(run.stderr.contains("arch=compute_90,code=[sm_90]"), "{run:#?}");
 }
 
 #[test]

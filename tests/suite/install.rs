@@ -4,7 +4,7 @@ use std::process::Command;
 const TOOLKITS: &str = "home/.local/share/cuprobe/toolkits";
 
 /// A machine whose `python3` is the real one, with this process's settings for pip.
-fn online(machine: &Machine) -> Machine {
+pub fn online(machine: &Machine) -> Machine {
     let python = succeed(Command::new("python3").args(["-c", "import sys; print(sys.executable)"]));
     script(
         machine.path("py/python3"),

@@ -4,6 +4,7 @@
 
 mod binary_cache;
 mod build_script;
+mod builds;
 mod catalog;
 mod children;
 mod clock;

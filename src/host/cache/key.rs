@@ -7,7 +7,7 @@ use xxhash_rust::xxh3::xxh3_128;
 /// The length of a key as text.
 pub(super) const DIGITS: usize = 32;
 /// Raised when entries are made or read in a new way, so that older ones are passed over.
-const ENTRY_FORMAT: &str = "2";
+const ENTRY_FORMAT: &str = "3";
 
 /// A hash of everything that an entry depends on, built one ingredient at a time.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -47,6 +47,18 @@ impl Key {
 
     pub(crate) fn files(self, paths: impl IntoIterator<Item = impl AsRef<Path>>) -> Self {
         self.key(paths.into_iter().fold(Self(0), Self::file))
+    }
+
+    /// The identity of these files alone.
+    pub(crate) fn of_files(paths: &[String]) -> Self {
+        // One hash for all, since a build script is not optimised and has thousands.
+        let mut text = String::new();
+        for path in paths {
+            text += path;
+            text += &std::fs::metadata(path).map(|meta| platform::stamp(&meta)).unwrap_or_default();
+            text.push('\0');
+        }
+        Self::new("inputs").text(text)
     }
 
     pub(crate) fn vars(self, env: &Env, names: &[&str]) -> Self {

@@ -12,6 +12,7 @@ use std::{
     io,
     os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt},
     path::{Path, PathBuf},
+    time::{Duration, SystemTime},
 };
 
 pub(crate) const DRIVER_LIBRARY: &str =
@@ -25,7 +26,15 @@ pub(crate) const LOADER_FLAGS: &[&str] = &["-ldl"];
 pub(crate) const RUNTIME_LIBRARIES: &[&str] = &["cudart_static", "dl", "rt", "pthread"];
 pub(crate) const LATE_LINK_FLAGS: &[&str] =
     &["-lcudart_static", "-ldl", "-lrt", "-lpthread", "-lc"];
+pub(crate) const CXX_LIBRARY: Option<&str> = Some("stdc++");
+/// For the host code of a library that Rust links. An author's own `-O` comes later, and wins.
+pub(crate) const LIBRARY_FLAGS: &[&str] = &["-Xcompiler=-fPIC,-O2"];
+pub(crate) const OBJECT_EXTENSION: &str = "o";
 pub(crate) const LEAN_LINK_FLAGS: &[&str] = &["-Xcompiler=-nodefaultlibs", "-lc"];
+
+pub(crate) fn static_library(name: &str) -> String {
+    format!("lib{name}.a")
+}
 
 pub(crate) fn variable_name(name: OsString) -> OsString {
     name
@@ -98,10 +107,14 @@ pub(crate) fn compiler_dirs(env: &Env) -> Vec<PathBuf> {
 /// Adds the links that wheels cannot hold, and that nvcc and `-lcudart` look for.
 #[cfg(feature = "full")]
 pub(crate) fn complete_wheel_layout(root: &Path) -> io::Result<()> {
+    // Meson looks for the libraries only there.
+    let processor = if cfg!(target_arch = "aarch64") { "sbsa" } else { std::env::consts::ARCH };
+    let target_dir = format!("targets/{processor}-linux");
     let shared = files::list(&root.join("lib"), "libcudart.so.").into_iter().take(1);
     let links = shared
         .map(|library| (files::name(&library), "lib/libcudart.so"))
-        .chain([("lib".into(), "lib64")]);
+        .chain([("lib".into(), "lib64"), ("..".into(), &*target_dir)]);
+    std::fs::create_dir_all(root.join("targets"))?;
     let mut absent = links.filter(|(_, link)| !root.join(link).exists());
     absent.try_for_each(|(target, link)| std::os::unix::fs::symlink(target, root.join(link)))
 }
@@ -110,6 +123,13 @@ pub(crate) fn complete_wheel_layout(root: &Path) -> io::Result<()> {
 pub(crate) fn stamp(meta: &Metadata) -> String {
     let (seconds, nanoseconds) = (meta.ctime(), meta.ctime_nsec());
     format!("{} {} {seconds}.{nanoseconds}", meta.len(), meta.ino())
+}
+
+/// When the file, or its name, last changed.
+pub(crate) fn change_time(meta: &Metadata) -> Option<SystemTime> {
+    let since_epoch =
+        Duration::new(meta.ctime().try_into().ok()?, meta.ctime_nsec().try_into().ok()?);
+    SystemTime::UNIX_EPOCH.checked_add(since_epoch)
 }
 
 /// Changes when a kernel object is made anew. Times in sysfs change for other reasons as well.

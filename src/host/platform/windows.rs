@@ -21,7 +21,15 @@ pub(crate) const HOST_COMPILER: &str = "cl.exe";
 pub(crate) const LOADER_FLAGS: &[&str] = &[];
 pub(crate) const RUNTIME_LIBRARIES: &[&str] = &["cudart_static"];
 pub(crate) const LATE_LINK_FLAGS: &[&str] = &[];
+pub(crate) const CXX_LIBRARY: Option<&str> = None;
+/// Rust links the C runtime as a DLL.
+pub(crate) const LIBRARY_FLAGS: &[&str] = &["-Xcompiler=/MD,/O2"];
+pub(crate) const OBJECT_EXTENSION: &str = "obj";
 pub(crate) const LEAN_LINK_FLAGS: &[&str] = &[];
+
+pub(crate) fn static_library(name: &str) -> String {
+    format!("{name}.lib")
+}
 
 pub(crate) fn variable_name(name: OsString) -> OsString {
     name.to_ascii_uppercase()
@@ -78,6 +86,10 @@ pub(crate) fn complete_wheel_layout(_: &Path) -> io::Result<()> {
 
 pub(crate) fn stamp(meta: &Metadata) -> String {
     format!("{} {} {}", meta.len(), meta.creation_time(), meta.last_write_time())
+}
+
+pub(crate) fn change_time(meta: &Metadata) -> Option<std::time::SystemTime> {
+    meta.modified().ok()
 }
 
 pub(crate) fn generation(meta: &Metadata) -> u64 {

@@ -93,6 +93,7 @@ impl BuildChecks<'_> {
             origin = "the default";
         }
         *targets = wanted::check(self.nvcc, targets)?;
+        wanted::check_together(targets)?;
         let listed = join(targets.iter(), " ");
 
         // A recorded GPU cannot be launched on, so the kernel's check will not find this.

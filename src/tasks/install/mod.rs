@@ -191,6 +191,7 @@ pub(crate) fn install(
     if let Some(release) = release {
         let root = root(&system.env, release)?;
         if root.exists() && accept(system, prove(system, tools, &root)).is_ok() {
+            platform::complete_wheel_layout(&root).map_err(|cause| cannot_write(&root, &cause))?;
             working = Some(root);
         }
         // A shortage says nothing against the one that is there.

@@ -1,0 +1,1 @@
+../../../cmake/cuprobe-config.cmake

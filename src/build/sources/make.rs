@@ -1,0 +1,183 @@
+//! Brings the products in `$OUT_DIR` up to date.
+
+use super::{
+    Sources, flags, specific,
+    stamp::{self, Stamp},
+};
+use crate::{
+    Arch, Code, Error, Target,
+    base::{error::Result, text},
+    build::{cargo, watch},
+    compile::{Built, Compiler, Job, Outcome, Product, probe},
+    host::{cache::Key, parallel::Pool, system::System},
+    probe::flags::{flag_files, include_dirs},
+    toolkit::{nvcc::Nvcc, variables},
+};
+use std::{
+    collections::BTreeSet,
+    ffi::OsString,
+    fs,
+    path::{Path, PathBuf},
+};
+
+/// One source, and what to make of it.
+pub(super) struct Task {
+    pub source: PathBuf,
+    pub product: Product,
+    pub targets: Vec<Target>,
+    /// Whether those are the crate's, and not the file's own.
+    pub has_crate_targets: bool,
+    pub output: PathBuf,
+}
+
+pub(super) struct Maker<'a> {
+    sources: &'a Sources<'a>,
+    compiler: Compiler<'a>,
+    work_dir: PathBuf,
+    flags: Vec<OsString>,
+}
+
+/// `subject` is a source, or a step such as "the device link".
+fn built(outcome: Outcome, subject: &str, fix: &str) -> Result<Built> {
+    let said = match outcome {
+        Outcome::Built(built) => return Ok(built),
+        Outcome::Unfinished(error) => return Err(error.about(subject)),
+        Outcome::Rejected(rejection) => rejection.diagnostics,
+    };
+    let mut message = format!("nvcc refuses {subject}");
+    if let Some(line) = probe::first_error(&said) {
+        message += &format!(": {}", text::excerpt(line));
+    }
+    Err(Error::new(Code::CompileFailed, message).with_evidence(said.trim_end()).with_fix(fix))
+}
+
+impl<'a> Maker<'a> {
+    pub(super) fn new(
+        sources: &'a Sources<'a>,
+        system: &'a System,
+        nvcc: &'a Nvcc,
+        work_dir: PathBuf,
+    ) -> Result<Self> {
+        let flags = flags::for_compiling(sources, &work_dir)?;
+        Ok(Self { sources, compiler: Compiler::new(system, nvcc), work_dir, flags })
+    }
+
+    fn job(&self, paths: Vec<PathBuf>, product: Product, targets: &[Target]) -> Job<'_> {
+        let out_dir = Some(self.sources.cuda.out_dir.as_path());
+        Job { flags: self.flags.clone(), out_dir, ..Job::in_place(paths, product, targets) }
+    }
+
+    /// Compiles, side by side, the sources whose products are out of date.
+    pub(super) fn compile(&self, tasks: &[Task]) -> Result<()> {
+        let layout = self.layout(tasks);
+        let pool = Pool::new(self.compiler.system);
+        // First, so that the cores are free for what is out of date.
+        let current = pool.try_map(tasks, |task| Ok(self.current_stamp(task, layout)))?;
+        let outdated: Vec<_> = tasks.iter().zip(&current).filter(|(_, it)| it.is_none()).collect();
+        let made = pool.try_map(&outdated, |(task, _)| self.make(task, layout))?;
+
+        let mut read = BTreeSet::new();
+        for stamp in current.into_iter().flatten().chain(made) {
+            cargo::pass_on(&stamp.warnings);
+            read.extend(stamp.files);
+        }
+        watch::files(
+            read.into_iter().map(PathBuf::from).chain(flag_files(&self.flags)),
+            &self.sources.cuda.out_dir,
+        );
+        Ok(())
+    }
+
+    /// A key for the names of the files where headers are searched, since a new one may hide
+    /// another. `None` if no stamp can be trusted, and the tools must be asked each time.
+    fn layout(&self, tasks: &[Task]) -> Option<Key> {
+        let (env, out_dir) = (&self.compiler.system.env, &self.sources.cuda.out_dir);
+        if self.compiler.nvcc.caller.candidate.is_wrapper
+            || variables::has_options_file(env)
+            || !flag_files(&self.flags).is_empty()
+        {
+            return None;
+        }
+        let mut dirs = BTreeSet::from_iter(include_dirs(&self.flags));
+        dirs.extend(self.sources.includes.iter().cloned());
+        dirs.extend(["CPATH", "CPLUS_INCLUDE_PATH"].iter().flat_map(|name| env.paths(name)));
+        dirs.extend(tasks.iter().map(|task| task.source.with_file_name(".")));
+        dirs.retain(|dir| !dir.starts_with(out_dir));
+        let names = dirs.iter().flat_map(|dir| watch::files_below(dir, out_dir));
+        Some(Key::new("layout").texts(names))
+    }
+
+    /// The `a` target that cudaforge would have built for in this task's place.
+    fn cudaforge_s_arch(&self, task: &Task) -> Option<Arch> {
+        if self.sources.cuda.origin != "CUDA_COMPUTE_CAP" || !task.has_crate_targets {
+            return None;
+        }
+        specific::counterpart(&self.compiler, &task.targets)
+    }
+
+    fn job_and_key(&self, task: &Task, layout: Option<Key>) -> (Job<'_>, Key) {
+        let job = self.job(vec![task.source.clone()], task.product, &task.targets);
+        let more = format!("{layout:?} {:?}", self.cudaforge_s_arch(task));
+        let key = self.compiler.key(&job).text(more);
+        (job, key)
+    }
+
+    fn current_stamp(&self, task: &Task, layout: Option<Key>) -> Option<Stamp> {
+        Stamp::of_current(&task.output, self.job_and_key(task, Some(layout?)).1)
+    }
+
+    fn make(&self, task: &Task, layout: Option<Key>) -> Result<Stamp> {
+        let (job, key) = self.job_and_key(task, layout);
+        let specific = self.cudaforge_s_arch(task);
+        let name = text::quote(&task.source);
+        let mut fix = "correct the source or the flags".to_owned();
+        if let Some(arch) = specific {
+            fix += &format!("; if it needs {arch}, set CUDA_COMPUTE_CAP={}", arch.number());
+        }
+        let (outcome, reads) = self.compiler.compile_in_place(&job)?;
+        let Built { bytes, diagnostics: mut warnings, .. } = built(outcome, &name, &fix)?;
+        if let Some(arch) = specific
+            && specific::differs(&self.compiler, &job, &reads.files, arch)?
+        {
+            warnings += &format!(
+                "\n[{}] {name} has code that only {arch} gets, and CUDA_COMPUTE_CAP leaves it out \
+                (fix: set CUDA_COMPUTE_CAP={})",
+                Code::ArchSpecificCode,
+                arch.number()
+            );
+        }
+        let stamp = Stamp { files: reads.files, warnings };
+        stamp.save(&task.output, &bytes, key, reads.identity)?;
+        Ok(stamp)
+    }
+
+    /// Makes a static library of the tasks' objects.
+    pub(super) fn archive(&self, tasks: &[Task], library: &Path) -> Result<()> {
+        let mut objects: Vec<_> = tasks.iter().map(|task| task.output.clone()).collect();
+        if self.sources.is_relocatable {
+            objects.push(self.link_device_code(tasks, objects.clone())?);
+        }
+        let job = Job::in_place(objects, Product::Archive, &[]);
+        let files: Vec<_> = job.paths.iter().map(|path| path.display().to_string()).collect();
+        let (key, identity) = (self.compiler.key(&job), Key::of_files(&files));
+        if Stamp::of_current(library, key).is_some() {
+            return Ok(());
+        }
+        let outcome = self.compiler.compile_uncached(&job)?;
+        let archive = built(outcome, "to make the library", "install binutils")?;
+        Stamp { files, warnings: String::new() }.save(library, &archive.bytes, key, Some(identity))
+    }
+
+    /// It is done on each run, since nothing says which libraries it read.
+    fn link_device_code(&self, tasks: &[Task], objects: Vec<PathBuf>) -> Result<PathBuf> {
+        let targets: BTreeSet<_> = tasks.iter().flat_map(|task| task.targets.clone()).collect();
+        let mut job = self.job(objects, Product::DeviceLink, &Vec::from_iter(targets));
+        job.flags.extend(self.compiler.nvcc.missing_library_flag());
+        let fix = "define each device function and variable once, for every target that uses it";
+        let link = built(self.compiler.compile_uncached(&job)?, "the device link", fix)?;
+        cargo::pass_on(&link.diagnostics);
+        let path = self.work_dir.join("device-link.o");
+        fs::write(&path, link.bytes).map_err(|cause| stamp::cannot_write(&path, &cause))?;
+        Ok(path)
+    }
+}
