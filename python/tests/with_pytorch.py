@@ -11,7 +11,16 @@ import pytest
 import cuprobe
 
 PROJECT = Path(__file__).resolve().parents[2]
-NAMES = "Turing Ampere Ampere+Tegra Ada Hopper Blackwell Blackwell+Tegra Ampere;Hopper".split()
+NAMES = [
+    "Turing",
+    "Ampere",
+    "Ampere+Tegra",
+    "Ada",
+    "Hopper",
+    "Blackwell",
+    "Blackwell+Tegra",
+    "Ampere;Hopper",
+]
 FILL = """#include <torch/extension.h>
 #include "cuprobe.h"
 __global__ void fill(float *x) { x[blockIdx.x] = 1; }
