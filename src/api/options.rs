@@ -309,7 +309,7 @@ impl Cuprobe {
     pub(crate) fn for_build(&self, out_dir: &std::path::Path) -> Self {
         let mut patient = self.clone();
         patient.compile_timeout = self.compile_timeout.or(self.timeout).or(Some(BUILD_DEADLINE));
-        if !self.ask(|system| Ok(system.cache.prepare().is_ok())).unwrap_or(true) {
+        if self.system().is_ok_and(|system| system.cache.prepare().is_err()) {
             patient.env.set("CUPROBE_CACHE_DIR", out_dir.join("cuprobe-cache"));
         }
         patient
@@ -351,11 +351,18 @@ impl Cuprobe {
 
     /// Runs one question, and keeps its warnings with the error if it fails.
     pub(crate) fn ask<T>(&self, question: impl FnOnce(&System) -> Result<T>) -> Result<T> {
+        let system = self.system()?;
+        let answer = question(&system);
+        system.trouble.check()?;
+        answer.map_err(|error| error.with_warnings(system.take_warnings()))
+    }
+
+    fn system(&self) -> Result<System> {
         self.validate()?;
         let reporter = Reporter::new(self.listener.clone());
         let compile_deadline = self.compile_timeout.or(self.timeout).unwrap_or(COMPILE_DEADLINE);
         let cache = Cache::new(&self.env, reporter.clone(), self.cancel.clone(), compile_deadline)?;
-        let system = System {
+        Ok(System {
             env: self.env.clone(),
             cache: if self.no_cache { cache.disabled() } else { cache },
             reporter,
@@ -365,9 +372,6 @@ impl Cuprobe {
             jobs: self.jobs,
             run_deadline: self.run_deadline(),
             compile_deadline,
-        };
-        let answer = question(&system);
-        system.trouble.check()?;
-        answer.map_err(|error| error.with_warnings(system.take_warnings()))
+        })
     }
 }

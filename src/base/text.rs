@@ -76,6 +76,10 @@ pub(crate) fn near_matches<'a>(
     wanted: &str,
     names: impl IntoIterator<Item = &'a str>,
 ) -> Vec<&'a str> {
+    best_of(wanted, &mut names.into_iter())
+}
+
+fn best_of<'a>(wanted: &str, names: &mut dyn Iterator<Item = &'a str>) -> Vec<&'a str> {
     // Comparing takes quadratic time, and no name is this long.
     let wanted = wanted.chars().take(100).collect::<String>().to_lowercase();
     let score = |name: &str| {
@@ -83,9 +87,9 @@ pub(crate) fn near_matches<'a>(
         let bonus = if wanted.len() > 1 && name.contains(&wanted) { 0.5 } else { 0.0 };
         strsim::normalized_damerau_levenshtein(&wanted, &name) + bonus
     };
-    let mut scored: Vec<_> = names.into_iter().map(|name| (score(name), name)).collect();
+    let mut scored: Vec<_> = names.map(|name| (score(name), name)).collect();
     scored.retain(|(score, _)| *score >= 0.5);
-    scored.sort_unstable_by(|a, b| b.0.total_cmp(&a.0).then(a.1.cmp(b.1)));
+    super::sort_by(&mut scored, |a, b| b.0.total_cmp(&a.0).then(a.1.cmp(b.1)));
     scored.dedup();
     scored.into_iter().take(5).map(|(_, name)| name).collect()
 }

@@ -98,7 +98,8 @@ pub(super) fn set_cfgs(targets: &[Target]) {
 pub(super) fn reached_by_all(targets: &[Target]) -> BTreeSet<Arch> {
     let capabilities = targets.iter().map(|target| target.arch.capability().canonical());
     let Some(lowest) = capabilities.min() else { return BTreeSet::new() };
-    let mut reached = BTreeSet::from([Arch::from(lowest)]);
+    let mut reached = BTreeSet::new();
+    reached.insert(Arch::from(lowest));
     for facts in ARCHS.iter() {
         if facts.first_toolkit.is_some() && facts.capability.canonical() <= lowest {
             reached.insert(Arch::from(facts.capability));

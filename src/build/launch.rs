@@ -120,7 +120,7 @@ impl Cuda {
                     #[cfg(feature = "full")]
                     smallest.block.take();
                     let again = self.kernels_in(system, nvcc, &probe, &smallest)?;
-                    group = by_name(again).remove(&name).unwrap_or(group);
+                    group = by_name(again).get(&name).cloned().unwrap_or(group);
                 }
                 let grid = self.shared_grid(system, &name, &group, block)?;
                 constants.push(LaunchConstants { name, block, grid });
@@ -206,6 +206,6 @@ fn stand_ins(source: &str) -> Vec<LaunchConstants> {
         words.find(|word| !word.is_empty() && !word.starts_with("__")).map(str::to_uppercase)
     };
     let names: std::collections::BTreeSet<_> =
-        source.split("__global__").skip(1).filter_map(name).collect();
+        crate::base::map_of(source.split("__global__").skip(1).filter_map(name));
     names.into_iter().map(|name| LaunchConstants { name, block: 256, grid: None }).collect()
 }

@@ -2,14 +2,18 @@
 
 use super::cargo;
 use crate::{
-    Code, Warning,
-    base::text::quote,
-    host::files::{self, real},
+    base::sort_by,
+    host::{
+        env::absolute,
+        files::{self, real},
+    },
     probe::digest,
 };
 use std::{
     collections::BTreeSet,
+    fs,
     path::{Path, PathBuf},
+    sync::Once,
 };
 
 /// The usual endings of what a C++ compiler reads.
@@ -22,7 +26,8 @@ const SOURCE_EXTENSIONS: [&str; 15] = [
 pub(super) fn files_below(dir: &Path, out_dir: &Path) -> Vec<PathBuf> {
     let (mut found, mut left) = (Vec::new(), vec![dir.to_owned()]);
     // Links may lead in a circle.
-    let mut seen = BTreeSet::from([real(dir)]);
+    let mut seen = BTreeSet::new();
+    seen.insert(real(dir));
     let out_dir = real(out_dir);
     while let Some(dir) = left.pop() {
         for path in files::list(&dir, "") {
@@ -36,7 +41,7 @@ pub(super) fn files_below(dir: &Path, out_dir: &Path) -> Vec<PathBuf> {
             }
         }
     }
-    found.sort_unstable_by(|a, b| a.as_os_str().cmp(b.as_os_str()));
+    sort_by(&mut found, |a, b| a.as_os_str().cmp(b.as_os_str()));
     found
 }
 
@@ -44,52 +49,77 @@ fn is_output(dir: &Path, out_dir: &Path) -> bool {
     out_dir.starts_with(real(dir)) || dir.join("CACHEDIR.TAG").exists()
 }
 
+pub(super) fn is_inside(path: &Path, dir: &Path) -> bool {
+    absolute(path).starts_with(dir)
+}
+
 /// What the script itself writes is newer than its start, and would have it run again.
 pub(super) fn files(paths: impl IntoIterator<Item = PathBuf>, out_dir: &Path) {
     for path in paths {
-        if !path.starts_with(out_dir) && path.is_file() {
+        if !is_inside(&path, out_dir) && path.is_file() {
             cargo::directive("rerun-if-changed", path);
         }
     }
 }
 
 /// Cargo watches all that is below a directory, so one that holds its output would always change.
-pub(super) fn directory(dir: &Path, out_dir: &Path) {
-    if dir.starts_with(out_dir) {
-        return;
+/// Of such a one only the other directories are watched, and the answer is `false`.
+pub(super) fn directory(dir: &Path, out_dir: &Path) -> bool {
+    if is_inside(dir, out_dir) {
+        return true;
     }
-    if !real(out_dir).starts_with(real(dir)) {
-        return cargo::directive("rerun-if-changed", dir);
+    let out_dir = real(out_dir);
+    if !out_dir.starts_with(real(dir)) {
+        cargo::directive("rerun-if-changed", dir);
+        return true;
     }
     for path in files::list(dir, "") {
-        if path.is_dir()
-            && !files::name(&path).starts_with('.')
-            && !is_output(&path, &real(out_dir))
-        {
+        if path.is_dir() && !files::name(&path).starts_with('.') && !is_output(&path, &out_dir) {
             cargo::directive("rerun-if-changed", path);
         }
     }
-    let message =
-        format!("{} holds Cargo's output, so a new file right there goes unseen", quote(dir));
-    cargo::warn(&[Warning::new(
-        Code::BadParam,
-        message,
-        "keep the sources in a directory of their own",
-    )]);
+    false
+}
+
+/// Those of `paths` that the script writes on each run, which would have it run for ever.
+/// A user may save a file just as one run starts, so it takes two runs in a row.
+fn rewritten_by_script(paths: &BTreeSet<PathBuf>, out_dir: &Path) -> Vec<PathBuf> {
+    let written = |path: &Path| path.metadata().and_then(|meta| meta.modified()).ok();
+    let Some(start) = written(&out_dir.with_file_name("invoked.timestamp")) else {
+        return Vec::new();
+    };
+    let list = out_dir.join("cuprobe-rewritten.stamp");
+    let before = fs::read_to_string(&list).unwrap_or_default();
+    let (mut now, mut twice) = (String::new(), Vec::new());
+    for path in paths {
+        if written(path).is_some_and(|time| time >= start) {
+            now += &format!("{}\n", path.display());
+            if before.lines().any(|line| Path::new(line) == path) {
+                twice.push(path.clone());
+            }
+        }
+    }
+    // Without the list, the script only runs more often.
+    let _ = fs::write(list, now);
+    twice
 }
 
 /// Watches the package's sources and headers, for a compile whose files are not known.
 pub(super) fn package(out_dir: &Path) {
-    let mut paths = BTreeSet::new();
-    for path in files_below(".".as_ref(), out_dir) {
-        let extension = path.extension().unwrap_or_default();
-        if extension == "cu" {
-            // It may include files with any ending.
-            paths.extend(digest::files_of(&path, &[]));
+    static ONCE: Once = Once::new();
+    ONCE.call_once(|| {
+        let mut paths = BTreeSet::new();
+        for path in files_below(&absolute("."), out_dir) {
+            let extension = path.extension().unwrap_or_default();
+            if extension == "cu" {
+                // It may include files with any ending.
+                paths.extend(digest::files_of(&path, &[]));
+            }
+            if SOURCE_EXTENSIONS.iter().any(|known| extension == *known) {
+                paths.insert(path);
+            }
         }
-        if SOURCE_EXTENSIONS.iter().any(|known| extension == *known) {
-            paths.insert(path);
-        }
-    }
-    files(paths, out_dir);
+        let rewritten = rewritten_by_script(&paths, out_dir);
+        files(paths.into_iter().filter(|path| !rewritten.contains(path)), out_dir);
+    });
 }

@@ -15,7 +15,7 @@ const STEP: &str = "compiling the source";
 
 /// What a compile read.
 pub(crate) struct Reads {
-    /// The sources and headers and, if they are known, the tools.
+    /// The sources and headers and, if they are known, the tools and the headers' directories.
     pub files: Vec<String>,
     /// [`Key::of_files`] of them as they were read, if the product is known to follow from them alone.
     pub identity: Option<Key>,
@@ -60,9 +60,20 @@ impl Survey {
         if self.is_steady() { entry::encode(&self.inputs, outcome) } else { None }
     }
 
-    fn reads(self) -> Reads {
-        let identity = if self.is_steady() { Some(self.identity) } else { None };
-        Reads { files: self.files, identity }
+    fn reads(self, job: &Job<'_>) -> Reads {
+        let mut files = self.files.clone();
+        // A new file beside a header changes its directory, and may hide one that it includes.
+        let mut dirs = BTreeSet::new();
+        for dir in self.inputs.texts.iter().filter_map(|path| Path::new(path).parent()) {
+            let is_source_s = job.paths.iter().any(|source| source.parent() == Some(dir));
+            let is_generated = job.out_dir.is_some_and(|out_dir| dir.starts_with(out_dir));
+            if !is_source_s && !is_generated {
+                dirs.insert(dir.to_string_lossy().into_owned());
+            }
+        }
+        files.extend(dirs);
+        let identity = Key::of_files(&files);
+        Reads { files, identity: self.is_steady().then_some(identity) }
     }
 }
 
@@ -117,7 +128,7 @@ impl Compiler<'_> {
         if let Some(entry) = survey.entry(&outcome) {
             self.system.cache.put(self.key(workspace.job).key(survey.inputs.digest), &entry);
         }
-        Ok((outcome, survey.reads()))
+        Ok((outcome, survey.reads(workspace.job)))
     }
 
     fn look_up_or_compile(
@@ -133,6 +144,6 @@ impl Compiler<'_> {
             let outcome = self.run(workspace)?;
             Ok(Made { entry: survey.entry(&outcome), value: outcome })
         })?;
-        Ok((outcome, survey.reads()))
+        Ok((outcome, survey.reads(workspace.job)))
     }
 }

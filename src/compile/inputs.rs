@@ -91,16 +91,21 @@ impl Survey<'_> {
         if !self.is_sure {
             return None;
         }
+        // nvcc's plan names a source in these ways too.
+        let mut aliases = Vec::new();
         for source in &self.workspace.job.paths {
-            self.files.remove(&absolute(source));
-            self.files.remove(&files::real(source));
+            aliases.extend([absolute(source), files::real(source)]);
             self.texts.insert(source.clone());
         }
-        self.files.retain(|path| !self.texts.contains(path));
-        let as_text = |paths: BTreeSet<PathBuf>| -> Option<Vec<String>> {
-            paths.into_iter().map(|path| path.into_os_string().into_string().ok()).collect()
-        };
-        let (files, texts) = (as_text(self.files)?, as_text(self.texts)?);
+        let (mut files, mut texts) = (Vec::new(), Vec::new());
+        for path in &self.files {
+            if !self.texts.contains(path) && !aliases.contains(path) {
+                files.push(path.to_str()?.to_owned());
+            }
+        }
+        for path in &self.texts {
+            texts.push(path.to_str()?.to_owned());
+        }
         let identity = identity_of(&files);
         let digest = self.digest.text(&identity);
         Some(Inputs { digest, files, texts, identity, stopped_at: self.stopped_at })

@@ -1,6 +1,6 @@
 //! What a toolkit says about itself in `nvcc --dryrun` and `nvcc --help`.
 
-use crate::{Arch, Version};
+use crate::{Arch, Version, base::sort_by};
 use std::path::PathBuf;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -101,7 +101,7 @@ pub(super) fn targets_from_help(help: &str) -> Vec<Arch> {
             || after.lines().next().is_some_and(|rest| rest == "," || rest.starts_with(",'"))
     });
     let mut targets: Vec<Arch> = listed.filter_map(|(number, _)| number.parse().ok()).collect();
-    targets.sort_unstable();
+    sort_by(&mut targets, Ord::cmp);
     targets.dedup();
     targets
 }

@@ -2,9 +2,9 @@
 
 use super::Sources;
 use crate::{
-    Code, Error,
+    Code, Error, Warning,
     base::{error::Result, text::quote},
-    build::watch,
+    build::{cargo, watch},
     host::{cache::Key, env::absolute, files, scratch::shell_hazard},
 };
 use std::{
@@ -54,9 +54,13 @@ fn check_source(path: &Path) -> Result<()> {
     if path.is_dir() {
         return Err(bad(format!("{} is a directory", quote(path)), "add it with dir()"));
     }
-    if let Err(cause) = std::fs::File::open(path) {
+    let start = files::read_up_to(path, 2).map_err(|cause| {
         let message = format!("cannot read {}: {cause}", quote(path));
-        return Err(bad(message, "name it from the package's root, where Cargo.toml is"));
+        bad(message, "name it from the package's root, where Cargo.toml is")
+    })?;
+    // Two bytes are a whole byte-order mark only in UTF-16, which MSVC alone reads.
+    if cfg!(unix) && encoding_rs::Encoding::for_bom(&start).is_some() {
+        return Err(bad(format!("{} is in UTF-16", quote(path)), "save it as UTF-8"));
     }
     if files::name(path).contains(',') {
         return Err(bad(
@@ -72,7 +76,12 @@ fn search(sources: &Sources<'_>, dir: &Path) -> Result<Vec<PathBuf>> {
         let message = format!("cannot search {}: {cause}", quote(dir));
         return Err(bad(message, "name a directory, from the package's root"));
     }
-    watch::directory(dir, &sources.cuda.out_dir);
+    if !watch::directory(dir, &sources.cuda.out_dir) {
+        let message =
+            format!("{} holds Cargo's output, so a new file right there goes unseen", quote(dir));
+        let fix = "keep the sources in a directory of their own";
+        cargo::warn(&[Warning::new(Code::BadParam, message, fix)]);
+    }
     let mut found = watch::files_below(dir, &sources.cuda.out_dir);
     found.retain(|path| path.extension().is_some_and(|end| end == "cu"));
     if found.is_empty() {
@@ -101,6 +110,10 @@ pub(super) fn find(sources: &Sources<'_>) -> Result<Vec<PathBuf>> {
     paths.retain(|path| seen.insert(files::real(path)));
     for path in &mut paths {
         check_source(path)?;
+        // The cache knows `$OUT_DIR` by its full name, and so serves each profile.
+        if watch::is_inside(path, &sources.cuda.out_dir) {
+            *path = absolute(&*path);
+        }
         // nvcc would take it for an option.
         if path.as_os_str().as_encoded_bytes().starts_with(b"-") {
             *path = Path::new(".").join(&*path);

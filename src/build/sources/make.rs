@@ -51,6 +51,17 @@ fn built(outcome: Outcome, subject: &str, fix: &str) -> Result<Built> {
     Err(Error::new(Code::CompileFailed, message).with_evidence(said.trim_end()).with_fix(fix))
 }
 
+/// The files in `$OUT_DIR` that are no product of a compile.
+fn generated_headers(out_dir: &Path) -> Vec<PathBuf> {
+    const PRODUCTS: [&str; 8] = ["a", "fatbin", "lib", "o", "obj", "ptx", "rs", "stamp"];
+    let mut found = watch::files_below(out_dir, out_dir);
+    found.retain(|path| {
+        let is_cached = path.starts_with(out_dir.join("cuprobe-cache"));
+        !is_cached && !PRODUCTS.iter().any(|ending| path.extension() == Some(ending.as_ref()))
+    });
+    found
+}
+
 impl<'a> Maker<'a> {
     pub(super) fn new(
         sources: &'a Sources<'a>,
@@ -76,6 +87,9 @@ impl<'a> Maker<'a> {
         let outdated: Vec<_> = tasks.iter().zip(&current).filter(|(_, it)| it.is_none()).collect();
         let made = pool.try_map(&outdated, |(task, _)| self.make(task, layout))?;
 
+        for dir in self.include_dirs().iter().filter(|dir| dir.is_dir()) {
+            watch::directory(dir, &self.sources.cuda.out_dir);
+        }
         let mut read = BTreeSet::new();
         for stamp in current.into_iter().flatten().chain(made) {
             cargo::pass_on(&stamp.warnings);
@@ -88,6 +102,10 @@ impl<'a> Maker<'a> {
         Ok(())
     }
 
+    fn include_dirs(&self) -> Vec<PathBuf> {
+        [include_dirs(&self.sources.flags), self.sources.includes.clone()].concat()
+    }
+
     /// A key for the names of the files where headers are searched, since a new one may hide
     /// another. `None` if no stamp can be trusted, and the tools must be asked each time.
     fn layout(&self, tasks: &[Task]) -> Option<Key> {
@@ -98,12 +116,19 @@ impl<'a> Maker<'a> {
         {
             return None;
         }
-        let mut dirs = BTreeSet::from_iter(include_dirs(&self.flags));
-        dirs.extend(self.sources.includes.iter().cloned());
-        dirs.extend(["CPATH", "CPLUS_INCLUDE_PATH"].iter().flat_map(|name| env.paths(name)));
-        dirs.extend(tasks.iter().map(|task| task.source.with_file_name(".")));
-        dirs.retain(|dir| !dir.starts_with(out_dir));
-        let names = dirs.iter().flat_map(|dir| watch::files_below(dir, out_dir));
+        let mut dirs = self.include_dirs();
+        dirs.append(&mut env.paths("CPATH"));
+        dirs.append(&mut env.paths("CPLUS_INCLUDE_PATH"));
+        for task in tasks {
+            dirs.push(task.source.with_file_name("."));
+        }
+        let (mut listed, mut names) = (BTreeSet::new(), Vec::new());
+        for dir in dirs {
+            if !watch::is_inside(&dir, out_dir) && listed.insert(dir.clone()) {
+                names.append(&mut watch::files_below(&dir, out_dir));
+            }
+        }
+        names.append(&mut generated_headers(out_dir));
         Some(Key::new("layout").texts(names))
     }
 
@@ -170,8 +195,13 @@ impl<'a> Maker<'a> {
 
     /// It is done on each run, since nothing says which libraries it read.
     fn link_device_code(&self, tasks: &[Task], objects: Vec<PathBuf>) -> Result<PathBuf> {
-        let targets: BTreeSet<_> = tasks.iter().flat_map(|task| task.targets.clone()).collect();
-        let mut job = self.job(objects, Product::DeviceLink, &Vec::from_iter(targets));
+        let mut targets = Vec::new();
+        for task in tasks {
+            targets.extend_from_slice(&task.targets);
+        }
+        targets.sort_unstable();
+        targets.dedup();
+        let mut job = self.job(objects, Product::DeviceLink, &targets);
         job.flags.extend(self.compiler.nvcc.missing_library_flag());
         let fix = "define each device function and variable once, for every target that uses it";
         let link = built(self.compiler.compile_uncached(&job)?, "the device link", fix)?;

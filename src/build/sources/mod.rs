@@ -160,6 +160,10 @@ impl Sources<'_> {
 
             cargo::search_native(&self.cuda.out_dir);
             cargo::directive("rustc-link-lib", format!("static={name}"));
+            if self.is_relocatable && self.runtime != Runtime::None {
+                // For kernels that launch kernels.
+                cargo::directive("rustc-link-lib", "cudadevrt");
+            }
             runtime.print();
             if let Some(library) = platform::CXX_LIBRARY {
                 cargo::directive("rustc-link-lib", library);

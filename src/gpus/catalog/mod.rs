@@ -4,7 +4,7 @@ mod name;
 
 use crate::{
     Arch, Capability, Code, Device, Error, Evidence, Source, Warning,
-    base::{error::Result, table, text},
+    base::{error::Result, sort_by_key, table, text},
     model::arch,
 };
 use std::sync::LazyLock;
@@ -128,7 +128,7 @@ pub(crate) fn filter(part: &str, arch: Option<Arch>) -> Vec<&'static Gpu> {
 pub(crate) fn whole_gpus(arch: Arch) -> Vec<&'static Gpu> {
     let mut gpus = filter("", Some(arch));
     gpus.retain(|gpu| !gpu.mig);
-    gpus.sort_by_key(|gpu| (gpu.sm_count, gpu.evidence));
+    sort_by_key(&mut gpus, |gpu| (gpu.sm_count, gpu.evidence));
     gpus
 }
 

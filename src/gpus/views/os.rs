@@ -3,6 +3,7 @@
 use super::Sighting;
 use crate::{
     Device, Source,
+    base::sort_by_key,
     exec::{
         protocol::Reply,
         records::{OsDevice, Record},
@@ -69,6 +70,6 @@ pub(crate) fn sightings(reply: &Reply) -> Vec<Sighting> {
             all.push(sighting(device));
         }
     }
-    all.sort_unstable_by_key(|sighting| sighting.device.pci_bus_id);
+    sort_by_key(&mut all, |sighting| sighting.device.pci_bus_id);
     all
 }

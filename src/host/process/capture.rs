@@ -34,10 +34,10 @@ impl Capture {
     pub(super) fn start(child: &mut Child) -> io::Result<Self> {
         let (sender, chunks) = mpsc::sync_channel(16);
         if let Some(pipe) = child.stdout.take() {
-            forward(pipe, Chunk::Stdout, sender.clone())?;
+            forward(Box::new(pipe), Chunk::Stdout, sender.clone())?;
         }
         if let Some(pipe) = child.stderr.take() {
-            forward(pipe, Chunk::Stderr, sender)?;
+            forward(Box::new(pipe), Chunk::Stderr, sender)?;
         }
         Ok(Self {
             chunks,
@@ -71,7 +71,7 @@ impl Capture {
 }
 
 fn forward(
-    mut pipe: impl Read + Send + 'static,
+    mut pipe: Box<dyn Read + Send>,
     chunk: fn(Vec<u8>) -> Chunk,
     sender: SyncSender<Chunk>,
 ) -> io::Result<()> {

@@ -8,7 +8,7 @@ use super::{
 };
 use crate::{
     Code, Device, Error, Warning,
-    base::{error::Result, text},
+    base::{error::Result, map_of, text},
     binary::name,
     gpus::{Access, clusters},
     host::system::System,
@@ -54,7 +54,7 @@ impl Devices {
 /// `a, b, c and 4 more`, of the kernels' own names.
 fn some_names<'a>(symbols: impl Iterator<Item = &'a String>) -> Option<String> {
     const SHOWN: usize = 8;
-    let names: BTreeSet<_> = symbols.map(|symbol| name::bare(symbol)).collect();
+    let names: BTreeSet<_> = map_of(symbols.map(|symbol| name::bare(symbol)));
     let shown = text::excerpt(&text::join(names.iter().take(SHOWN), ", "));
     match names.len() {
         0 => None,
@@ -118,7 +118,7 @@ fn check_filter(request: &Request<'_>, findings: &[Finding]) -> Result<()> {
         && !kernels().any(|kernel| request.passes_filter(kernel))
         && let Some(names) = some_names(kernels().map(|kernel| &kernel.symbol))
     {
-        let bare: BTreeSet<_> = kernels().map(|kernel| name::bare(&kernel.symbol)).collect();
+        let bare: BTreeSet<_> = map_of(kernels().map(|kernel| name::bare(&kernel.symbol)));
         return Err(Error::new(Code::BadParam, format!("no kernel has {filter:?} in its name"))
             .with_fix(text::suggest(filter, bare, &format!("there are {names}"))));
     }

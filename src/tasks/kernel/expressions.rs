@@ -9,7 +9,7 @@ use super::{
 };
 use crate::{
     Code, Device, Error, Warning,
-    base::{error::Result, text},
+    base::{error::Result, map_of, text},
     binary::name,
     host::system::System,
     probe::{
@@ -186,7 +186,7 @@ impl Expressions {
         for requirement in &self.requirements {
             if requirement.holds(&lookup)? != Some(true) {
                 let mut message = format!("fails `{}`", requirement.text);
-                let used: BTreeSet<_> = requirement.names().collect();
+                let used: BTreeSet<_> = map_of(requirement.names());
                 if !used.is_empty() {
                     message += &format!(": {}", text::join(used.into_iter().map(describe), ", "));
                 }

@@ -10,8 +10,12 @@ use super::{
 #[cfg(feature = "full")]
 use super::{built::BuiltFiles, project::Project};
 use crate::{
-    Code, Error, Probe, base::error::Result, gpus::Query, host::system::System,
-    plan::config::PlanOptions, toolkit::nvcc::Nvcc,
+    Code, Error, Probe,
+    base::{error::Result, sort_by_key},
+    gpus::Query,
+    host::system::System,
+    plan::config::PlanOptions,
+    toolkit::nvcc::Nvcc,
 };
 
 #[derive(Default)]
@@ -102,7 +106,7 @@ impl Inputs {
             }
             findings.extend(sources::compile(system, nvcc, request, &self.sources)?);
         }
-        findings.sort_by_key(|finding| finding.input);
+        sort_by_key(&mut findings, |finding| finding.input);
         Ok((findings, nvcc))
     }
 }

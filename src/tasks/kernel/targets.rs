@@ -2,7 +2,7 @@
 
 use crate::{
     Arch, Device,
-    base::{error::Result, text},
+    base::{error::Result, map_of, text},
     gpus::{Query, recording::Recording},
     host::system::System,
     plan::config::{self, PlanOptions},
@@ -39,7 +39,7 @@ impl KernelTarget {
 
     /// Source that sets `__CUDA_ARCH_LIST__` as a compile for all the targets at once would.
     pub(super) fn arch_list_definition(&self) -> String {
-        let values: BTreeSet<_> = self.arch_list.iter().map(|arch| arch.macro_value()).collect();
+        let values: BTreeSet<_> = map_of(self.arch_list.iter().map(|arch| arch.macro_value()));
         if values.len() < 2 {
             return String::new();
         }

@@ -4,7 +4,7 @@
 
 use crate::{
     Run,
-    base::error::Result,
+    base::{error::Result, sort_by_key},
     host::{
         parallel::{self, Pool},
         reporter::Progress,
@@ -84,7 +84,7 @@ fn next_groups<'a>(method: &impl Method, threads: usize, queues: &[&'a [usize]])
         let chunks = batch.chunks(size).enumerate();
         groups.extend(chunks.map(|(at, numbers)| Group { place, start: at * size, numbers }));
     }
-    groups.sort_by_key(|group| group.start);
+    sort_by_key(&mut groups, |group| group.start);
     groups
 }
 

@@ -91,6 +91,23 @@ fn a_script_that_uses_cc_rebuilds_for_a_source_or_a_header() {
 }
 
 #[test]
+fn what_the_script_itself_writes_does_not_have_it_run_for_ever() {
+    let script = r#"let generated = std::env::var("OUT_DIR").unwrap() + "/g.cu";
+        std::fs::write(&generated, "__global__ void g() {}").unwrap();
+        std::fs::write("api.h", "").unwrap();
+        cuda.set_up(&mut cc::Build::new())?;
+        // Now OUT_DIR is below the working directory, as with Cargo's default.
+        std::env::set_current_dir("/").unwrap();
+        cuda.sources().file(generated).ptx("ptx")?;"#;
+    let machine = package("writes", script, "fn main() {}");
+    assert!(
+        !ok(machine.shell("cargo build -q; cargo build -q; cargo build"))
+            .stderr
+            .contains("Compiling")
+    );
+}
+
+#[test]
 fn cc_gets_two_files_and_the_user_s_flags_past_gnu_ld() {
     let script =
         r#"cuda.set_up(&mut cc::Build::new())?.files(["src/a.cu", "src/b.cu"]).compile("a");"#;
@@ -137,7 +154,10 @@ fn relocatable_code_links_across_files_with_the_shared_runtime() {
     machine.file("src/b.cu", "");
     let undefined = machine.shell("cargo build").stderr;
     assert!(undefined.contains("the device link") && undefined.contains("_Z3farv"), "{undefined}");
-    machine.file("src/b.cu", "__device__ int far() { return 1; }");
+    machine.file(
+        "src/b.cu",
+        "__global__ void child() {}\n__device__ int far() { child<<<1, 1>>>(); return 1; }",
+    );
     let libraries = machine.json("emit")["toolkit"]["library_dir"].as_str().unwrap().to_owned();
     ok(machine.prepend("LD_LIBRARY_PATH", libraries).shell("cargo run")).prints("35");
     let needs = ok(machine.shell("readelf -d \"$CARGO_TARGET_DIR\"/debug/relocatable")).stdout;

@@ -72,12 +72,17 @@ fn the_user_s_compiler_and_architectures_win() {
 fn a_choice_stays_until_the_user_makes_another() {
     let machine = chooser("");
     assert!(machine.shell(CONFIGURE).stderr.contains("CUPROBE_GPU=h100-sxm"));
+    for (name, bad) in [("CUPROBE_GPU", "nonesuch"), ("CUDAARCHS", "35")] {
+        assert_ne!(machine.var(name, bad).shell(CONFIGURE).status, 0);
+    }
     assert_eq!(chosen(&machine.var("CUPROBE_GPU", "l4"), ""), "89-real|sm_89|58");
     assert_eq!(
         chosen(&machine.var("CUPROBE_GPU", "t4").var("CUDAARCHS", "75"), ""),
         "89-real|sm_89|58"
     );
     assert_eq!(chosen(&machine, "-DCUPROBE_GPU=h100-sxm"), "90-real|sm_90|132");
+    let same = "-DCUPROBE_ARCH=90a -DCMAKE_CUDA_ARCHITECTURES=90-real";
+    assert_eq!(chosen(&machine, same), "90-real|sm_90|132");
     assert_eq!(chosen(&machine, "-DCMAKE_CUDA_ARCHITECTURES=80"), "80|sm_80 compute_80|132");
     assert_eq!(chosen(&machine, "-DCUPROBE_GPU=l4"), "80|sm_80 compute_80|58");
     assert_eq!(chosen(&machine, "-DCMAKE_CUDA_ARCHITECTURES=OFF"), "OFF||");
@@ -104,4 +109,21 @@ fn a_toolchain_file_and_cmake_s_variables_win() {
     assert_eq!(chosen(&named, ""), "75|sm_75 compute_75|58");
     let header = fs::read_to_string(machine.path("cwd/build/cuprobe-generated/cuprobe.h")).unwrap();
     assert!(header.contains(other.to_str().unwrap()), "{header}");
+}
+
+#[test]
+fn a_subproject_gets_its_parent_s_choice() {
+    let machine = chooser("SPECIFIC");
+    let inner = fs::read_to_string(machine.path("cwd/CMakeLists.txt")).unwrap();
+    machine.file("inner/CMakeLists.txt", inner.replace("SPECIFIC", "").replace("said", "../said"));
+    machine.file("CMakeLists.txt", inner + "add_subdirectory(inner)\n");
+    assert_eq!(chosen(&machine, "-DCUPROBE_GPU=h100-sxm"), "90a-real|sm_90a|132");
+}
+
+#[test]
+fn a_call_after_cuda_was_enabled_is_pointed_out() {
+    let machine = project(&EXAMPLE.replace("LANGUAGES CXX", "LANGUAGES CXX CUDA"));
+    let libraries = machine.json("emit --arch 80")["toolkit"]["library_dir"].clone();
+    let machine = machine.var("LIBRARY_PATH", libraries.as_str().unwrap());
+    assert!(ok(machine.shell(CONFIGURE)).stderr.contains("CUDA was enabled before"));
 }

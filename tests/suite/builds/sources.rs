@@ -18,7 +18,8 @@ fn act_as_build_script(script: &str) -> Result<(), cuprobe::Error> {
     });
     if script == "toolkit" {
         let toolkit = cuprobe::build::toolkit()?;
-        return Ok(println!("{}", serde_json::json!(toolkit)));
+        println!("{}", serde_json::json!(toolkit));
+        return Ok(());
     }
     let cuda = Builder::new().probe(probe.clone()).configure()?;
     let mut sources = cuda.sources();
@@ -142,6 +143,19 @@ fn a_new_header_that_hides_another_is_noticed() {
     machine.file("early/sub/n.h", "#define N 5005\n");
     compiled(&machine, script);
     assert!(ptx(&machine, "N").contains("5005"));
+    assert!(run(&machine, script).contains("rerun-if-changed=early\n"));
+
+    machine.file(
+        "aside/w.h",
+        "#include \"sub/n.h\"\n#if __has_include(<conf.h>)\n#include <conf.h>\n#endif\n",
+    );
+    machine.file("k/n.cu", "#include \"../aside/w.h\"\n__global__ void n(int *p) { *p = N; }\n");
+    compiled(&machine, script);
+    for (path, value) in [("aside/sub/n.h", "6006"), ("../out/conf.h", "7007")] {
+        machine.file(path, format!("#undef N\n#define N {value}\n"));
+        compiled(&machine, script);
+        assert!(ptx(&machine, "N").contains(value), "{path}");
+    }
 }
 
 #[test]
@@ -243,7 +257,9 @@ fn bad_input_is_named_before_anything_is_compiled() {
     for name in ["other/a.cu", "none/readme", "odd/é.cu", "odd/a,b.cu", "odd/$(touch hit).cu"] {
         machine.file(name, "");
     }
+    machine.file("odd/wide.cu", b"\xff\xfe;\0");
     for (script, cause) in [
+        ("file=odd/wide.cu ptx=k", "is in UTF-16"),
         ("file=src/c.cu library=k", "cannot read src/c.cu"),
         ("file=src library=k", "src is a directory"),
         ("dir=nowhere ptx=k", "cannot search nowhere"),
