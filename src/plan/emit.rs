@@ -30,7 +30,7 @@ pub enum Format {
     C,
     /// Constants for Rust, without the prefix `CUPROBE_`.
     Rust,
-    /// The targets as a value for `TORCH_CUDA_ARCH_LIST`.
+    /// The targets as a value for `TORCH_CUDA_ARCH_LIST`. Call [`Config::for_format`] first.
     Torch,
     /// The file `cuprobe-config.cmake`, for `find_package`. It does not depend on the configuration.
     CmakePackage,

@@ -38,13 +38,13 @@ fn compiles(machine: &Machine) -> usize {
 const CALLS_ANSWER: &str =
     r#"unsafe extern "C" { safe fn answer() -> i32; } fn main() { println!("{}", answer()); }"#;
 /// It needs the C++ library, and gives the runtime's error 35 where there is no driver.
-const ANSWER: &str = "#include \"../shared/table.inc\"\n#include <vector>\n\
+const ANSWER: &str = "#include \"../common/table.inc\"\n#include <vector>\n\
     __global__ void k(int *p) { *p = table[*p]; }\n\
     extern \"C\" int answer() { int n; return std::vector<int>(1, BASE)[0] + cudaGetDeviceCount(&n); }\n";
 
 fn set_base(machine: &Machine, base: u32) {
     machine.file(
-        "shared/table.inc",
+        "common/table.inc",
         format!("#define BASE {base}\n__constant__ int table[2] = {{1, 2}};\n"),
     );
 }
@@ -73,7 +73,7 @@ fn a_library_and_modules_follow_their_sources_and_share_a_constant_array() {
     let machine = package("follows", script, main);
     machine.file(
         "src/b.cu",
-        "#include \"../shared/table.inc\"\n__global__ void b(int *p) { *p = table[*p]; }",
+        "#include \"../common/table.inc\"\n__global__ void b(int *p) { *p = table[*p]; }",
     );
     edits_are_seen(&machine);
     compiles(&machine);
