@@ -7,25 +7,32 @@ use std::{
 
 type Pointer = *mut c_void;
 
-#[link(name = "cuda")]
+#[repr(C)]
+struct Dim3(u32, u32, u32);
+
+// The runtime has the calls for libraries from CUDA 12.8 on.
 unsafe extern "C" {
     fn cudaMallocHost(memory: *mut Pointer, bytes: usize) -> i32;
     fn cudaDeviceSynchronize() -> i32;
     fn cudaGetLastError() -> i32;
-    fn cuModuleLoadData(module: *mut Pointer, image: *const c_char) -> i32;
-    fn cuModuleGetFunction(kernel: *mut Pointer, module: Pointer, name: *const c_char) -> i32;
-    fn cuLaunchKernel(
+    fn cudaLibraryLoadData(
+        library: *mut Pointer,
+        code: *const c_char,
+        jit_options: Pointer,
+        jit_values: Pointer,
+        jit_count: u32,
+        options: Pointer,
+        values: Pointer,
+        count: u32,
+    ) -> i32;
+    fn cudaLibraryGetKernel(kernel: *mut Pointer, library: Pointer, name: *const c_char) -> i32;
+    fn cudaLaunchKernel(
         kernel: Pointer,
-        grid_x: u32,
-        grid_y: u32,
-        grid_z: u32,
-        block_x: u32,
-        block_y: u32,
-        block_z: u32,
-        shared_bytes: u32,
-        stream: Pointer,
+        grid: Dim3,
+        block: Dim3,
         arguments: *const *const c_void,
-        extra: Pointer,
+        shared_bytes: usize,
+        stream: Pointer,
     ) -> i32;
 }
 
@@ -56,7 +63,7 @@ fn address<T>(value: &T) -> *const c_void {
 fn affine(x: &[f32]) -> &'static [f32] {
     let y = shared::<f32>(COUNT);
     let ptx = CString::new(candle_kernels::AFFINE.ptx()).expect("text");
-    let (mut module, mut kernel) = (null_mut(), null_mut());
+    let (mut library, mut kernel, none) = (null_mut(), null_mut(), null_mut());
     let (from, to, nothing, factor, term) = (x.as_ptr(), y.as_mut_ptr(), 0usize, 2f32, 3f32);
     let count = COUNT;
     let arguments = [
@@ -70,22 +77,13 @@ fn affine(x: &[f32]) -> &'static [f32] {
     ];
     // SAFETY: these are the kernel's parameters, and both arrays have COUNT elements.
     unsafe {
-        assert_eq!(cuModuleLoadData(&mut module, ptx.as_ptr()), 0);
-        assert_eq!(cuModuleGetFunction(&mut kernel, module, c"affine_f32".as_ptr()), 0);
         assert_eq!(
-            cuLaunchKernel(
-                kernel,
-                4,
-                1,
-                1,
-                256,
-                1,
-                1,
-                0,
-                null_mut(),
-                arguments.as_ptr(),
-                null_mut()
-            ),
+            cudaLibraryLoadData(&mut library, ptx.as_ptr(), none, none, 0, none, none, 0),
+            0
+        );
+        assert_eq!(cudaLibraryGetKernel(&mut kernel, library, c"affine_f32".as_ptr()), 0);
+        assert_eq!(
+            cudaLaunchKernel(kernel, Dim3(4, 1, 1), Dim3(256, 1, 1), arguments.as_ptr(), 0, none),
             0
         );
         assert_eq!(cudaDeviceSynchronize(), 0);

@@ -2,7 +2,7 @@
 
 use crate::{
     Arch, Cuprobe, Target, Warning,
-    base::map_of,
+    base::{distinct, map_of},
     host::{
         cache,
         env::{Env, absolute},
@@ -85,27 +85,26 @@ pub(super) fn set_cfgs(targets: &[Target]) {
     for name in ["arch", "arch_at_least", "feature", "compiles"] {
         directive("rustc-check-cfg", format!("cfg(cuprobe_{name}, values(any()))"));
     }
-    let mut archs = BTreeSet::new();
+    let mut archs = Vec::new();
     for target in targets {
         // `sm_90a` counts as `sm_90` too.
         archs.extend([target.arch, Arch::from(target.arch.capability())]);
     }
-    set_cfg("cuprobe_arch", archs);
+    set_cfg("cuprobe_arch", distinct(archs));
     set_cfg("cuprobe_arch_at_least", reached_by_all(targets));
 }
 
 /// The archs that no target is older than.
-pub(super) fn reached_by_all(targets: &[Target]) -> BTreeSet<Arch> {
+pub(super) fn reached_by_all(targets: &[Target]) -> Vec<Arch> {
     let capabilities = targets.iter().map(|target| target.arch.capability().canonical());
-    let Some(lowest) = capabilities.min() else { return BTreeSet::new() };
-    let mut reached = BTreeSet::new();
-    reached.insert(Arch::from(lowest));
+    let Some(lowest) = capabilities.min() else { return Vec::new() };
+    let mut reached = vec![Arch::from(lowest)];
     for facts in ARCHS.iter() {
         if facts.first_toolkit.is_some() && facts.capability.canonical() <= lowest {
-            reached.insert(Arch::from(facts.capability));
+            reached.push(Arch::from(facts.capability));
         }
     }
-    reached
+    distinct(reached)
 }
 
 pub(super) fn search_native(dir: &Path) {

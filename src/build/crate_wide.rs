@@ -1,7 +1,11 @@
 //! What all the calls of one build script share: the crate's `cfg`s, its constants and its outputs.
 
 use super::cargo;
-use crate::{Code, Config, Device, Error, Format, Warning, base::error::Result, host::files};
+use crate::{
+    Code, Config, Device, Error, Format, Warning,
+    base::{distinct, error::Result},
+    host::files,
+};
 use std::{
     fs,
     path::{Path, PathBuf},
@@ -22,8 +26,7 @@ fn merged(configs: &[&Config]) -> Config {
             _ => None,
         };
     }
-    all.targets.sort_unstable();
-    all.targets.dedup();
+    all.targets = distinct(all.targets);
     all
 }
 

@@ -61,7 +61,7 @@ pub(super) fn encode(inputs: &Inputs, outcome: &Outcome) -> Option<Vec<u8>> {
 pub(super) fn decode(mut entry: Vec<u8>) -> Option<Outcome> {
     let bytes = entry.split_off(entry.iter().position(|byte| *byte == b'\n')? + 1);
     let Header { files, identity, diagnostics, ptx, rejected, may_differ } =
-        serde_json::from_slice(&entry).ok()?;
+        serde_json::from_str(str::from_utf8(&entry).ok()?).ok()?;
     if inputs::identity_of(&files) != identity {
         return None;
     }

@@ -8,12 +8,39 @@ use std::{
         Mutex, OnceLock, PoisonError,
         atomic::{AtomicUsize, Ordering::Relaxed},
     },
-    thread::{self, ScopedJoinHandle},
+    thread,
     time::Duration,
 };
 
-fn join<T>(thread: ScopedJoinHandle<'_, T>) -> T {
-    thread.join().unwrap_or_else(|panic| resume_unwind(panic))
+/// Calls `step` with each index below `count`, on a thread of its own if there is one to spare, and
+/// `own` on this thread. It is not generic, so that all callers share its code.
+fn spread(count: usize, step: &(dyn Fn(usize) + Sync), own: &mut dyn FnMut()) {
+    thread::scope(|scope| {
+        let mut threads = Vec::new();
+        for index in 0..count {
+            threads.push(thread::Builder::new().spawn_scoped(scope, move || step(index)));
+        }
+        for index in (0..count).filter(|index| threads[*index].is_err()) {
+            step(index);
+        }
+        own();
+        for thread in threads.into_iter().flatten() {
+            thread.join().unwrap_or_else(|panic| resume_unwind(panic));
+        }
+    });
+}
+
+/// Carries one value between threads.
+struct Slot<T>(Mutex<Option<T>>);
+
+impl<T> Slot<T> {
+    fn put(&self, value: T) {
+        *self.0.lock().unwrap_or_else(PoisonError::into_inner) = Some(value);
+    }
+
+    fn take(&self) -> T {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner).take().expect("each step runs once")
+    }
 }
 
 /// With no thread to spare, the two steps run one after the other.
@@ -21,33 +48,17 @@ pub(crate) fn both<A: Send, B>(
     first: impl FnOnce() -> A + Send,
     second: impl FnOnce() -> B,
 ) -> (A, B) {
-    // A thread that fails to start drops its closure, so the step is only lent to it.
-    let first = Mutex::new(Some(first));
-    let run_first = || {
-        let step = first.lock().unwrap_or_else(PoisonError::into_inner).take();
-        step.expect("the step runs once")()
-    };
-    thread::scope(|scope| match thread::Builder::new().spawn_scoped(scope, run_first) {
-        Ok(thread) => {
-            let second = second();
-            (join(thread), second)
-        }
-        Err(_) => (run_first(), second()),
-    })
+    let (first, a) = (Slot(Mutex::new(Some(first))), Slot(Mutex::new(None)));
+    let (mut second, mut b) = (Some(second), None);
+    spread(1, &|_| a.put(first.take()()), &mut || b = second.take().map(|step| step()));
+    (a.take(), b.expect("each step runs once"))
 }
 
 /// Gives each item a thread if there is one to spare, and keeps their order. It is for a handful.
 pub(crate) fn map<T: Sync, U: Send>(items: &[T], step: impl Fn(&T) -> U + Sync) -> Vec<U> {
-    thread::scope(|scope| {
-        let step = &step;
-        let start = |item| thread::Builder::new().spawn_scoped(scope, move || step(item));
-        let threads: Vec<_> = items.iter().map(start).collect();
-        let finish = |(thread, item)| match thread {
-            Ok(thread) => join(thread),
-            Err(_) => step(item),
-        };
-        threads.into_iter().zip(items).map(finish).collect()
-    })
+    let results: Vec<_> = items.iter().map(|_| Slot(Mutex::new(None))).collect();
+    spread(items.len(), &|index| results[index].put(step(&items[index])), &mut || {});
+    results.iter().map(Slot::take).collect()
 }
 
 /// A bounded number of threads, which inside a build script also heed Cargo's jobserver.

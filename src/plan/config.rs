@@ -6,7 +6,7 @@ use super::{
 };
 use crate::{
     Arch, ArchList, Code, Device, Target, Toolkit, Tuned, Warning,
-    base::error::Result,
+    base::{distinct, error::Result},
     gpus::Query,
     host::system::System,
     toolkit::{self, Choice, nvcc::Nvcc, search},
@@ -155,8 +155,7 @@ pub(crate) fn plan(
         for target in targets.iter_mut().filter(|target| !target.ptx) {
             target.arch = target.arch.specific();
         }
-        targets.sort_unstable();
-        targets.dedup();
+        targets = distinct(targets);
     }
     if let Some(nvcc) = nvcc {
         targets = wanted::check(nvcc, &targets)?;

@@ -2,8 +2,11 @@
 
 use super::torch;
 use crate::{
-    Arch, ArchList, Code, Device, Error, Target, Variant, Warning, base::error::Result,
-    gpus::recording::Recording, host::system::System, toolkit::nvcc::Nvcc,
+    Arch, ArchList, Code, Device, Error, Target, Variant, Warning,
+    base::{distinct, error::Result},
+    gpus::recording::Recording,
+    host::system::System,
+    toolkit::nvcc::Nvcc,
 };
 
 /// Other tools' variables, which give way to a named GPU.
@@ -82,8 +85,7 @@ impl Wanted {
                 native.push(for_device(system, offered, device)?);
             }
         }
-        native.sort_unstable();
-        native.dedup();
+        native = distinct(native);
         match &self.list {
             Some((list, _)) => Ok(list.expand(offered, &native)),
             None => Ok(native),
@@ -120,10 +122,8 @@ fn for_device(system: &System, offered: &[Arch], device: &Device) -> Result<Targ
 /// The targets under the names that this toolkit has for them, or why it lacks one.
 pub(crate) fn check(nvcc: &Nvcc, targets: &[Target]) -> Result<Vec<Target>> {
     let rename = |target: &Target| Ok(Target { arch: nvcc.resolve(target.arch)?, ..*target });
-    let mut named = targets.iter().map(rename).collect::<Result<Vec<_>>>()?;
-    named.sort_unstable();
-    named.dedup();
-    Ok(named)
+    let named = targets.iter().map(rename).collect::<Result<Vec<_>>>()?;
+    Ok(distinct(named))
 }
 
 /// Fails if one call of nvcc cannot build all of `targets`.

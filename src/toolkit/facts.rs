@@ -1,6 +1,6 @@
 //! What a toolkit says about itself in `nvcc --dryrun` and `nvcc --help`.
 
-use crate::{Arch, Version, base::sort_by};
+use crate::{Arch, Version, base::distinct};
 use std::path::PathBuf;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -100,10 +100,8 @@ pub(super) fn targets_from_help(help: &str) -> Vec<Arch> {
         after.starts_with('.')
             || after.lines().next().is_some_and(|rest| rest == "," || rest.starts_with(",'"))
     });
-    let mut targets: Vec<Arch> = listed.filter_map(|(number, _)| number.parse().ok()).collect();
-    sort_by(&mut targets, Ord::cmp);
-    targets.dedup();
-    targets
+    let targets: Vec<Arch> = listed.filter_map(|(number, _)| number.parse().ok()).collect();
+    distinct(targets)
 }
 
 #[cfg(test)]

@@ -69,7 +69,7 @@ impl Caller {
             return Ok(Nvcc { facts: self.ask(system)?, caller: self });
         }
         let decode = |bytes: Vec<u8>| {
-            let facts: Facts = serde_json::from_slice(&bytes).ok()?;
+            let facts: Facts = serde_json::from_str(str::from_utf8(&bytes).ok()?).ok()?;
             locate(system, &facts, &facts.host_compiler).is_some().then_some(facts)
         };
         let make = || {

@@ -1,7 +1,10 @@
 //! Lists of compile targets, in the spellings of nvcc, CMake and PyTorch.
 
 use super::{Arch, Variant, table::ARCHS};
-use crate::{Code, Error, Target, base::error::Result};
+use crate::{
+    Code, Error, Target,
+    base::{distinct, error::Result},
+};
 use std::str::FromStr;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -172,9 +175,7 @@ impl ArchList {
                 targets.push(Target { arch, ptx: true });
             }
         }
-        targets.sort_unstable();
-        targets.dedup();
-        targets
+        distinct(targets)
     }
 }
 

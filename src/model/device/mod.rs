@@ -65,7 +65,11 @@ macro_rules! device {
                 if self.cluster_capacities != other.cluster_capacities {
                     self.cluster_capacities = None;
                 }
-                self.attributes.retain(|name, value| other.attributes.get(name) == Some(value));
+                for (name, value) in std::mem::take(&mut self.attributes) {
+                    if other.attributes.get(&name) == Some(&value) {
+                        self.attributes.insert(name, value);
+                    }
+                }
             }
 
             /// Takes from `other` each fact that is unknown here and that `wanted` names.

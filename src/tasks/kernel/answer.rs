@@ -8,7 +8,7 @@ use super::{
 };
 use crate::{
     Code, Device, Error, Warning,
-    base::{error::Result, map_of, text},
+    base::{distinct, error::Result, map_of, text},
     binary::name,
     gpus::{Access, clusters},
     host::system::System,
@@ -86,10 +86,11 @@ fn warn_of_rows(system: &System, kernels: &[Kernel]) {
         system.warn(Warning::new(Code::ApproximateValue, message, fix));
     }
 
-    let mut said = BTreeSet::new();
+    let mut said = Vec::new();
     for kernel in kernels {
         said.extend(kernel.diagnostics.iter().map(|message| (&kernel.short_name, message)));
     }
+    let said = distinct(said);
     let fix = match said.len().checked_sub(MOST_DIAGNOSTICS) {
         Some(more @ 1..) => {
             format!("correct the kernel; --json and --csv have {more} more such warnings")

@@ -2,13 +2,13 @@
 
 use crate::{
     Arch, Device,
-    base::{error::Result, map_of, text},
+    base::{distinct, error::Result, text},
     gpus::{Query, recording::Recording},
     host::system::System,
     plan::config::{self, PlanOptions},
     toolkit::nvcc::Nvcc,
 };
-use std::{collections::BTreeSet, sync::Arc};
+use std::sync::Arc;
 
 #[derive(Clone)]
 pub(crate) struct KernelTarget {
@@ -39,7 +39,7 @@ impl KernelTarget {
 
     /// Source that sets `__CUDA_ARCH_LIST__` as a compile for all the targets at once would.
     pub(super) fn arch_list_definition(&self) -> String {
-        let values: BTreeSet<_> = map_of(self.arch_list.iter().map(|arch| arch.macro_value()));
+        let values = distinct(self.arch_list.iter().map(|arch| arch.macro_value()).collect());
         if values.len() < 2 {
             return String::new();
         }
