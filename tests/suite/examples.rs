@@ -69,7 +69,7 @@ fn the_cargo_example_is_tuned_and_built_and_rebuilds_only_when_its_gpu_changes()
     assert_eq!((rebuilt(&first), rebuilt(&run(&h100))), (true, false));
     // The example's own entry, from a real card, is still of this source.
     let h200 = run(&machine.var("CUPROBE_GPU", "h200-sxm"));
-    assert_eq!(h200.stdout, "528 blocks for NVIDIA H200, with clusters\n", "{h200:#?}");
+    assert_eq!(h200.stdout, "1056 blocks for NVIDIA H200, with clusters\n", "{h200:#?}");
     assert!(!h200.stderr.contains("warning"), "{h200:#?}");
     let untuned = run(&machine.var("CUPROBE_GPU", "l4"));
     assert_eq!(untuned.stdout, "348 blocks for NVIDIA L4, without clusters\n");
