@@ -45,6 +45,8 @@ fn an_unknown_name_gets_suggestions() {
 fn doubtful_and_approximate_figures_say_so() {
     bare().run("sm-count --gpu rtx-4070-super").prints("56").warns("secondary-source");
     bare().run("devices --gpu rtx-4070-super").warns("secondary-source");
+    let several = bare().run("sm-count --gpu a800").prints("108");
+    assert!(several.stderr.contains("for the GPUs that the name fits"), "{several:?}");
     // A card has shown this model's SMs, and only a spec site its L2.
     bare().run("sm-count --gpu rtx-4080").prints("76").quietly();
     bare().run("get l2_cache_bytes --gpu rtx-4080").prints("67108864").warns("secondary-source");

@@ -79,6 +79,16 @@ fn the_variables_that_force_or_forbid_ptx_are_named() {
 }
 
 #[test]
+fn no_gpu_is_said_to_run_code_that_a_variable_rules_out() {
+    let devices = |variable, arch| {
+        let machine = simulated(H100).var(variable, "1");
+        machine.run(&format!("doctor --json --arch {arch}")).json()["devices"].clone()
+    };
+    assert_eq!(devices("CUDA_FORCE_PTX_JIT", "9.0+PTX")[0]["target"], "compute_90");
+    assert_eq!(devices("CUDA_DISABLE_PTX_JIT", "compute_90"), json!([]));
+}
+
+#[test]
 fn a_wedged_driver_is_a_finding() {
     let machine = simulated(H100).without_toolkit().var("SIM_FAULTS", "cuInit=hang");
     let report = machine.run("doctor --timeout 1 --json").json();

@@ -174,7 +174,7 @@ pub(crate) fn doubt(devices: &[Device], fields: &[&str]) -> Option<Warning> {
         return None;
     }
     let rows = text::join(devices.iter().filter_map(|device| device.slug.as_deref()), ", ");
-    let rows = if rows.is_empty() { shared.label() } else { rows };
+    let rows = if rows.is_empty() { "the GPUs that the name fits" } else { &rows };
     let message = format!("a secondary source, and not a card, gave {subject} for {rows}");
     Some(Warning::new(Code::SecondarySource, message, TAKE_A_SNAPSHOT))
 }

@@ -28,7 +28,7 @@ use consumers::Consumer;
 use cure::Cures;
 use gpu::Machine;
 use options::DoctorOptions;
-use report::{Check, Coverage, Report, Status};
+use report::{Check, Coverage, Execution, Report, Status};
 use setup::Setup;
 
 /// What is checked, beyond which GPUs are in question.
@@ -73,8 +73,7 @@ pub(crate) fn examine(system: &System, query: &Query<'_>, request: &Request<'_>)
     let mut ids = checks::usual_ids(request.compile_only, recorded_driver.is_some());
     ids.extend(consumers.iter().flat_map(Consumer::ids));
     let checks = checks.complete(&ids, request.strict);
-    let covered = if exam.live().is_empty() { exam.known() } else { exam.live() };
-    let devices = covered.iter().filter_map(|device| Coverage::of(device, &exam.targets)).collect();
+    let devices = exam.coverage();
     // What a check has found needs no note.
     exam.notes.retain(|note| !checks.iter().any(|check| check.repeats(note)));
     Ok(Report {
@@ -111,6 +110,22 @@ impl Examination<'_> {
     /// The GPUs that are built for.
     fn known(&self) -> &[Device] {
         self.recorded.as_deref().unwrap_or(self.live())
+    }
+
+    /// How each GPU would run the targets. The driver's variables bear only on the GPUs that are here.
+    fn coverage(&self) -> Vec<Coverage> {
+        let is_live = !self.live().is_empty();
+        let is_on = |name| is_live && self.setup.system.env.is_on(name);
+        let devices = if is_live { self.live() } else { self.known() };
+        let mut covered: Vec<_> = devices
+            .iter()
+            .filter_map(|device| Coverage::of(device, &self.targets, is_on("CUDA_FORCE_PTX_JIT")))
+            .collect();
+        // Such a GPU runs nothing, but not with error 209. The kernel's check reports it.
+        if is_on("CUDA_DISABLE_PTX_JIT") {
+            covered.retain(|coverage| coverage.runs != Execution::Jit);
+        }
+        covered
     }
 
     /// The oldest driver that has to run what is built.

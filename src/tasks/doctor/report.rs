@@ -140,12 +140,14 @@ pub struct Coverage {
 
 impl Coverage {
     /// `None` if there are no targets, or if the GPU's arch is unknown.
-    pub(super) fn of(device: &Device, targets: &[Target]) -> Option<Self> {
+    pub(super) fn of(device: &Device, targets: &[Target], is_jit_forced: bool) -> Option<Self> {
         if targets.is_empty() {
             return None;
         }
         let arch = device.arch?;
-        let target = Target::chosen_for(targets, arch.capability());
+        let mut usable = targets.to_vec();
+        usable.retain(|target| target.ptx || !is_jit_forced);
+        let target = Target::chosen_for(&usable, arch.capability());
         let runs = match target {
             Some(Target { ptx: false, .. }) => Execution::Native,
             Some(Target { ptx: true, .. }) => Execution::Jit,
