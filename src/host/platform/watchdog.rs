@@ -6,7 +6,7 @@
 //! Where there is no `/bin/sh`, the caller's own clean-up is all there is.
 
 use crate::host::env::Env;
-use rustix::process::{Pid, Signal, kill_process_group};
+use rustix::process::{Pid, Signal, kill_process_group, setpgid};
 use std::{
     io::{self, PipeWriter, Write},
     os::unix::process::CommandExt,
@@ -17,6 +17,12 @@ use std::{
 const REMOVE: &str = r#"rm -rf -- "$1" || { sleep 0.3; rm -rf -- "$1"; }"#;
 const KILL: &str = "kill -KILL 0";
 const TERMINATE_THEN_KILL: &str = "kill -TERM 0; sleep 0.4; kill -KILL 0";
+
+/// Does for a child what it also does itself, as shells do: under qemu, `spawn` can return before the
+/// child has a group. With no `leader`, it leads its own. This fails only if the child was first.
+fn put_in_group(child: &Child, leader: Option<Pid>) {
+    let _ = setpgid(Some(Pid::from_child(child)), leader);
+}
 
 struct Watchdog {
     shell: Child,
@@ -38,6 +44,7 @@ impl Watchdog {
             .stderr(Stdio::null())
             .process_group(0)
             .spawn()?;
+        put_in_group(&shell, None);
         Ok(Self { shell, pipe })
     }
 }
@@ -88,6 +95,7 @@ impl Group {
 
     pub(crate) fn spawn(&mut self, command: &mut Command) -> io::Result<Child> {
         let child = command.process_group(Pid::as_raw(self.leader)).spawn()?;
+        put_in_group(&child, self.leader);
         self.leader.get_or_insert(Pid::from_child(&child));
         Ok(child)
     }

@@ -73,3 +73,19 @@ fn the_doctor_builds_and_runs_arm_programs() {
     doctor::assert_all_pass(&report);
     assert!(mentions(&report["checks"], "aarch64-linux-gnu-g++"));
 }
+
+#[test]
+#[ignore = "needs qemu; .ci/run includes it"]
+fn a_child_can_join_a_process_group_whose_leader_is_slow_to_start() {
+    // Loaded into qemu itself, which passes the guest's call on to the C library.
+    let slow_leader = "#include <sys/syscall.h>\n#include <unistd.h>\n\
+        int setpgid(pid_t pid, pid_t group) {\n\
+            if (pid == 0 && group == 0) usleep(300000);\n\
+            return syscall(SYS_setpgid, pid, group);\n\
+        }";
+    let machine = arm(H100).with_only(&[]);
+    let (source, library) = (machine.file("slow.c", slow_leader), machine.path("slow.so"));
+    succeed(Command::new("cc").args(["-shared", "-fPIC", "-o"]).args([&library, &source]));
+    let machine = machine.var("LD_PRELOAD", library).var("QEMU_UNSET_ENV", "LD_PRELOAD");
+    machine.run("sm-count --via driver").prints("132");
+}
