@@ -23,6 +23,7 @@ pub fn with_cargo(machine: &Machine) -> Machine {
         .var("RUSTUP_HOME", std::env::var("RUSTUP_HOME").unwrap_or_default())
         .var("CARGO_TARGET_DIR", target)
         .var("CARGO_NET_OFFLINE", "true")
+        .var("CARGO_INCREMENTAL", "0")
 }
 
 #[test]

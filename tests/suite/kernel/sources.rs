@@ -78,8 +78,8 @@ fn a_file_with_nothing_to_report_says_why() {
 }
 
 #[test]
-#[ignore = "compiles for every target of two toolkits; .ci/run includes it"]
-fn every_measuring_probe_compiles_for_every_target_without_spills() {
+#[ignore = "compiles for every GPU of two toolkits; .ci/run includes it"]
+fn every_measuring_probe_compiles_for_every_gpu_without_spills() {
     for release in ["12.0", "13.5"] {
         let machine = Machine::new("").with_toolkit(&kit::root(release));
         let targets =
@@ -89,6 +89,8 @@ fn every_measuring_probe_compiles_for_every_target_without_spills() {
         let archs: Vec<_> = archs
             .filter(|arch| arch.capability() >= "7.5".parse().unwrap())
             .map(|arch| arch.to_string())
+            // `measure` builds for a GPU's plain target, or for sm_90a.
+            .filter(|name| name == "sm_90a" || !name.ends_with(['a', 'f']))
             .collect();
         assert!(archs.len() >= 7);
         for probe in ["memory", "fma", "tensor", "latency", "host"] {
