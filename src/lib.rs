@@ -210,7 +210,7 @@ pub use binary::image::ImageKind;
 #[cfg(feature = "full")]
 pub use gpus::snapshot::{
     diff::{Diff, DiffGroup, Difference},
-    laggard::Laggard,
+    outlier::Outlier,
 };
 #[cfg(feature = "full")]
 pub use tasks::{

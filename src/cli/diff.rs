@@ -4,7 +4,7 @@ use super::{
     GivenOptions, Printer, Runnable,
     format::{joined, table},
 };
-use cuprobe::{Diff, DiffGroup, Difference, Error, Laggard};
+use cuprobe::{Diff, DiffGroup, Difference, Error, Outlier};
 use std::path::PathBuf;
 
 #[derive(clap::Args)]
@@ -37,8 +37,8 @@ fn describe(diff: &Diff, machines: usize) -> String {
         }
     }
     if !diff.laggards.is_empty() {
-        let laggards = table(diff.laggards.iter().map(laggard_row));
-        parts.push(format!("Behind others of their model:\n{laggards}"));
+        let outliers = table(diff.laggards.iter().map(outlier_row));
+        parts.push(format!("Behind others of their model:\n{outliers}"));
     }
     parts.join("\n")
 }
@@ -60,8 +60,8 @@ fn difference_row(difference: &Difference) -> [String; 4] {
     [field, difference.expected.to_string(), "->".into(), difference.found.to_string()]
 }
 
-fn laggard_row(laggard: &Laggard) -> [String; 4] {
-    let Laggard { file, device, name, value, peers, unit, .. } = laggard;
+fn outlier_row(outlier: &Outlier) -> [String; 4] {
+    let Outlier { file, device, name, value, peers, unit, .. } = outlier;
     [
         format!("  {}", file.display()),
         format!("device {device}"),

@@ -31,11 +31,11 @@ mod probes;
 mod progress;
 mod render;
 mod run;
+mod run_buffer;
 #[cfg(unix)]
 mod signals;
 mod sm_count;
 mod snapshot;
-mod spool;
 mod sweep_text;
 mod toolkits;
 

@@ -7,7 +7,7 @@ use super::{
     printer::{note, print, stream_json},
     probe_args::ProbeArgs,
     progress,
-    spool::Spool,
+    run_buffer::RunBuffer,
     sweep_text::{SweepText, lone_run},
 };
 use cuprobe::{Error, RunOptions, SweepSummary, Warning};
@@ -55,7 +55,7 @@ pub(super) struct RunCommand {
 
 #[derive(Serialize)]
 struct Answer<'a> {
-    runs: &'a Spool,
+    runs: &'a RunBuffer,
     best: Option<usize>,
     left: usize,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -75,7 +75,7 @@ impl Runnable for RunCommand {
         let mut text =
             SweepText::new(&self.probe.source, self.points.is_some(), options.has_all_devices());
         let (cuprobe, probe, wanted) = (options.cuprobe()?, self.probe.probe()?, self.options()?);
-        let (mut spool, mut interrupt) = (Spool::new(), Interrupt::default());
+        let (mut buffer, mut interrupt) = (RunBuffer::new(), Interrupt::default());
         // PID 1 has its handlers already.
         let cuprobe = if std::process::id() == 1 {
             cuprobe
@@ -84,14 +84,14 @@ impl Runnable for RunCommand {
         };
         let summary = cuprobe.run_each(&probe, &wanted, |finished| {
             interrupt.arm();
-            spool.add(finished.position, &finished.run)?;
+            buffer.add(finished.position, &finished.run)?;
             text.add_columns(&finished.run);
             if !finished.is_from_log && !text.is_lone_run() {
                 progress::show_row(&text.brief(&finished.run));
             }
             Ok(())
         });
-        let status = self.show(&spool, &text, summary, out);
+        let status = self.show(&buffer, &text, summary, out);
         interrupt.pass_on();
         status
     }
@@ -115,7 +115,7 @@ impl RunCommand {
     /// `lowest ms: 0.08 at BLOCK=256`.
     fn verdict(
         &self,
-        spool: &Spool,
+        buffer: &RunBuffer,
         text: &SweepText<'_>,
         best: Option<usize>,
     ) -> Result<Option<String>, Error> {
@@ -123,7 +123,7 @@ impl RunCommand {
             return Ok(None);
         };
         let superlative = if self.min.is_some() { "lowest" } else { "highest" };
-        Ok(spool.get(index)?.map(|run| {
+        Ok(buffer.get(index)?.map(|run| {
             format!("{superlative} {name}: {} at {}", run.values[name], text.label(&run))
         }))
     }
@@ -131,21 +131,21 @@ impl RunCommand {
     /// Prints the finished runs, even if an error came after them, and gives the exit status.
     fn show(
         &self,
-        spool: &Spool,
+        buffer: &RunBuffer,
         text: &SweepText<'_>,
         summary: SweepSummary,
         out: &Printer,
     ) -> Result<u8, Error> {
         let SweepSummary { best, left, error, warnings } = summary;
         let status = match &error {
-            Some(error) if spool.len() == 0 => return Err(error.clone()),
+            Some(error) if buffer.len() == 0 => return Err(error.clone()),
             Some(error) => error.exit_code(),
             None => u8::from(text.has_errors),
         };
-        let best = best.and_then(|position| spool.index_of(position));
+        let best = best.and_then(|position| buffer.index_of(position));
         if out.json {
             stream_json(Answer {
-                runs: spool,
+                runs: buffer,
                 best,
                 left,
                 error: error.as_ref(),
@@ -155,21 +155,21 @@ impl RunCommand {
         }
 
         warnings.iter().for_each(note);
-        let verdict = self.verdict(spool, text, best)?;
+        let verdict = self.verdict(buffer, text, best)?;
         if self.csv {
-            text.csv(spool, &mut print)?;
-        } else if let Some(first) = spool.get(0)? {
+            text.csv(buffer, &mut print)?;
+        } else if let Some(first) = buffer.get(0)? {
             let shown = match text.is_lone_run() {
                 true => lone_run(&first),
                 false => {
-                    format!("{}\n{}", text.table(spool)?, verdict.as_deref().unwrap_or_default())
+                    format!("{}\n{}", text.table(buffer)?, verdict.as_deref().unwrap_or_default())
                 }
             };
             if !shown.is_empty() {
                 print(format!("{}\n", shown.trim_end()))?;
             }
         }
-        for run in spool.runs() {
+        for run in buffer.runs() {
             text.complaint(&run?).iter().for_each(note);
         }
         if self.csv {

@@ -3,7 +3,7 @@
 use super::{
     format::{self, joined, plain, shown},
     probe_args::SourceArgs,
-    spool::Spool,
+    run_buffer::RunBuffer,
 };
 use cuprobe::{Error, Run};
 use serde_json::{Value, json};
@@ -25,7 +25,7 @@ const FIGURES_IN_CSV: &[&str] = &[
     "persistent_grid",
 ];
 
-/// What is known of the columns. The runs themselves are in the spool.
+/// What is known of the columns. The runs themselves are in the buffer.
 pub(super) struct SweepText<'a> {
     source: &'a SourceArgs,
     has_points_file: bool,
@@ -172,10 +172,10 @@ impl<'a> SweepText<'a> {
     }
 
     /// Shows only the parameters that vary, and the errors only if there are any.
-    pub(super) fn table(&self, spool: &Spool) -> Result<String, Error> {
+    pub(super) fn table(&self, buffer: &RunBuffer) -> Result<String, Error> {
         let columns = self.columns(self.varying(), FIGURES_IN_TABLE, self.has_errors);
         let mut rows = vec![titles(&columns).iter().map(short).collect::<Vec<_>>()];
-        for run in spool.runs() {
+        for run in buffer.runs() {
             let run = run?;
             rows.push(columns.iter().map(|column| column.table_cell(&run)).collect());
         }
@@ -185,12 +185,12 @@ impl<'a> SweepText<'a> {
     /// Has every parameter. It goes to `write` a row at a time.
     pub(super) fn csv(
         &self,
-        spool: &Spool,
+        buffer: &RunBuffer,
         write: &mut dyn FnMut(String) -> Result<(), Error>,
     ) -> Result<(), Error> {
         let columns = self.columns(&self.params, FIGURES_IN_CSV, true);
         write(format::csv(vec![titles(&columns)]))?;
-        for run in spool.runs() {
+        for run in buffer.runs() {
             let run = run?;
             write(format::csv(vec![columns.iter().map(|column| column.cell(&run)).collect()]))?;
         }

@@ -2,7 +2,7 @@
 
 use super::{
     Snapshot,
-    laggard::{Fleet, Laggard},
+    outlier::{FiguresByKind, Outlier},
 };
 use crate::{
     Code, Device, Error, Warning, base::error::Result, host::cache::Key, model::device::field,
@@ -22,7 +22,7 @@ pub struct Diff {
     /// The largest group comes first, and the others are compared with it.
     pub groups: Vec<DiffGroup>,
     /// The figures in which a card is behind the others of its model.
-    pub laggards: Vec<Laggard>,
+    pub laggards: Vec<Outlier>,
     /// What the caller should know.
     pub warnings: Vec<Warning>,
 }
@@ -116,10 +116,10 @@ pub(crate) fn diff(paths: &[&Path]) -> Result<Diff> {
     }
     let mut groups: Vec<(Vec<FieldValues>, Vec<PathBuf>)> = Vec::new();
     let mut by_content = HashMap::new();
-    let mut fleet = Fleet::default();
+    let mut figures = FiguresByKind::default();
     for path in paths {
         let snapshot = Snapshot::read(path)?;
-        fleet.add(path, &snapshot);
+        figures.add(path, &snapshot);
         let facts = comparable(&snapshot);
         let content = Key::new("machine").bytes(&serde_json::to_vec(&facts).unwrap_or_default());
         let index = *by_content.entry(content).or_insert(groups.len());
@@ -133,7 +133,7 @@ pub(crate) fn diff(paths: &[&Path]) -> Result<Diff> {
         files: files.clone(),
         differences: differences(&groups[0].0, facts),
     };
-    let laggards = fleet.laggards();
+    let laggards = figures.outliers();
     Ok(Diff {
         same: groups.len() == 1 && laggards.is_empty(),
         laggards,

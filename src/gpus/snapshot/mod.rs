@@ -2,9 +2,9 @@
 
 #[cfg(feature = "full")]
 pub(crate) mod diff;
-#[cfg(feature = "full")]
-pub(crate) mod laggard;
 mod limits;
+#[cfg(feature = "full")]
+pub(crate) mod outlier;
 mod read;
 mod scan;
 mod validate;

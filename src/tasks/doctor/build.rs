@@ -2,7 +2,7 @@
 
 use super::{
     Checks,
-    cure::{Cures, change::Change},
+    diagnoser::{Diagnoser, change::Change},
     report::Check,
 };
 use crate::{
@@ -51,15 +51,17 @@ fn override_of(system: &System, nvcc: &Nvcc, targets: &[Target]) -> Result<Optio
 
 /// The check `targets`, and the targets, which are given even if the toolkit lacks one.
 pub(super) fn targets(
-    cures: &Cures<'_>,
+    diagnoser: &Diagnoser<'_>,
     nvcc: &Nvcc,
     wanted: &Wanted,
     devices: &[Device],
 ) -> (Check, Vec<Target>) {
     let mut targets = Vec::new();
-    let check = match try_targets(&cures.setup.system, nvcc, wanted, devices, &mut targets) {
+    let check = match try_targets(&diagnoser.setup.system, nvcc, wanted, devices, &mut targets) {
         Ok(check) => check,
-        Err(fault) => Cures { targets: &targets, ..*cures }.for_toolchain("targets", &fault),
+        Err(fault) => {
+            Diagnoser { targets: &targets, ..*diagnoser }.for_toolchain("targets", &fault)
+        }
     };
     (check, targets)
 }
@@ -104,7 +106,11 @@ fn try_targets(
     })
 }
 
-fn link(cures: &Cures<'_>, nvcc: &Nvcc, build: &TestKernel<'_>) -> (Check, Option<Program>) {
+fn link(
+    diagnoser: &Diagnoser<'_>,
+    nvcc: &Nvcc,
+    build: &TestKernel<'_>,
+) -> (Check, Option<Program>) {
     let fault = match build.link(None) {
         Ok(program) => {
             return (Check::pass("link", "the program links with the runtime"), Some(program));
@@ -119,36 +125,36 @@ fn link(cures: &Cures<'_>, nvcc: &Nvcc, build: &TestKernel<'_>) -> (Check, Optio
         let error = Error::new(Code::ToolkitLayout, message)
             .with_evidence(fault.evidence().unwrap_or_default());
         let fix = Change::default()
-            .adding_flag(&cures.setup.system.env, &format!("-L{}", flags::word(&dir)))
+            .adding_flag(&diagnoser.setup.system.env, &format!("-L{}", flags::word(&dir)))
             .to_string();
         return (
             Check::fail("link", &error).softened().proven(fix, "with that -L, it links"),
             Some(program),
         );
     }
-    (cures.for_toolchain("link", &fault), None)
+    (diagnoser.for_toolchain("link", &fault), None)
 }
 
 /// Makes the checks `compile` and `link`, and gives the program.
 pub(super) fn test_kernel(
-    cures: &Cures<'_>,
+    diagnoser: &Diagnoser<'_>,
     nvcc: &Nvcc,
     ptx: Option<Target>,
     checks: &mut Checks,
 ) -> Option<Program> {
-    let build = match TestKernel::compile(&cures.setup.system, nvcc, cures.targets, ptx) {
+    let build = match TestKernel::compile(&diagnoser.setup.system, nvcc, diagnoser.targets, ptx) {
         Ok(build) => build,
         Err(fault) => {
-            checks.add(cures.for_toolchain("compile", &fault));
+            checks.add(diagnoser.for_toolchain("compile", &fault));
             return None;
         }
     };
     // Parts of two releases can get through one small kernel and fail on the next.
     checks.add(match diagnose::mixed(nvcc, &diagnose::declared_parts(nvcc)) {
-        Some(mixed) => cures.for_toolchain("compile", &mixed).softened(),
+        Some(mixed) => diagnoser.for_toolchain("compile", &mixed).softened(),
         None => Check::pass("compile", "a kernel compiles for every target"),
     });
-    let (check, program) = link(cures, nvcc, &build);
+    let (check, program) = link(diagnoser, nvcc, &build);
     checks.add(check);
     program
 }

@@ -2,7 +2,7 @@
 
 use super::{
     Checks,
-    cure::{Cures, change::Change, suspects},
+    diagnoser::{Diagnoser, change::Change, env_settings},
     report::Check,
 };
 use crate::{
@@ -32,12 +32,12 @@ fn ask_driver(system: &System, access: &Access) -> Result<Reply> {
     run(system, &prober.program, &["cuda".into()])
 }
 
-/// The removals that may cure a fault of the driver or of a launch. Only the variables of CUDA and
+/// The removals that may fix a fault of the driver or of a launch. Only the variables of CUDA and
 /// of the loader bear on those.
 pub(super) fn removals(system: &System) -> Vec<Change> {
-    let mut suspects = suspects::likely(&system.env);
-    suspects.retain(|it| it.variable().starts_with("CUDA_") || it.variable().starts_with("LD_"));
-    let mut changes: Vec<_> = suspects.iter().map(|it| it.removal(&system.env)).collect();
+    let mut settings = env_settings::likely(&system.env);
+    settings.retain(|it| it.variable().starts_with("CUDA_") || it.variable().starts_with("LD_"));
+    let mut changes: Vec<_> = settings.iter().map(|it| it.removal(&system.env)).collect();
     changes.dedup();
     changes
 }
@@ -47,8 +47,8 @@ pub(super) fn is_passing_or_slow(code: Code) -> bool {
     matches!(code, Code::Timeout | Code::DeviceBusy | Code::OutOfMemory)
 }
 
-/// The changes of variables that may cure `fault`, the likeliest first.
-fn possible_cures(system: &System, reply: &Reply, fault: &Error) -> Vec<Change> {
+/// The changes of variables that may fix `fault`, the likeliest first.
+fn possible_fixes(system: &System, reply: &Reply, fault: &Error) -> Vec<Change> {
     let likeliest = match fault.code() {
         Code::DevicesHidden => Some(Change::default().set("CUDA_VISIBLE_DEVICES", "")),
         Code::NoMatchingDevice | Code::AmbiguousGpu => return Vec::new(),
@@ -64,7 +64,7 @@ fn possible_cures(system: &System, reply: &Reply, fault: &Error) -> Vec<Change> 
     likeliest.into_iter().chain(if is_cheap { removals(system) } else { Vec::new() }).collect()
 }
 
-/// The failed check for `fault`, with what came of trying its possible cures.
+/// The failed check for `fault`, with what came of trying its possible fixes.
 fn with_trial(
     system: &System,
     access: &Access,
@@ -73,7 +73,7 @@ fn with_trial(
     fault: &Error,
 ) -> Check {
     let mut check = Check::fail(id, fault);
-    for change in possible_cures(system, reply, fault) {
+    for change in possible_fixes(system, reply, fault) {
         let changed = change.applied_to_system(system);
         let reply = ask_driver(&changed, access);
         match reply.and_then(|reply| Listing::of(&changed, &reply, Source::Driver)) {
@@ -134,9 +134,9 @@ pub(super) fn examine_driver(
 }
 
 /// The check `driver-version`.
-pub(super) fn version(cures: &Cures<'_>, nvcc: &Nvcc) -> Check {
+pub(super) fn version(diagnoser: &Diagnoser<'_>, nvcc: &Nvcc) -> Check {
     let toolkit = nvcc.facts.version.release();
-    let Some(driver) = cures.driver else {
+    let Some(driver) = diagnoser.driver else {
         let error =
             Error::new(Code::DriverUnusable, "the driver does not say which CUDA version it has");
         return Check::fail("driver-version", &error.with_fix("reinstall the driver"));
@@ -147,5 +147,5 @@ pub(super) fn version(cures: &Cures<'_>, nvcc: &Nvcc) -> Check {
             format!("a driver for CUDA {driver} runs programs built with {toolkit}"),
         );
     }
-    cures.for_toolchain("driver-version", &failure::driver_too_old(Some(driver), Some(toolkit)))
+    diagnoser.for_toolchain("driver-version", &failure::driver_too_old(Some(driver), Some(toolkit)))
 }

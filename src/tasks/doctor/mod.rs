@@ -3,9 +3,10 @@
 mod build;
 mod checks;
 mod consumers;
-mod cure;
+mod diagnoser;
 mod gpu;
 mod launch;
+mod lookup;
 mod markdown;
 mod notes;
 pub(crate) mod options;
@@ -13,7 +14,6 @@ mod real_code;
 pub(crate) mod report;
 mod setup;
 mod toolchain;
-mod winners;
 
 use crate::{
     ArchList, Device, Target, Toolkit, Version, Warning,
@@ -25,7 +25,7 @@ use crate::{
 };
 use checks::Checks;
 use consumers::Consumer;
-use cure::Cures;
+use diagnoser::Diagnoser;
 use gpu::Machine;
 use options::DoctorOptions;
 use report::{Check, Coverage, Execution, Report, Status};
@@ -134,8 +134,8 @@ impl Examination<'_> {
         live.into_iter().chain(self.recorded_driver).min()
     }
 
-    fn cures(&self) -> Cures<'_> {
-        Cures { setup: &self.setup, targets: &self.targets, driver: self.driver() }
+    fn diagnoser(&self) -> Diagnoser<'_> {
+        Diagnoser { setup: &self.setup, targets: &self.targets, driver: self.driver() }
     }
 
     /// Makes the checks that every report has, and gives the toolkit if it is fit to build with.
@@ -159,7 +159,7 @@ impl Examination<'_> {
         let gpu_fault = gpu_checks.first_failure().cloned();
         checks.add_all(gpu_checks);
         if let Err((id, fault)) = examined {
-            checks.add(self.cures().for_toolchain(id, &fault));
+            checks.add(self.diagnoser().for_toolchain(id, &fault));
             return None;
         }
 
@@ -172,12 +172,13 @@ impl Examination<'_> {
                 checks.add(Check { id: "targets", ..fault });
             }
         } else {
-            let (check, targets) = build::targets(&self.cures(), nvcc, &self.wanted, self.known());
+            let (check, targets) =
+                build::targets(&self.diagnoser(), nvcc, &self.wanted, self.known());
             has_targets = checks.add(check);
             self.targets = targets;
         }
         if self.machine.is_some() || self.recorded_driver.is_some() {
-            checks.add(gpu::version(&self.cures(), nvcc));
+            checks.add(gpu::version(&self.diagnoser(), nvcc));
         }
         if has_targets {
             let notes = || notes::gather(&self.setup);
@@ -189,14 +190,14 @@ impl Examination<'_> {
     /// Builds the test kernel and real code and, if there is a machine to run on, runs the kernel.
     fn build_and_launch(&self, checks: &mut Checks) {
         let (Ok(nvcc), Some(&first)) = (self.setup.nvcc(), self.targets.first()) else { return };
-        let (system, cures) = (&self.setup.system, self.cures());
+        let (system, diagnoser) = (&self.setup.system, self.diagnoser());
         let can_launch = !self.request.compile_only
             && !self.live().is_empty()
             && checks.has_passed("driver-version");
         let machine = self.machine.as_ref().filter(|_| can_launch);
         let ptx = if can_launch { launch::ptx_target(nvcc) } else { None };
         let kernel = || {
-            let program = build::test_kernel(&cures, nvcc, ptx, checks);
+            let program = build::test_kernel(&diagnoser, nvcc, ptx, checks);
             if let (Some(machine), Some(program)) = (machine, &program) {
                 launch::Launches { machine, program, targets: &self.targets, ptx }
                     .check(system, checks);
@@ -205,7 +206,7 @@ impl Examination<'_> {
         let (attempts, ()) =
             parallel::both(|| real_code::Attempts::make(&self.setup, first), kernel);
         if checks.has_passed("link") {
-            attempts.judge(&cures, checks);
+            attempts.judge(&diagnoser, checks);
         }
     }
 
@@ -224,7 +225,7 @@ impl Examination<'_> {
             can_build: checks.has_passed("host-program"),
         };
         for consumer in consumers {
-            consumers::examine(consumer, &self.cures(), &context, self.request.options, checks);
+            consumers::examine(consumer, &self.diagnoser(), &context, self.request.options, checks);
         }
     }
 }

@@ -1,13 +1,13 @@
-//! Trouble that is cheap to see, and that only bites a use which was not asked about.
+//! Trouble that is cheap to see, and that only affects a use which was not asked about.
 
 use super::{
     consumers::cmake,
-    cure::{
+    diagnoser::{
         alternatives::preloading_cxx_library,
         change::{Change, Edit},
     },
+    lookup,
     setup::Setup,
-    winners,
 };
 use crate::{
     Code, Version, Warning,
@@ -66,14 +66,14 @@ impl Notes<'_> {
     }
 
     fn origin(&self, variables: &[&str], file: &Path) -> String {
-        match winners::variable_behind(&self.setup.system.env, variables, file) {
+        match lookup::variable_behind(&self.setup.system.env, variables, file) {
             Some(name) => format!("through {name}"),
             None => "in a system directory".into(),
         }
     }
 
     fn host_header(&self) -> Option<Warning> {
-        let (header, theirs) = winners::included(self.setup)?;
+        let (header, theirs) = lookup::included(self.setup)?;
         let own = self.nvcc.header("cuda_runtime_api.h")?;
         if Some(theirs) == self.nvcc.runtime_version() {
             return None;
@@ -89,12 +89,12 @@ impl Notes<'_> {
 
     /// One that `LIBRARY_PATH` brings in is a check's finding.
     fn system_runtime(&self) -> Option<Warning> {
-        let library = winners::linked(self.setup, "libcudart.so")?;
-        if winners::variable_behind(&self.setup.system.env, &["LIBRARY_PATH"], &library).is_some() {
+        let library = lookup::linked(self.setup, "libcudart.so")?;
+        if lookup::variable_behind(&self.setup.system.env, &["LIBRARY_PATH"], &library).is_some() {
             return None;
         }
         Some(
-            winners::foreign_runtime(self.nvcc, &library)?
+            lookup::foreign_runtime(self.nvcc, &library)?
                 .to_warning("-lcudart finds it without -L"),
         )
     }
@@ -112,21 +112,21 @@ impl Notes<'_> {
         let names =
             own.filter(is_soname).chain([platform::DRIVER_LIBRARY.into(), "libstdc++.so.6".into()]);
 
-        let cached = winners::cached_libraries(self.setup);
+        let cached = lookup::cached_libraries(self.setup);
         let mut notes = Vec::new();
         for name in names {
-            let Some(winner) = winners::loaded(env, &cached, &name) else { continue };
+            let Some(loaded) = lookup::loaded(env, &cached, &name) else { continue };
             let found = format!(
                 "the loader finds {} {}",
-                winner.display(),
-                self.origin(&["LD_LIBRARY_PATH"], &winner)
+                loaded.display(),
+                self.origin(&["LD_LIBRARY_PATH"], &loaded)
             );
             let [theirs, ours] =
-                [&winner, &own_dir.join(&name)].map(|it| winners::version_in_name(it));
-            let is_stub = files::real(&winner).parent().is_some_and(|dir| dir.ends_with("stubs"));
-            if let Some(flaw) = files::flaw(&winner).or(is_stub.then_some("a stub")) {
+                [&loaded, &own_dir.join(&name)].map(|it| lookup::version_in_name(it));
+            let is_stub = files::real(&loaded).parent().is_some_and(|dir| dir.ends_with("stubs"));
+            if let Some(flaw) = files::flaw(&loaded).or(is_stub.then_some("a stub")) {
                 let command = if flaw == "unreadable" { "chmod a+r" } else { "rm" };
-                let fix = format!("{command} {}", quote(&winner));
+                let fix = format!("{command} {}", quote(&loaded));
                 notes.push(Warning::new(Code::WrongFile, format!("{found}, which is {flaw}"), fix));
             } else if theirs.len() > 1 && theirs < ours {
                 let fix = Change::from(Edit::Prepend("LD_LIBRARY_PATH", own_dir.clone()));
@@ -138,7 +138,7 @@ impl Notes<'_> {
     }
 
     fn cxx_library_of_python(&self) -> Option<Warning> {
-        let library = winners::older_cxx_library_of_python(self.setup)?;
+        let library = lookup::older_cxx_library_of_python(self.setup)?;
         let message = format!(
             "the active Python loads {}, which is older than the compiler's, so modules built here may not load",
             library.display()

@@ -3,10 +3,10 @@
 use super::{
     Checks,
     consumers::libraries,
-    cure::Cures,
+    diagnoser::Diagnoser,
+    lookup,
     report::Check,
     setup::{Failure, Outcome, Setup, Workdir, labelled},
-    winners,
 };
 use crate::{
     Code, Error, Target, Version,
@@ -69,7 +69,7 @@ fn host_program(setup: &Setup) -> Outcome {
     let trace = work.run(&build, Code::CompileFailed, "a C++ program does not build")?.stdout;
     let is_runtime = |path: &&Path| path.ends_with(platform::STATIC_RUNTIME);
     let runtime = trace.split(['\n', '(', ')']).map(Path::new).find(is_runtime);
-    if let Some(foreign) = runtime.and_then(|path| winners::foreign_runtime(nvcc, path)) {
+    if let Some(foreign) = runtime.and_then(|path| lookup::foreign_runtime(nvcc, path)) {
         return Err(Failure { said: trace, ..foreign.into() });
     }
     if !work.allows_programs || is_foreign(&program) {
@@ -91,18 +91,18 @@ fn host_program(setup: &Setup) -> Outcome {
 }
 
 /// Builds that link with the host compiler rely on `LIBRARY_PATH` to find the runtime.
-fn search_paths(cures: &Cures<'_>) -> Check {
-    let Cures { setup, .. } = cures;
+fn search_paths(diagnoser: &Diagnoser<'_>) -> Check {
+    let Diagnoser { setup, .. } = diagnoser;
     let on_path =
-        |library: &_| winners::variable_behind(&setup.system.env, &["LIBRARY_PATH"], library);
+        |library: &_| lookup::variable_behind(&setup.system.env, &["LIBRARY_PATH"], library);
     if !setup.system.env.paths("LIBRARY_PATH").is_empty()
-        && let Some(library) = winners::linked(setup, "libcudart.so")
+        && let Some(library) = lookup::linked(setup, "libcudart.so")
         && on_path(&library).is_some()
         && let Some(foreign) =
-            setup.nvcc().ok().and_then(|it| winners::foreign_runtime(it, &library))
+            setup.nvcc().ok().and_then(|it| lookup::foreign_runtime(it, &library))
     {
         let failure = Failure { said: library.display().to_string(), ..Failure::mild(foreign) };
-        return cures.judge(
+        return diagnoser.judge(
             "search-paths",
             Err(failure),
             &libraries::runtime_through_host_compiler,
@@ -125,12 +125,12 @@ impl Attempts {
         Self { target, headers, host_program }
     }
 
-    /// Makes the checks, and seeks a cure for each that failed.
-    pub(super) fn judge(self, cures: &Cures<'_>, checks: &mut Checks) {
+    /// Makes the checks, and seeks a fix for each that failed.
+    pub(super) fn judge(self, diagnoser: &Diagnoser<'_>, checks: &mut Checks) {
         let target = self.target;
-        if checks.add(cures.judge("headers", self.headers, &|setup| headers(setup, target))) {
-            checks.add(cures.judge("host-program", self.host_program, &host_program));
+        if checks.add(diagnoser.judge("headers", self.headers, &|setup| headers(setup, target))) {
+            checks.add(diagnoser.judge("host-program", self.host_program, &host_program));
         }
-        checks.add(search_paths(cures));
+        checks.add(search_paths(diagnoser));
     }
 }

@@ -1,6 +1,6 @@
 //! The conditions under which a step is tried, and how a step fails.
 
-use super::cure::change::Change;
+use super::diagnoser::change::Change;
 use crate::{
     Code, Error, Version,
     base::{error::Result, text},

@@ -2,7 +2,7 @@
 //!
 //! cuprobe works around some faults that the user's own builds would meet. Those are warnings.
 
-use super::{Checks, cure::change::Change, report::Check, setup::Setup};
+use super::{Checks, diagnoser::change::Change, report::Check, setup::Setup};
 use crate::{
     Code, Error, Warning,
     base::{error::Result, shell},
@@ -153,7 +153,7 @@ fn host_compiler(setup: &Setup, nvcc: &Nvcc) -> Result<Check> {
 }
 
 /// Makes the checks that pass or warn. One that fails is given back as its id and its fault,
-/// since the cure depends on the driver.
+/// since the fix depends on the driver.
 pub(super) fn examine(
     setup: &Setup,
     checks: &mut Checks,

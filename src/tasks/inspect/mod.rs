@@ -3,7 +3,7 @@
 mod gpus;
 mod load;
 pub(crate) mod report;
-mod tally;
+mod stats;
 
 use crate::{
     ArchList, Code, Error, ImageKind, Version, Warning,
@@ -18,8 +18,8 @@ use crate::{
 };
 use gpus::Platform;
 use report::{FamilyCoverage, InspectedFile, Inspection, Runs, TargetImages};
+use stats::LoadStats;
 use std::{collections::BTreeMap, path::Path};
-use tally::Tally;
 
 pub(crate) struct InspectOptions {
     /// GPUs that are named by their arch alone.
@@ -66,10 +66,10 @@ fn known_archs() -> Vec<Platform> {
     platforms
 }
 
-fn coverage(tally: &Tally) -> Option<FamilyCoverage> {
-    let arch = tally.platform.arch;
+fn coverage(stats: &LoadStats) -> Option<FamilyCoverage> {
+    let arch = stats.platform.arch;
     let family = table::facts(arch.capability())?.family?;
-    Some(FamilyCoverage { family: family.to_owned(), arch, runs: tally.runs() })
+    Some(FamilyCoverage { family: family.to_owned(), arch, runs: stats.runs() })
 }
 
 fn is_only_lto(module: &Module<'_>) -> bool {
@@ -127,14 +127,14 @@ pub(crate) fn inspect(
     if !has_gpus {
         platforms = known_archs();
     }
-    let mut tallies = Vec::new();
+    let mut stats_by_gpu = Vec::new();
     for platform in platforms {
         let driver = options.driver.map(Version::release).or(platform.driver);
         let platform = Platform { driver, ..platform };
         if has_gpus {
             gpus::warn_if_driver_dropped_gpu(system, &platform);
         }
-        tallies.push(Tally::new(platform));
+        stats_by_gpu.push(LoadStats::new(platform));
     }
 
     let mut files = Vec::new();
@@ -146,10 +146,10 @@ pub(crate) fn inspect(
             has_code |= file.modules.iter().any(|module| !module.is_empty);
             files.push(summary(name, file));
             warn_of_unjudged_images(system, name, file);
-            for tally in &mut tallies {
-                let failing = tally.add(name, file);
+            for stats in &mut stats_by_gpu {
+                let failing = stats.add(name, file);
                 if has_gpus {
-                    tally.name_kernels(&failing);
+                    stats.name_kernels(&failing);
                 }
             }
         })?;
@@ -161,9 +161,9 @@ pub(crate) fn inspect(
 
     let (mut verdicts, mut families) = (Vec::new(), Vec::new());
     if has_gpus {
-        verdicts.extend(tallies.into_iter().map(Tally::into_verdict));
+        verdicts.extend(stats_by_gpu.into_iter().map(LoadStats::into_verdict));
     } else {
-        families.extend(tallies.iter().filter_map(coverage));
+        families.extend(stats_by_gpu.iter().filter_map(coverage));
     }
     let has = |runs| verdicts.iter().any(|verdict| verdict.runs == runs);
     let is_doubtful = has(Runs::Partly) || !trail.skipped.is_empty() || !all_have_code;

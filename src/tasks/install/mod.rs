@@ -88,7 +88,7 @@ fn prove(system: &System, tools: &Choice, root: &Path) -> Result<Nvcc> {
     Ok(nvcc)
 }
 
-/// A fault that lies with the machine, and that another download would not cure.
+/// A fault that lies with the machine, and that another download would not fix.
 fn is_the_host_s(fault: &Error) -> bool {
     use Code::{FlagsOverride, GlibcConflict, HostCompilerMissing, HostCompilerUnsupported};
     matches!(

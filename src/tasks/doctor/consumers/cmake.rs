@@ -7,7 +7,7 @@ use crate::{
     host::{files, process::Command},
     plan::emit::cmake_target,
     tasks::doctor::{
-        cure::change::Change,
+        diagnoser::change::Change,
         setup::{Failure, Outcome, Setup, Workdir, labelled},
     },
     toolkit::{

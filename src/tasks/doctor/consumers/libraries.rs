@@ -5,8 +5,8 @@ use crate::{
     Code, Error, Version,
     host::process::Command,
     tasks::doctor::{
+        lookup,
         setup::{Failure, Outcome, Setup, Workdir, labelled},
-        winners,
     },
 };
 use std::path::Path;
@@ -86,7 +86,7 @@ impl Library {
             }
         }
 
-        winners::check_loading(&work, &program, context.ordinal.is_some())?;
+        lookup::check_loading(&work, &program, context.ordinal.is_some())?;
         let command = Command::new(program, setup.system.run_deadline);
         let printed = context.start(&work, command, &format!("{name} does not start"))?.stdout;
         check_versions(name, &printed)?;
@@ -100,7 +100,7 @@ fn link_with_host_compiler(work: &Workdir<'_>, choice: &str, flags: &[String]) -
     let object = work.path("library.o");
     let compile =
         work.nvcc()?.args([choice, "-c"]).args([&work.path(PROGRAM.0), Path::new("-o"), &object]);
-    let link = winners::host_compiler(work)?.args(["library.o", "-o", "program"]).args(flags);
+    let link = lookup::host_compiler(work)?.args(["library.o", "-o", "program"]).args(flags);
     let message = format!("the host compiler does not link with {}", flags.join(" "));
     for command in [compile, link] {
         work.run(&command, Code::ConsumerFailed, &message)?;
@@ -112,6 +112,6 @@ fn link_with_host_compiler(work: &Workdir<'_>, choice: &str, flags: &[String]) -
 pub(crate) fn runtime_through_host_compiler(setup: &Setup) -> Outcome {
     let work = Workdir::new(setup, &[PROGRAM])?;
     link_with_host_compiler(&work, "-DUSE_SHARED_RUNTIME", &["-lcudart".into()])?;
-    winners::check_loading(&work, &work.path("program"), false)?;
+    lookup::check_loading(&work, &work.path("program"), false)?;
     Ok(String::new())
 }

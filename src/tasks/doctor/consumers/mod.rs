@@ -9,7 +9,7 @@ pub(crate) mod source;
 
 use super::{
     Checks, DoctorOptions,
-    cure::{Cures, change::Change},
+    diagnoser::{Diagnoser, change::Change},
     setup::{Failure, Outcome, Setup, Workdir},
 };
 use crate::{
@@ -172,7 +172,7 @@ fn with_options_exported(setup: &Setup) -> Result<Setup> {
 
 pub(crate) fn examine(
     consumer: &Consumer,
-    cures: &Cures<'_>,
+    diagnoser: &Diagnoser<'_>,
     context: &Context<'_>,
     options: &DoctorOptions,
     checks: &mut Checks,
@@ -181,28 +181,28 @@ pub(crate) fn examine(
     if !context.can_build && *consumer != Consumer::Pytorch {
         return;
     }
-    cures.setup.system.tell(Event::Progress(&format!("{id}: building")));
+    diagnoser.setup.system.tell(Event::Progress(&format!("{id}: building")));
     let exported = |setup: &Setup| with_options_exported(setup).map_err(Failure::from);
     match consumer {
         Consumer::Source(file) => {
-            checks.add(source::check(cures, context, file, &options.flags));
+            checks.add(source::check(diagnoser, context, file, &options.flags));
         }
         Consumer::Pytorch => {
-            if checks.add(cures.check(id, &|setup| pytorch::import(setup, context)))
+            if checks.add(diagnoser.check(id, &|setup| pytorch::import(setup, context)))
                 && context.can_build
             {
                 let step = |setup: &Setup| pytorch::extension(&exported(setup)?, context);
-                checks.add(cures.check("pytorch-extension", &step));
+                checks.add(diagnoser.check("pytorch-extension", &step));
             }
         }
         Consumer::Cmake => {
-            checks.add(cures.check(id, &|setup| cmake::build(&exported(setup)?, context)));
+            checks.add(diagnoser.check(id, &|setup| cmake::build(&exported(setup)?, context)));
         }
         Consumer::Cargo => {
-            checks.add(cures.check(id, &|setup| cargo::build(&exported(setup)?, context)));
+            checks.add(diagnoser.check(id, &|setup| cargo::build(&exported(setup)?, context)));
         }
         Consumer::Library(library) => {
-            checks.add(cures.check(id, &|setup| library.build(setup, context)));
+            checks.add(diagnoser.check(id, &|setup| library.build(setup, context)));
         }
     }
 }

@@ -6,7 +6,7 @@ use crate::{
     host::{env::absolute, process::Command},
     plan::torch,
     tasks::doctor::{
-        cure::change::Change,
+        diagnoser::change::Change,
         setup::{Failure, Outcome, Setup, Workdir, labelled},
     },
     toolkit::{python, search::Candidate},

@@ -12,13 +12,13 @@ use crate::{
     model::arch::table,
     tasks::doctor::{
         DoctorOptions,
-        cure::{
-            Cures,
+        diagnoser::{
+            Diagnoser,
             alternatives::preloading_cxx_library,
             change::{Change, Edit},
         },
+        lookup,
         setup::{Failure, Outcome, Setup, Workdir},
-        winners,
     },
     toolkit::packages,
 };
@@ -50,10 +50,10 @@ pub(super) fn checked(options: &DoctorOptions) -> Result<Option<PathBuf>> {
 
 /// A shared library is often for Python, which may bring an older C++ library.
 fn check_loading_in_python(setup: &Setup, product: &Path) -> Outcome<()> {
-    let Some(older) = winners::older_cxx_library_of_python(setup) else { return Ok(()) };
+    let Some(older) = lookup::older_cxx_library_of_python(setup) else { return Ok(()) };
     let mut as_in_python = setup.clone();
     as_in_python.system.env.set("LD_PRELOAD", &older);
-    let loading = winners::check_loading(&Workdir::new(&as_in_python, &[])?, product, false);
+    let loading = lookup::check_loading(&Workdir::new(&as_in_python, &[])?, product, false);
     let Err(Failure { error, said, .. }) = loading else { return Ok(()) };
     let message =
         format!("it builds, but the active Python cannot load it with its {}", older.display());
@@ -115,7 +115,7 @@ fn build(setup: &Setup, context: &Context<'_>, file: &Path) -> Outcome {
     let is_linked =
         header.starts_with(b"\x7fELF") && matches!(header.get(16), Some(2 | 3)) && !is_cubin;
     if is_linked && work.allows_programs {
-        winners::check_loading(&work, &product, context.ordinal.is_some())?;
+        lookup::check_loading(&work, &product, context.ordinal.is_some())?;
         if setup.flags.iter().any(|flag| is_one_of(flag, &["-shared", "--shared"])) {
             check_loading_in_python(setup, &product)?;
         }
@@ -141,7 +141,7 @@ pub(crate) fn installed_header_at_fault<'a>(setup: &Setup, said: &'a str) -> Opt
     roots.iter().any(|root| files::real(place).starts_with(root)).then_some(place)
 }
 
-/// The rest of the message, and the fix, for a failure that no experiment cured.
+/// The rest of the message, and the fix, for a failure that no experiment fixed.
 fn verdict(setup: &Setup, said: &str) -> (String, String) {
     if let Some(header) = packages::missing_header(said) {
         return (
@@ -167,20 +167,21 @@ fn verdict(setup: &Setup, said: &str) -> (String, String) {
 }
 
 pub(super) fn check(
-    cures: &Cures<'_>,
+    diagnoser: &Diagnoser<'_>,
     context: &Context<'_>,
     file: &Path,
     words: &[String],
 ) -> Check {
     let added = if context.has_arch_option { context.targets } else { &[] };
-    let setup = &cures.setup.with_flags(own_flags::adapted(words, file, added));
+    let setup = &diagnoser.setup.with_flags(own_flags::adapted(words, file, added));
     let targets: Vec<_> = setup.flags.iter().flat_map(archs_in).map(Target::machine_code).collect();
-    let cures = Cures { setup, targets: &[cures.targets, &targets].concat(), ..*cures };
+    let diagnoser =
+        Diagnoser { setup, targets: &[diagnoser.targets, &targets].concat(), ..*diagnoser };
 
     let step = |setup: &Setup| build(setup, context, file);
     let outcome = step(setup);
     let said = outcome.as_ref().err().map(|failure| failure.said.clone()).unwrap_or_default();
-    let mut check = cures.judge("source", outcome, &step);
+    let mut check = diagnoser.judge("source", outcome, &step);
     if check.code == Some(Code::CompileFailed) && check.fix.is_none() {
         let (cause, fix) = verdict(setup, &said);
         check.message += &format!(": {cause}");

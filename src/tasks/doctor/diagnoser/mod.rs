@@ -2,10 +2,10 @@
 
 pub(crate) mod alternatives;
 pub(crate) mod change;
+pub(crate) mod env_settings;
 mod experiments;
 mod installs;
-mod leads;
-pub(crate) mod suspects;
+mod missing_files;
 
 use super::{
     report::Check,
@@ -19,25 +19,26 @@ use crate::{
 use experiments::{BUDGET, Experiment, Search};
 use installs::Installs;
 
-/// What a fix has to satisfy.
+/// Turns the outcome of a step into a check, and seeks the cause and a fix if it failed.
 #[derive(Clone, Copy)]
-pub(crate) struct Cures<'a> {
+pub(crate) struct Diagnoser<'a> {
     pub setup: &'a Setup,
-    /// What it has to build; if empty, any target will do.
+    /// What a fix has to build; if empty, any target will do.
     pub targets: &'a [Target],
     /// The CUDA version of the driver that has to run its programs.
     pub driver: Option<Version>,
 }
 
-/// Whether the code only says where a step failed, or blames a toolkit that a cure then clears.
+/// Whether the code only says where a step failed, or blames a toolkit that a fix then clears.
 fn is_guess(code: Code) -> bool {
     use Code::{CompileFailed, ConsumerFailed, ProbeFailed, ToolkitBroken, ToolkitLayout};
     matches!(code, CompileFailed | ConsumerFailed | ProbeFailed | ToolkitBroken | ToolkitLayout)
 }
 
-fn cured(check: Check, error: &Error, cure: Experiment) -> Check {
-    let mut check = check.proven(cure.change.to_string(), format!("it passes {}", cure.condition));
-    let Some((code, cause)) = cure.cause else { return check };
+fn with_proven_fix(check: Check, error: &Error, passed: Experiment) -> Check {
+    let mut check =
+        check.proven(passed.change.to_string(), format!("it passes {}", passed.condition));
+    let Some((code, cause)) = passed.cause else { return check };
     let blames_a_variable = matches!(code, Code::BadVariable | Code::WrongFile);
     if is_guess(error.code()) || (blames_a_variable && error.code() == Code::ToolkitMixed) {
         check.code = Some(code);
@@ -51,7 +52,7 @@ fn cured(check: Check, error: &Error, cure: Experiment) -> Check {
     check
 }
 
-impl Cures<'_> {
+impl Diagnoser<'_> {
     fn builds_test_kernel(&self, setup: &Setup) -> Outcome {
         let nvcc = setup.nvcc()?;
         let mut targets = wanted::check(nvcc, self.targets)?;
@@ -106,8 +107,8 @@ impl Cures<'_> {
             return check;
         }
         let mut search = Search::new(id, self.setup, step, failure);
-        if let Some(cure) = search.find(self.driver, id == "source") {
-            return cured(check, &failure.error, cure);
+        if let Some(passed) = search.find(self.driver, id == "source") {
+            return with_proven_fix(check, &failure.error, passed);
         }
 
         let installs = Installs { setup: self.setup, targets: self.targets, driver: self.driver };

@@ -10,8 +10,8 @@ use crate::{
     host::{env::Env, files, platform},
     tasks::doctor::{
         consumers::{libraries::LIBRARIES, own_flags::is_input, source::installed_header_at_fault},
+        lookup,
         setup::{Failure, Setup},
-        winners,
     },
     toolkit::{flags::TARGET_OPTIONS, search},
 };
@@ -48,7 +48,7 @@ pub(crate) fn preferred_files(setup: &Setup, failure: &Failure) -> Vec<Experimen
     };
     let said = &failure.said;
     if said.contains("libstdc++")
-        && let Some(library) = winners::linked(setup, "libstdc++.so")
+        && let Some(library) = lookup::linked(setup, "libstdc++.so")
         && let Some(dir) = files::real(&library).parent()
     {
         prefer("LD_LIBRARY_PATH", dir, "the libstdc++ that is loaded");
@@ -79,7 +79,7 @@ pub(crate) fn preferred_files(setup: &Setup, failure: &Failure) -> Vec<Experimen
 }
 
 pub(crate) fn preloading_cxx_library(setup: &Setup) -> Option<Change> {
-    let library = files::real(&winners::linked(setup, "libstdc++.so")?);
+    let library = files::real(&lookup::linked(setup, "libstdc++.so")?);
     Some(Edit::Prepend("LD_PRELOAD", library).into())
 }
 

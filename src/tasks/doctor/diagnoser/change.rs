@@ -1,4 +1,4 @@
-//! A change that may cure a fault. It can be both tried and printed as a command.
+//! A change that may fix a fault. It can be both tried and printed as a command.
 
 use crate::{
     base::{

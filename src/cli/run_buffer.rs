@@ -12,7 +12,7 @@ use tempfile::SpooledTempFile;
 
 const MOST_IN_MEMORY: usize = 8 << 20;
 
-pub(super) struct Spool {
+pub(super) struct RunBuffer {
     file: RefCell<SpooledTempFile>,
     /// By position, where each run starts and how long it is.
     places: BTreeMap<usize, (u64, usize)>,
@@ -23,7 +23,7 @@ fn unusable(cause: impl Display) -> Error {
         .with_fix("make room there, or set TMPDIR (on Windows, TEMP) to another directory")
 }
 
-impl Spool {
+impl RunBuffer {
     pub(super) fn new() -> Self {
         Self { file: RefCell::new(SpooledTempFile::new(MOST_IN_MEMORY)), places: BTreeMap::new() }
     }
@@ -63,7 +63,7 @@ impl Spool {
     }
 }
 
-impl Serialize for Spool {
+impl Serialize for RunBuffer {
     fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
         let mut list = to.serialize_seq(Some(self.len()))?;
         for run in self.runs() {

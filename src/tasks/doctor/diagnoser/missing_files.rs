@@ -53,7 +53,7 @@ impl Missing {
 }
 
 /// A missing file that is on this machine after all.
-pub(crate) struct Lead {
+pub(crate) struct FoundFile {
     pub change: Change,
     /// Where it is, and why it is not found there.
     pub finding: String,
@@ -100,14 +100,14 @@ fn dirs(setup: &Setup, names: &[&str]) -> Vec<PathBuf> {
     dirs
 }
 
-fn found_in(dir: &Path, variable: &'static str, file: &str, seeker: &str) -> Lead {
-    Lead {
+fn found_in(dir: &Path, variable: &'static str, file: &str, seeker: &str) -> FoundFile {
+    FoundFile {
         change: Edit::Prepend(variable, dir.into()).into(),
         finding: format!("{file} is in {}, where the {seeker} does not look", dir.display()),
     }
 }
 
-fn to_link(setup: &Setup, file: &str) -> Option<Lead> {
+fn to_link(setup: &Setup, file: &str) -> Option<FoundFile> {
     let own = dirs(setup, &["lib", "lib64", "lib/stubs", "lib64/stubs"]);
     let env = &setup.system.env;
     let mut loaders = env.paths("LD_LIBRARY_PATH");
@@ -120,7 +120,7 @@ fn to_link(setup: &Setup, file: &str) -> Option<Lead> {
     to_link_in(&own, file).or_else(|| to_link_in(&loaders, file))
 }
 
-fn to_link_in(dirs: &[PathBuf], file: &str) -> Option<Lead> {
+fn to_link_in(dirs: &[PathBuf], file: &str) -> Option<FoundFile> {
     for name in [file.to_owned(), file.replace(".so", ".a")] {
         if let Some(dir) = dirs.iter().find(|dir| dir.join(&name).is_file()) {
             return Some(found_in(dir, "LIBRARY_PATH", &name, "linker"));
@@ -130,7 +130,7 @@ fn to_link_in(dirs: &[PathBuf], file: &str) -> Option<Lead> {
     let library =
         dirs.iter().flat_map(|dir| files::newest_first(dir, &format!("{file}."))).next()?;
     let dir = library.parent()?.to_owned();
-    Some(Lead {
+    Some(FoundFile {
         finding: format!("{} has no link named {file}", library.display()),
         change: Change(vec![
             Edit::Link { library, name: file.into() },
@@ -139,11 +139,11 @@ fn to_link_in(dirs: &[PathBuf], file: &str) -> Option<Lead> {
     })
 }
 
-pub(crate) fn find(setup: &Setup, missing: &Missing) -> Option<Lead> {
+pub(crate) fn find(setup: &Setup, missing: &Missing) -> Option<FoundFile> {
     let first_with = |names: &[&str], file: &str| {
         dirs(setup, names).into_iter().find(|dir| dir.join(file).is_file())
     };
-    let mut lead = match missing {
+    let mut found = match missing {
         Missing::Header(file) => {
             found_in(&first_with(&["include", "include/cccl"], file)?, "CPATH", file, "compiler")
         }
@@ -162,9 +162,9 @@ pub(crate) fn find(setup: &Setup, missing: &Missing) -> Option<Lead> {
     let root = setup.nvcc().ok()?.root();
     let is_outside = |edit: &Edit| matches!(edit, Edit::Prepend(_, dir) if !dir.starts_with(&root));
     if let Some(package) = missing.package()
-        && lead.change.0.iter().any(is_outside)
+        && found.change.0.iter().any(is_outside)
     {
-        lead.finding += &format!(" (the toolkit lacks {})", package.conda);
+        found.finding += &format!(" (the toolkit lacks {})", package.conda);
     }
-    Some(lead)
+    Some(found)
 }

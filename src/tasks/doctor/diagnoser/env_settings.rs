@@ -49,7 +49,7 @@ const PROGRAMS: [&str; 14] = [
 ];
 
 #[derive(Clone, PartialEq)]
-pub(crate) enum Suspect {
+pub(crate) enum EnvSetting {
     Variable(String),
     Flag { variable: &'static str, words: Vec<String> },
     Entry { variable: &'static str, path: PathBuf },
@@ -64,10 +64,10 @@ fn is_part_of_the_question(name: &str) -> bool {
 }
 
 /// Every variable that may be removed.
-pub(crate) fn variables(env: &Env) -> Vec<Suspect> {
+pub(crate) fn variables(env: &Env) -> Vec<EnvSetting> {
     let names = env.all().filter_map(|(name, _)| name.to_str());
     let names = names.filter(|name| !is_part_of_the_question(name));
-    names.map(|name| Suspect::Variable(name.into())).collect()
+    names.map(|name| EnvSetting::Variable(name.into())).collect()
 }
 
 fn flags_in(env: &Env, variable: &str) -> Vec<Vec<String>> {
@@ -87,12 +87,12 @@ fn programs_from(env: &Env, dir: &Path) -> Vec<PathBuf> {
     found.filter(|it| it.parent() == Some(dir) && hidden_by(env, "PATH", it).is_some()).collect()
 }
 
-/// The suspects that are worth a trial each, the smallest first.
-pub(crate) fn likely(env: &Env) -> Vec<Suspect> {
-    let mut suspects = Vec::new();
+/// The settings that are worth a trial each, the smallest first.
+pub(crate) fn likely(env: &Env) -> Vec<EnvSetting> {
+    let mut settings = Vec::new();
     for variable in FLAG_VARIABLES {
         let flags = flags_in(env, variable).into_iter();
-        suspects.extend(flags.map(|words| Suspect::Flag { variable, words }));
+        settings.extend(flags.map(|words| EnvSetting::Flag { variable, words }));
     }
     for &variable in SEARCH_PATHS.iter().chain(&OTHER_PATHS) {
         for path in env.paths(variable) {
@@ -100,18 +100,19 @@ pub(crate) fn likely(env: &Env) -> Vec<Suspect> {
                 "PATH" => !programs_from(env, &path).is_empty() && !search::nvcc_in(&path).exists(),
                 _ => path.exists(),
             };
-            let suspect = Suspect::Entry { variable, path };
-            if bears && !suspects.contains(&suspect) {
-                suspects.push(suspect);
+            let setting = EnvSetting::Entry { variable, path };
+            if bears && !settings.contains(&setting) {
+                settings.push(setting);
             }
         }
     }
-    let is_likely = |suspect: &Suspect| LIKELY.iter().any(|it| suspect.variable().starts_with(it));
-    suspects.extend(variables(env).into_iter().filter(is_likely));
-    suspects
+    let is_likely =
+        |setting: &EnvSetting| LIKELY.iter().any(|it| setting.variable().starts_with(it));
+    settings.extend(variables(env).into_iter().filter(is_likely));
+    settings
 }
 
-impl Suspect {
+impl EnvSetting {
     pub(crate) fn variable(&self) -> &str {
         match self {
             Self::Variable(name) => name,
@@ -143,7 +144,7 @@ impl Suspect {
         }
     }
 
-    /// What is wrong, given that a step which `said` this passes without the suspect.
+    /// What is wrong, given that a step which `said` this passes without the setting.
     pub(crate) fn verdict(&self, env: &Env, said: &str) -> (Code, String) {
         let Self::Entry { variable, path } = self else {
             return (Code::BadVariable, format!("{} is the cause", self.label()));

@@ -2,7 +2,7 @@
 
 use super::{
     change::{Change, Edit},
-    leads::Missing,
+    missing_files::Missing,
 };
 use crate::{
     Code, Target, Version,
@@ -129,7 +129,7 @@ impl Installs<'_> {
         Some((format!("{file} is not installed: it is in {}", package.conda), fix))
     }
 
-    /// What to install for a failure that no experiment cured.
+    /// What to install for a failure that no experiment fixed.
     pub(crate) fn for_failure(&self, failure: &Failure) -> Option<String> {
         if let Some(release) = failure.needs {
             // PyTorch's headers include these libraries' headers.

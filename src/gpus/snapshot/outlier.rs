@@ -11,7 +11,7 @@ const TOLERANCE: f64 = 0.05;
 /// A figure in which a card is more than 5% behind the other cards of its name, beyond the spread.
 #[derive(Clone, Debug, PartialEq, serde::Serialize)]
 #[non_exhaustive]
-pub struct Laggard {
+pub struct Outlier {
     /// The snapshot.
     #[serde(serialize_with = "crate::base::json::lossy::path")]
     pub file: PathBuf,
@@ -45,9 +45,9 @@ struct FigureKind {
 
 /// Every card's figures, by kind.
 #[derive(Default)]
-pub(super) struct Fleet<'a>(BTreeMap<FigureKind, Vec<CardFigure<'a>>>);
+pub(super) struct FiguresByKind<'a>(BTreeMap<FigureKind, Vec<CardFigure<'a>>>);
 
-impl<'a> Fleet<'a> {
+impl<'a> FiguresByKind<'a> {
     pub(super) fn add(&mut self, file: &'a Path, snapshot: &Snapshot) {
         for (device, gpu) in snapshot.devices.iter().enumerate() {
             let Some(model) = &gpu.name else { continue };
@@ -61,8 +61,8 @@ impl<'a> Fleet<'a> {
         }
     }
 
-    pub(super) fn laggards(self) -> Vec<Laggard> {
-        let mut laggards = Vec::new();
+    pub(super) fn outliers(self) -> Vec<Outlier> {
+        let mut outliers = Vec::new();
         for (kind, mut figures) in self.0.into_iter().filter(|(_, figures)| figures.len() > 1) {
             figures.sort_by(|a, b| a.value.total_cmp(&b.value));
             let is_rate = kind.unit.ends_with("/s");
@@ -72,12 +72,12 @@ impl<'a> Fleet<'a> {
                 let behind = if is_rate { 1.0 - value / peers } else { value / peers - 1.0 };
                 if behind > TOLERANCE + spread.max(low.spread).max(high.spread) {
                     let (name, unit) = (kind.name.clone(), kind.unit.clone());
-                    laggards.push(Laggard { file: file.into(), device, name, value, peers, unit });
+                    outliers.push(Outlier { file: file.into(), device, name, value, peers, unit });
                 }
             }
         }
-        laggards.sort_by(|a, b| (&a.file, a.device).cmp(&(&b.file, b.device)));
-        laggards
+        outliers.sort_by(|a, b| (&a.file, a.device).cmp(&(&b.file, b.device)));
+        outliers
     }
 }
 

@@ -3,8 +3,8 @@
 use super::{
     alternatives,
     change::Change,
-    leads::{self, Missing},
-    suspects::{self, Suspect},
+    env_settings::{self, EnvSetting},
+    missing_files::{self, Missing},
 };
 use crate::{
     Code, Event, Version,
@@ -17,7 +17,7 @@ use std::time::{Duration, Instant};
 /// No trial starts once the trials of one check have taken this long.
 pub(crate) const BUDGET: Duration = Duration::from_secs(120);
 /// How many missing files are followed from one to the next.
-const MOST_LEADS: usize = 8;
+const MOST_MISSING_FILES: usize = 8;
 
 pub(crate) struct Experiment {
     pub change: Change,
@@ -83,9 +83,9 @@ impl<'a> Search<'a> {
     /// Tries one experiment. Where that gets further and then misses a file, the file is sought.
     fn attempt(&mut self, mut experiment: Experiment) -> Option<Experiment> {
         let mut seen = Vec::from_iter(Missing::in_output(&self.failure.said));
-        let follows_a_lead = experiment.change.is_empty();
+        let only_adds_paths = experiment.change.is_empty();
         let mut findings = Vec::new();
-        let (mut setup, mut outcome) = if follows_a_lead {
+        let (mut setup, mut outcome) = if only_adds_paths {
             seen.clear();
             (self.setup.clone(), Err(self.failure.clone()))
         } else {
@@ -93,26 +93,26 @@ impl<'a> Search<'a> {
         };
         while let Err(failure) = outcome {
             let missing = Missing::in_output(&failure.said)?;
-            if seen.contains(&missing) || seen.len() > MOST_LEADS {
+            if seen.contains(&missing) || seen.len() > MOST_MISSING_FILES {
                 return None;
             }
-            let Some(lead) = leads::find(&setup, &missing) else {
-                if follows_a_lead {
+            let Some(found) = missing_files::find(&setup, &missing) else {
+                if only_adds_paths {
                     self.absent = Some(missing);
                 }
                 return None;
             };
-            for edit in lead.change.0 {
+            for edit in found.change.0 {
                 if !experiment.change.0.contains(&edit) {
                     experiment.change.0.push(edit);
                 }
             }
-            findings.push(lead.finding);
+            findings.push(found.finding);
             let condition = format!("with the directory of {}", missing.file());
             (setup, outcome) = self.run(&experiment.change, &condition)?;
             seen.push(missing);
         }
-        if follows_a_lead {
+        if only_adds_paths {
             return Some(experiment.showing(Code::NotOnPath, findings.join("; ")));
         }
         if !findings.is_empty() {
@@ -128,29 +128,29 @@ impl<'a> Search<'a> {
         experiments.into_iter().find_map(|experiment| self.attempt(experiment))
     }
 
-    fn without(&self, suspects: &[Suspect]) -> Experiment {
+    fn without(&self, settings: &[EnvSetting]) -> Experiment {
         let env = &self.setup.system.env;
-        let edits = suspects.iter().flat_map(|suspect| suspect.removal(env).0);
-        let labels = join(suspects.iter().map(Suspect::label), " and ");
-        let (code, cause) = match suspects {
+        let edits = settings.iter().flat_map(|setting| setting.removal(env).0);
+        let labels = join(settings.iter().map(EnvSetting::label), " and ");
+        let (code, cause) = match settings {
             [only] => only.verdict(env, &self.failure.said),
             _ => (Code::BadVariable, format!("{labels} are the cause")),
         };
-        let condition = match suspects.len() {
+        let condition = match settings.len() {
             0..4 => format!("without {labels}"),
             count => format!("without {count} variables"),
         };
         Experiment::new(Change(edits.collect()), condition).showing(code, cause)
     }
 
-    fn passes_without(&mut self, suspects: &[Suspect]) -> bool {
-        let Experiment { change, condition, .. } = self.without(suspects);
-        !suspects.is_empty() && self.run(&change, &condition).is_some_and(|(_, it)| it.is_ok())
+    fn passes_without(&mut self, settings: &[EnvSetting]) -> bool {
+        let Experiment { change, condition, .. } = self.without(settings);
+        !settings.is_empty() && self.run(&change, &condition).is_some_and(|(_, it)| it.is_ok())
     }
 
     /// Removes all variables at once, and then puts back as many as it can, in ever smaller groups.
     fn among_all_variables(&mut self) -> Option<Experiment> {
-        let mut removed = suspects::variables(&self.setup.system.env);
+        let mut removed = env_settings::variables(&self.setup.system.env);
         if !self.passes_without(&removed) {
             return None;
         }
@@ -170,7 +170,7 @@ impl<'a> Search<'a> {
     }
 
     fn among_variables(&mut self) -> Option<Experiment> {
-        let likely = suspects::likely(&self.setup.system.env);
+        let likely = env_settings::likely(&self.setup.system.env);
         let singly: Vec<_> = likely.chunks(1).map(|one| self.without(one)).collect();
         self.first_of(singly).or_else(|| self.among_all_variables())
     }
@@ -183,8 +183,8 @@ impl<'a> Search<'a> {
     ) -> Option<Experiment> {
         let (setup, failure) = (self.setup, self.failure);
         let with_the_fix = |change| Experiment::new(change, "with the fix".into());
-        if let Some(cure) = self.first_of(failure.hint.clone().map(with_the_fix)) {
-            return Some(cure);
+        if let Some(passed) = self.first_of(failure.hint.clone().map(with_the_fix)) {
+            return Some(passed);
         }
         let compilers = |search: &mut Self| search.first_of(alternatives::compilers(setup));
         let toolkits = |search: &mut Self| search.first_of(alternatives::toolkits(setup, driver));

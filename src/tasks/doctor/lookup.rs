@@ -43,7 +43,7 @@ pub(crate) fn included(setup: &Setup) -> Option<(PathBuf, Version)> {
     Some((header, release))
 }
 
-/// The libraries in the loader's own cache, the winner of each name first.
+/// The libraries in the loader's own cache, in its order of preference.
 pub(crate) fn cached_libraries(setup: &Setup) -> Vec<PathBuf> {
     let list = || {
         let work = Workdir::new(setup, &[]).ok()?;

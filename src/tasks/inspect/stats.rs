@@ -22,7 +22,7 @@ const IMAGES_FOR_NAMES: usize = 8;
 const BYTES_FOR_NAMES: u64 = 64 << 20;
 
 /// The modules seen so far, on one GPU.
-pub(super) struct Tally {
+pub(super) struct LoadStats {
     pub platform: Platform,
     /// How many of the modules that define something had each outcome.
     with_code: BTreeMap<Outcome, usize>,
@@ -57,7 +57,7 @@ fn add_target(arch: Arch) -> String {
     format!("use a build for {arch} ({flag}{toolkits})")
 }
 
-impl Tally {
+impl LoadStats {
     pub(super) fn new(platform: Platform) -> Self {
         Self {
             platform,
