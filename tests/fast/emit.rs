@@ -1,0 +1,105 @@
+use crate::support::*;
+use serde_json::json;
+use std::{fs, time::SystemTime};
+
+fn sm_count(machine: &Machine, args: &str) -> serde_json::Value {
+    machine.json(&format!("emit {args}"))["device"]["sm_count"].clone()
+}
+
+#[test]
+fn what_is_emitted_is_never_read_back_as_a_setting() {
+    let machine = Machine::new(H100);
+    let after =
+        machine.shell("eval \"$(cuprobe emit --format env --gpu t4)\"; cuprobe emit --format c");
+    assert_eq!(after.stdout, machine.run("emit --format c").stdout);
+    let script = "eval \"$(cuprobe emit --format env)\"; eval $(cuprobe emit --format env --arch 80); echo ${CUPROBE_SM_COUNT-unset}";
+    machine.shell(script).prints("unset");
+}
+
+#[test]
+fn several_gpus_give_all_their_targets_and_only_the_facts_that_they_share() {
+    let machine = Machine::new("A100,cc=80,sms=108;H100,cc=90;H100,cc=90");
+    let header = machine.run("emit --format c").warns("devices-differ").stdout;
+    assert!(
+        header.contains("CUPROBE_TARGETS \"sm_80 sm_90\"")
+            && header.contains("CUPROBE_REGISTERS_PER_SM 65536")
+    );
+    assert!(!header.contains("SM_COUNT") && !header.contains("GPU_NAME"));
+    assert_eq!(machine.json("emit --specific")["targets"], json!(["sm_80", "sm_90a"]));
+    assert_eq!(sm_count(&machine, "--device 0"), 108);
+}
+
+#[test]
+fn a_device_that_matches_a_named_target_still_gives_its_facts() {
+    let machine = Machine::new("A4000,cc=86,sms=48");
+    assert_eq!(sm_count(&machine.var("TORCH_CUDA_ARCH_LIST", "7.5 8.6 9.0+PTX"), ""), 48);
+    assert!(sm_count(&machine, "--arch 80").is_null());
+    assert_eq!(sm_count(&machine, "--gpu l4 --arch 80"), 58);
+    machine.fails("emit --gpu l4 --arch 90a", "no-matching-device", 4);
+}
+
+#[test]
+fn with_no_gpu_a_target_must_be_named() {
+    let machine = Machine::new("").without(sim::DRIVER).with_only(&[]);
+    for args in ["emit", "emit --arch native"] {
+        let fix = machine.fails(args, "no-driver", 4)["fix"].clone();
+        assert!(
+            ["CUPROBE_GPU", "CUPROBE_ARCH", "CUPROBE_SNAPSHOT"]
+                .iter()
+                .all(|name| mentions(&fix, name))
+        );
+    }
+    machine.run("emit --gpu a100").prints("-gencode=arch=compute_80,code=sm_80").quietly();
+    machine.run("emit --arch hopper --format torch").prints("9.0").quietly();
+}
+
+#[test]
+fn a_file_is_rewritten_only_when_it_changes() {
+    let (machine, epoch) = (Machine::new(H100), SystemTime::UNIX_EPOCH);
+    let is_untouched_by = |args: &str| {
+        fs::File::open(machine.path("cwd/out.h"))
+            .and_then(|file| file.set_modified(epoch))
+            .unwrap();
+        machine.run(&format!("emit --format c -o out.h {args}"));
+        machine.path("cwd/out.h").metadata().unwrap().modified().unwrap() == epoch
+    };
+    machine.json("emit --format c -o out.h --gpu l4");
+    assert_eq!(
+        ["--gpu l4", "--gpu nonesuch", "--gpu t4"].map(is_untouched_by),
+        [true, true, false]
+    );
+}
+
+#[test]
+fn every_gpu_that_runs_the_build_has_a_say_and_one_that_cannot_is_pointed_out() {
+    let machine = Machine::new("H100,cc=90;A4000,cc=86,sms=48");
+    assert!(sm_count(&machine, "--arch '80;90'").is_null());
+    assert_eq!(sm_count(&machine, "--arch 90"), 132);
+    machine.var("TORCH_CUDA_ARCH_LIST", "7.5").run("emit").warns("no-kernel-image");
+    let specific = machine.var("TORCH_CUDA_ARCH_LIST", "8.0 9.0+PTX").json("emit --specific");
+    assert_eq!(specific["targets"], json!(["sm_80", "compute_90", "sm_90a"]));
+}
+
+#[test]
+fn writing_to_stdout_or_through_a_link_destroys_nothing() {
+    let machine = Machine::new(H100);
+    let script = "echo old >log; cuprobe emit --format torch -o /dev/stdout >>log; \
+        ln -s later link; cuprobe emit --format torch -o link; cat log later";
+    machine.shell(script).prints("old\n9.0\n9.0");
+}
+
+#[test]
+fn other_tools_variables_mean_what_they_mean_to_those_tools() {
+    let machine = Machine::new(H100).without_toolkit();
+    for (name, list) in [
+        ("Hopper", "9.0+PTX"),
+        ("Ampere", "8.0;8.6+PTX"),
+        ("Blackwell", "10.0;10.3;12.0;12.1+PTX"),
+        ("Ampere+Tegra Turing", "7.5+PTX;8.7"),
+    ] {
+        machine.var("TORCH_CUDA_ARCH_LIST", name).run("emit --format torch").prints(list);
+    }
+    for off in ["OFF", "false"] {
+        machine.var("CUDAARCHS", off).run("emit --format torch").prints("9.0").quietly();
+    }
+}

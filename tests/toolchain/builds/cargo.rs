@@ -1,0 +1,142 @@
+//! Crates that the real Cargo builds, links and runs.
+
+use crate::support::{builds::*, *};
+
+/// How many `.cu` files were compiled since the last call.
+fn compiles(machine: &Machine) -> usize {
+    let log = std::fs::read_to_string(machine.path("commands")).unwrap_or_default();
+    write(machine.path("commands"), "");
+    log.lines().filter(|line| is_compile(line) && line.contains(" src/")).count()
+}
+
+fn edits_are_seen(machine: &Machine) {
+    set_base(machine, 100);
+    machine.file("src/a.cu", ANSWER);
+    ok(machine.shell("cargo run")).prints("135");
+    assert!(!ok(machine.shell("cargo build")).stderr.contains("Compiling"));
+    set_base(machine, 200);
+    ok(machine.shell("cargo run")).prints("235");
+    machine.file("src/a.cu", ANSWER.replace("BASE", "BASE + 1"));
+    ok(machine.shell("cargo run")).prints("236");
+}
+
+#[test]
+fn a_library_and_modules_follow_their_sources_and_share_a_constant_array() {
+    let script = r#"cuda.sources().dir("src").library("kernels")?;
+        cuda.sources().file("src/b.cu").modules("modules")?;"#;
+    let main = r#"unsafe extern "C" { safe fn answer() -> i32; }
+        include!(concat!(env!("OUT_DIR"), "/modules.rs"));
+        fn main() {
+            assert!(B.starts_with(&[0x50, 0xed, 0x55, 0xba]) && B.as_ptr().addr() % 16 == 0);
+            println!("{}", answer());
+        }"#;
+    let machine = package("follows", script, main);
+    machine.file(
+        "src/b.cu",
+        "#include \"../common/table.inc\"\n__global__ void b(int *p) { *p = table[*p]; }",
+    );
+    edits_are_seen(&machine);
+    compiles(&machine);
+    machine.file("src/new/c.cu", "__global__ void c() {}");
+    // GNU ld, unlike rustc's own default, depends on the order of libraries.
+    ok(machine.shell("cargo rustc -- -C link-arg=-fuse-ld=bfd"));
+    assert_eq!(compiles(&machine), 1);
+}
+
+#[test]
+#[ignore = "builds the crate once more; .ci/release runs it"]
+fn a_script_that_uses_cc_rebuilds_for_a_source_or_a_header() {
+    let script = r#"let mut build = cc::Build::new();
+        cuda.set_up(&mut build)?.file("src/a.cu").compile("a");"#;
+    edits_are_seen(&package("with-cc", script, CALLS_ANSWER));
+}
+
+#[test]
+fn what_the_script_itself_writes_does_not_have_it_run_for_ever() {
+    let script = r#"let generated = std::env::var("OUT_DIR").unwrap() + "/g.cu";
+        std::fs::write(&generated, "__global__ void g() {}").unwrap();
+        std::fs::write("api.h", "").unwrap();
+        cuda.set_up(&mut cc::Build::new())?;
+        // Now OUT_DIR is below the working directory, as with Cargo's default.
+        std::env::set_current_dir("/").unwrap();
+        cuda.sources().file(generated).ptx("ptx")?;"#;
+    let machine = package("writes", script, "fn main() {}");
+    assert!(
+        !ok(machine.shell("cargo build -q; cargo build -q; cargo build"))
+            .stderr
+            .contains("Compiling")
+    );
+}
+
+#[test]
+fn cc_gets_two_files_and_the_user_s_flags_past_gnu_ld() {
+    let script =
+        r#"cuda.set_up(&mut cc::Build::new())?.files(["src/a.cu", "src/b.cu"]).compile("a");"#;
+    let machine = package("two-with-cc", script, CALLS_ANSWER).var("CUPROBE_GPU", "a100");
+    set_base(&machine, 100);
+    machine.file("src/a.cu", ANSWER);
+    machine.file(
+        "src/b.cu",
+        "#include \"cuprobe.h\"\nstatic_assert(CUPROBE_SM_COUNT == 108 && FROM_CXXFLAGS, \"\");\n\
+        #ifdef __CUDACC_DEBUG__\n#error\n#endif\n__global__ void second() {}\n",
+    );
+    let flagged = machine.var("CXXFLAGS", "-O2 -fstack-protector-strong -DFROM_CXXFLAGS=1");
+    let link = "cargo rustc -- -C link-arg=-fuse-ld=bfd; \"$CARGO_TARGET_DIR\"/debug/two-with-cc";
+    ok(flagged.shell(link)).prints("135");
+}
+
+#[test]
+fn launch_constants_follow_a_header() {
+    let script = r#"let mut build = cc::Build::new();
+        build.cuda(true).debug(false);
+        cuda.write_launch(&build, "src/k.cu", &Default::default())?;"#;
+    let main = r#"include!(concat!(env!("OUT_DIR"), "/k_launch.rs")); fn main() { println!("{K_BLOCK}"); }"#;
+    let machine = package("launch", script, main);
+    machine.file(
+        "src/k.cu",
+        "#include \"block.txt\"\n__global__ void __launch_bounds__(BLOCK) k() {}",
+    );
+    for block in ["64", "128"] {
+        machine.file("src/block.txt", format!("#define BLOCK {block}\n"));
+        ok(machine.shell("cargo run")).prints(block);
+    }
+}
+
+#[test]
+fn relocatable_code_links_across_files_with_the_shared_runtime() {
+    let script = r#"let sources = cuda.sources().dir("src").relocatable(true);
+        sources.runtime(cuprobe::build::Runtime::Shared).library("kernels")?;"#;
+    let machine = package("relocatable", script, CALLS_ANSWER);
+    machine.file(
+        "src/a.cu",
+        "__device__ int far();\n__global__ void k(int *p) { *p = far(); }\n\
+        extern \"C\" int answer() { k<<<1, 1>>>(0); return cudaGetLastError(); }",
+    );
+    machine.file("src/b.cu", "");
+    let undefined = machine.shell("cargo build").stderr;
+    assert!(undefined.contains("the device link") && undefined.contains("_Z3farv"), "{undefined}");
+    machine.file(
+        "src/b.cu",
+        "__global__ void child() {}\n__device__ int far() { child<<<1, 1>>>(); return 1; }",
+    );
+    let libraries = machine.json("emit")["toolkit"]["library_dir"].as_str().unwrap().to_owned();
+    ok(machine.prepend("LD_LIBRARY_PATH", libraries).shell("cargo run")).prints("35");
+    let needs = ok(machine.shell("readelf -d \"$CARGO_TARGET_DIR\"/debug/relocatable")).stdout;
+    assert!(needs.contains("[libcudart.so.1"), "{needs}");
+}
+
+#[test]
+#[ignore = "builds the crate once more; .ci/release runs it"]
+fn cargo_clean_a_release_build_and_clippy_cost_no_compile() {
+    let machine = package("profiles", r#"cuda.sources().dir("src").library("a")?;"#, CALLS_ANSWER);
+    // As users do, it calls them all through rustup if that is there.
+    let machine =
+        machine.prepend("PATH", ok(machine.shell("printf %s \"$CARGO_HOME/bin\"")).stdout);
+    set_base(&machine, 100);
+    machine.file("src/a.cu", format!("#include \"cuprobe.h\"\n{ANSWER}"));
+    ok(machine.shell("cargo run")).prints("135");
+    assert_eq!(compiles(&machine), 1);
+    let others = "cargo clean -p profiles; cargo clippy; cargo clean -p profiles; cargo build; cargo run --release";
+    ok(machine.shell(others)).prints("135");
+    assert_eq!(compiles(&machine), 0);
+}

@@ -1,0 +1,128 @@
+//! The CMake package, with the example, the real CMake and Ninja.
+
+use crate::support::{builds::*, *};
+use std::fs;
+
+const EXAMPLE: &str = include_str!("../../../examples/cmake/CMakeLists.txt");
+const CONFIGURE: &str = "cmake -G Ninja -S . -B build -Dcuprobe_DIR=$PWD/package";
+
+fn project(lists: &str) -> Machine {
+    let machine = build_machine().prepend("PATH", kit::cmake_bin());
+    let machine = machine.prepend("PATH", kit::install("meson").join("bin"));
+    machine.file("CMakeLists.txt", lists);
+    machine.file("count_blocks.cu", include_str!("../../../examples/cmake/count_blocks.cu"));
+    ok(machine.shell(
+        "mkdir package; cuprobe emit --format cmake-package -o package/cuprobe-config.cmake",
+    ));
+    machine
+}
+
+/// A project that only says what was chosen, which spares CMake's slow test of the compiler.
+fn chooser(arguments: &str) -> Machine {
+    project(&format!(
+        "cmake_minimum_required(VERSION 3.20)\nproject(p LANGUAGES NONE)\n\
+        find_package(cuprobe CONFIG REQUIRED)\ncuprobe_configure({arguments})\n\
+        file(WRITE said \"${{CMAKE_CUDA_ARCHITECTURES}}|${{CUPROBE_TARGETS}}|${{CUPROBE_SM_COUNT}}\")\n"
+    ))
+}
+
+#[track_caller]
+fn chosen(machine: &Machine, options: &str) -> String {
+    ok(machine.shell(&format!("{CONFIGURE} {options}")));
+    fs::read_to_string(machine.path("cwd/said")).unwrap()
+}
+
+#[test]
+fn the_example_builds_and_ninja_s_rerun_keeps_the_choice() {
+    let linked = "find_package(CUDAToolkit REQUIRED)\nadd_executable(host host.cpp)\n\
+        target_link_libraries(host CUDA::cudart)\n\
+        set_target_properties(count_blocks PROPERTIES CUDA_SEPARABLE_COMPILATION ON)\n";
+    let machine = project(&format!("{EXAMPLE}{linked}"));
+    machine.file("host.cpp", "#include <cuda_runtime.h>\nint main() { return cudaFree(0); }");
+    ok(machine.var("CUPROBE_GPU", "h100-pcie").shell(CONFIGURE));
+    // Now there is no variable, and no nvcc on PATH.
+    let ninja = kit::install("meson").join("bin/ninja");
+    let bare = machine.var("PATH", "/usr/bin:/bin");
+    let built = ok(bare.shell(&format!("touch CMakeLists.txt; {} -C build", ninja.display())));
+    assert!(built.stdout.contains("Re-running CMake"), "{built:#?}");
+    assert!(
+        machine.shell("build/count_blocks").stdout.starts_with("114 blocks for sm_90\n0 ran: ")
+    );
+    assert_eq!(targets_in(&machine, "build/count_blocks"), ["sm_90 sass"]);
+}
+
+#[test]
+fn the_user_s_compiler_and_architectures_win() {
+    let machine = project(EXAMPLE).var("CUPROBE_GPU", "h100-pcie").var("CUPROBE_ARCH", "90");
+    let other = kit::clone_of(&kit::ROOT, &machine.path("other"));
+    let options =
+        format!("-DCMAKE_CUDA_ARCHITECTURES=80 -DCMAKE_CUDA_COMPILER={}", other.display());
+    let built =
+        ok(machine
+            .shell(&format!("{CONFIGURE} {options}; touch CMakeLists.txt; ninja -v -C build")));
+    assert!(built.stdout.contains(&format!("] {} ", other.display())), "{built:#?}");
+    assert!(
+        machine.shell("build/count_blocks").stdout.starts_with("114 blocks for sm_80 compute_80\n")
+    );
+    assert_eq!(targets_in(&machine, "build/count_blocks"), ["sm_80 ptx", "sm_80 sass"]);
+}
+
+#[test]
+fn a_choice_stays_until_the_user_makes_another() {
+    let machine = chooser("");
+    assert!(machine.shell(CONFIGURE).stderr.contains("CUPROBE_GPU=h100-sxm"));
+    for (name, bad) in [("CUPROBE_GPU", "nonesuch"), ("CUDAARCHS", "35")] {
+        assert_ne!(machine.var(name, bad).shell(CONFIGURE).status, 0);
+    }
+    assert_eq!(chosen(&machine.var("CUPROBE_GPU", "l4"), ""), "89-real|sm_89|58");
+    assert_eq!(
+        chosen(&machine.var("CUPROBE_GPU", "t4").var("CUDAARCHS", "75"), ""),
+        "89-real|sm_89|58"
+    );
+    assert_eq!(chosen(&machine, "-DCUPROBE_GPU=h100-sxm"), "90-real|sm_90|132");
+    let same = "-DCUPROBE_ARCH=90a -DCMAKE_CUDA_ARCHITECTURES=90-real";
+    assert_eq!(chosen(&machine, same), "90-real|sm_90|132");
+    assert_eq!(chosen(&machine, "-DCMAKE_CUDA_ARCHITECTURES=80"), "80|sm_80 compute_80|132");
+    assert_eq!(chosen(&machine, "-DCUPROBE_GPU=l4"), "80|sm_80 compute_80|58");
+    assert_eq!(chosen(&machine, "-DCMAKE_CUDA_ARCHITECTURES=OFF"), "OFF||");
+}
+
+#[test]
+fn a_local_gpu_is_remembered_where_there_is_none() {
+    let machine = chooser("SPECIFIC");
+    let with_gpu = machine.var("LD_LIBRARY_PATH", &*sim::LIBRARIES).var("SIM_GPUS", H100);
+    assert_eq!(chosen(&with_gpu, ""), "90a-real|sm_90a|132");
+    assert_eq!(chosen(&machine, ""), "90a-real|sm_90a|132");
+}
+
+#[test]
+fn a_toolchain_file_and_cmake_s_variables_win() {
+    let machine = chooser("SPECIFIC");
+    machine.file("tools.cmake", "set(CMAKE_CUDA_ARCHITECTURES 86-real 90-real)\n");
+    let options = "-DCMAKE_TOOLCHAIN_FILE=$PWD/tools.cmake";
+    assert_eq!(chosen(&machine.var("CUDAARCHS", "75"), options), "86-real;90-real|sm_86 sm_90|");
+
+    let machine = chooser("");
+    let other = kit::clone_of(&kit::ROOT, &machine.path("other"));
+    let named = machine.var("CUDAARCHS", "75").var("CUPROBE_GPU", "l4").var("CUDACXX", &other);
+    assert_eq!(chosen(&named, ""), "75|sm_75 compute_75|58");
+    let header = fs::read_to_string(machine.path("cwd/build/cuprobe-generated/cuprobe.h")).unwrap();
+    assert!(header.contains(other.to_str().unwrap()), "{header}");
+}
+
+#[test]
+fn a_subproject_gets_its_parent_s_choice() {
+    let machine = chooser("SPECIFIC");
+    let inner = fs::read_to_string(machine.path("cwd/CMakeLists.txt")).unwrap();
+    machine.file("inner/CMakeLists.txt", inner.replace("SPECIFIC", "").replace("said", "../said"));
+    machine.file("CMakeLists.txt", inner + "add_subdirectory(inner)\n");
+    assert_eq!(chosen(&machine, "-DCUPROBE_GPU=h100-sxm"), "90a-real|sm_90a|132");
+}
+
+#[test]
+fn a_call_after_cuda_was_enabled_is_pointed_out() {
+    let machine = project(&EXAMPLE.replace("LANGUAGES CXX", "LANGUAGES CXX CUDA"));
+    let libraries = machine.json("emit --arch 80")["toolkit"]["library_dir"].clone();
+    let machine = machine.var("LIBRARY_PATH", libraries.as_str().unwrap());
+    assert!(ok(machine.shell(CONFIGURE)).stderr.contains("CUDA was enabled before"));
+}
