@@ -196,7 +196,9 @@ fn run_as<R: Runnable>(
     let command = R::from_arg_matches_mut(&mut matches)?;
     let matches = &inner.unwrap_or(matches);
     let options = GivenOptions { base, sections: R::OPTIONS, matches };
-    Ok(command.run(options, out).unwrap_or_else(|error| out.fail(&error)))
+    let status = command.run(options, out);
+    progress::finish();
+    Ok(status.unwrap_or_else(|error| out.fail(&error)))
 }
 
 fn root() -> Command {
@@ -242,7 +244,11 @@ fn parser_for(args: &[OsString]) -> Command {
 pub(super) fn run(args: &[OsString], cuprobe: Cuprobe) -> Result<u8, clap::Error> {
     let mut matches = parser_for(args).try_get_matches_from(args)?;
     let GlobalArgs { json, verbose } = GlobalArgs::from_arg_matches_mut(&mut matches)?;
-    let cuprobe = cuprobe.on_event(move |event| progress::show(event, verbose));
+    let name = matches.subcommand_name().unwrap_or("cuprobe").to_owned();
+    let cuprobe = cuprobe.on_event(move |event| {
+        progress::update(&name, event);
+        printer::note_event(event, verbose);
+    });
     let out = Printer { json };
     if let Some((name, own)) = matches.remove_subcommand()
         && let Some(subcommand) = Subcommand::named(&name)

@@ -4,6 +4,7 @@ use super::{
     GivenOptions, Printer, Runnable, Section,
     options::{SPECIFIC, TARGETS},
     printer::named_file,
+    progress,
 };
 use clap::ValueEnum;
 use cuprobe::{Code, Config, Cuprobe, Error, Format};
@@ -122,6 +123,8 @@ impl Runnable for EmitCommand {
             request.check()?;
         }
         let config = request.config(&options.cuprobe()?)?;
+        // The file may be the terminal.
+        progress::finish();
         let file = named_file(&self.output);
         if let Some(path) = file {
             config.write(format, path)?;

@@ -1,6 +1,7 @@
 //! Results go to stdout, as text or as one JSON object; everything else goes to stderr.
 
-use cuprobe::{Code, Error, Warning};
+use super::progress;
+use cuprobe::{Code, Error, Event, Warning};
 use serde::Serialize;
 use serde_json::json;
 use std::{
@@ -22,7 +23,17 @@ struct Document<T> {
 
 /// Writes a line to stderr. There is nowhere to report a failure to do so.
 pub(super) fn note(line: impl Display) {
-    let _ = io::stderr().write_all(format!("{line}\n").as_bytes());
+    let _ = progress::suspend(|| io::stderr().write_all(format!("{line}\n").as_bytes()));
+}
+
+/// Writes the line that an event has for stderr, if it has one.
+pub(super) fn note_event(event: Event<'_>, verbose: bool) {
+    match event {
+        Event::Command(line) if verbose => note(format!("({line})")),
+        Event::Cached(step) if verbose => note(format!("# cached: {step}")),
+        Event::Progress(line) => note(line),
+        _ => {}
+    }
 }
 
 pub(super) fn print(text: impl AsRef<[u8]>) -> Result<(), Error> {
@@ -30,6 +41,7 @@ pub(super) fn print(text: impl AsRef<[u8]>) -> Result<(), Error> {
 }
 
 fn print_with(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<(), Error> {
+    progress::finish();
     let mut stdout = io::BufWriter::new(io::stdout().lock());
     match write(&mut stdout).and_then(|()| stdout.flush()) {
         // A reader such as `head` has all that it wants.

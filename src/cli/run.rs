@@ -87,10 +87,11 @@ impl Runnable for RunCommand {
             buffer.add(finished.position, &finished.run)?;
             text.add_columns(&finished.run);
             if !finished.is_from_log && !text.is_lone_run() {
-                progress::show_row(&text.brief(&finished.run));
+                note(text.brief(&finished.run));
             }
             Ok(())
         });
+        progress::finish();
         let status = self.show(&buffer, &text, summary, out);
         interrupt.pass_on();
         status

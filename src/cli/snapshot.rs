@@ -3,6 +3,7 @@
 use super::{
     GivenOptions, Printer, Runnable, Section,
     printer::{named_file, print_json},
+    progress,
 };
 use cuprobe::Error;
 use std::path::PathBuf;
@@ -22,6 +23,8 @@ impl Runnable for SnapshotCommand {
 
     fn run(&self, options: GivenOptions<'_>, out: &Printer) -> Result<u8, Error> {
         let snapshot = options.cuprobe()?.with_measurements(self.measure).take_snapshot()?;
+        // The file may be the terminal.
+        progress::finish();
         for warning in &snapshot.warnings {
             out.remark(warning);
         }

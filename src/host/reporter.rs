@@ -13,6 +13,8 @@ pub enum Event<'a> {
     Cached(&'a str),
     /// A line that tells how a long step is getting on.
     Progress(&'a str),
+    /// What is being worked on now, for a status line. It replaces the last one.
+    Activity(&'a str),
     /// One of many like steps is over.
     #[non_exhaustive]
     Step {

@@ -1,7 +1,7 @@
 //! The order of the checks, and which of them depend on which.
 
 use super::report::{Check, Status};
-use crate::base::error::ASK_THE_DOCTOR;
+use crate::{Event, base::error::ASK_THE_DOCTOR, host::reporter::Reporter};
 
 /// The checks that come first, with those that each needs.
 const TOOLCHAIN: &[(&str, &[&str])] = &[
@@ -45,27 +45,44 @@ pub(super) fn usual_ids(compile_only: bool, has_recorded_driver: bool) -> Vec<&'
 }
 
 /// The checks that have been made so far.
-#[derive(Default)]
-pub(crate) struct Checks(Vec<Check>);
+pub(crate) struct Checks {
+    made: Vec<Check>,
+    /// Those that the report will have, in order.
+    ids: Vec<&'static str>,
+    reporter: Reporter,
+}
 
 impl Checks {
+    pub(super) fn new(reporter: &Reporter, ids: Vec<&'static str>) -> Self {
+        Self { made: Vec::new(), ids, reporter: reporter.clone() }
+    }
+
+    /// For another thread. Its checks count as progress once they go to [`add_all`](Self::add_all).
+    pub(super) fn uncounted() -> Self {
+        Self::new(&Reporter::new(None), Vec::new())
+    }
+
     /// Records a check, and says whether those that need it may go ahead.
     pub(crate) fn add(&mut self, check: Check) -> bool {
         let may_go_on = check.status != Status::Fail;
-        self.0.push(check);
+        self.made.push(check);
+        let done = self.ids.iter().filter(|id| self.get(id).is_some()).count();
+        self.reporter.tell(Event::Step { verb: "checked", done, total: self.ids.len() });
         may_go_on
     }
 
     pub(super) fn add_all(&mut self, others: Self) {
-        self.0.extend(others.0);
+        for check in others.made {
+            self.add(check);
+        }
     }
 
     pub(super) fn first_failure(&self) -> Option<&Check> {
-        self.0.iter().find(|check| check.status == Status::Fail)
+        self.made.iter().find(|check| check.status == Status::Fail)
     }
 
     fn get(&self, id: &str) -> Option<&Check> {
-        self.0.iter().find(|check| check.id == id)
+        self.made.iter().find(|check| check.id == id)
     }
 
     /// Whether the check was made, and did not fail.
@@ -90,10 +107,10 @@ impl Checks {
         Check::plain(id, Status::Skip, format!("{cause} failed"))
     }
 
-    /// The checks `ids`, with a skip for each one that was not made.
-    pub(super) fn complete(self, ids: &[&'static str], strict: bool) -> Vec<Check> {
+    /// The checks of the report, with a skip for each one that was not made.
+    pub(super) fn complete(self, strict: bool) -> Vec<Check> {
         let mut all = Vec::new();
-        for id in ids {
+        for id in &self.ids {
             let mut check = self.get(id).cloned().unwrap_or_else(|| self.skipped(id));
             if strict && check.status == Status::Warn {
                 check.status = Status::Fail;

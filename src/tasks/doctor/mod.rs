@@ -62,7 +62,9 @@ pub(crate) fn examine(system: &System, query: &Query<'_>, request: &Request<'_>)
         notes: Vec::new(),
     };
 
-    let mut checks = Checks::default();
+    let mut ids = checks::usual_ids(request.compile_only, recorded_driver.is_some());
+    ids.extend(consumers.iter().flat_map(Consumer::ids));
+    let mut checks = Checks::new(&system.reporter, ids);
     let mut toolkit = None;
     if checks.add(toolchain::temp_dir(system, request.compile_only)) {
         toolkit = exam.check_toolchain(&mut checks);
@@ -70,9 +72,7 @@ pub(crate) fn examine(system: &System, query: &Query<'_>, request: &Request<'_>)
     }
     system.cancel.check()?;
 
-    let mut ids = checks::usual_ids(request.compile_only, recorded_driver.is_some());
-    ids.extend(consumers.iter().flat_map(Consumer::ids));
-    let checks = checks.complete(&ids, request.strict);
+    let checks = checks.complete(request.strict);
     let devices = exam.coverage();
     // What a check has found needs no note.
     exam.notes.retain(|note| !checks.iter().any(|check| check.repeats(note)));
@@ -145,7 +145,7 @@ impl Examination<'_> {
             self.wanted.list.is_some() && self.wanted.needs_devices() && self.recorded.is_none();
 
         // The toolkit and the driver do not need each other.
-        let mut gpu_checks = Checks::default();
+        let mut gpu_checks = Checks::uncounted();
         let examine_driver = || {
             if compile_only && !names_native {
                 return None;

@@ -6,14 +6,14 @@ pub(crate) mod report;
 mod stats;
 
 use crate::{
-    ArchList, Code, Error, ImageKind, Version, Warning,
+    ArchList, Code, Error, Event, ImageKind, Version, Warning,
     base::{error::Result, text::printable},
     binary::{
         file::{GpuFile, Module},
         walk::{self, Trail},
     },
     gpus::Query,
-    host::system::System,
+    host::{reporter::Progress, system::System},
     model::arch::table::{self, ARCHS},
 };
 use gpus::Platform;
@@ -140,9 +140,12 @@ pub(crate) fn inspect(
     let mut files = Vec::new();
     let mut trail = Trail::default();
     let mut all_have_code = true;
+    let reading = Progress::new(&system.reporter, "read", paths.len());
     for path in paths {
+        system.tell(Event::Activity(&printable(&path.to_string_lossy())));
         let mut has_code = trail.has_seen(path);
-        walk::walk(system, &mut trail, path, &mut |name, file| {
+        let walked = walk::walk(system, &mut trail, path, &mut |name, file| {
+            system.tell(Event::Activity(&printable(name)));
             has_code |= file.modules.iter().any(|module| !module.is_empty);
             files.push(summary(name, file));
             warn_of_unjudged_images(system, name, file);
@@ -152,7 +155,8 @@ pub(crate) fn inspect(
                     stats.name_kernels(&failing);
                 }
             }
-        })?;
+        });
+        reading.after(walked)?;
         if !has_code {
             warn_of_no_code(system, path);
             all_have_code = false;

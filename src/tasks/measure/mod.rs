@@ -15,6 +15,7 @@ use crate::{
     },
     host::{
         parallel::{self, Pool},
+        reporter::Progress,
         system::System,
     },
     model::device::field::Field,
@@ -82,17 +83,19 @@ fn on_device(
         units.iter().map(|unit| (Runner::new(system, &nvcc, unit), unit.points.get(0))).collect();
     system.tell(Event::Progress(&format!("preparing to measure {}", device.label())));
     let pool = Pool::new(system);
+    let compiling = Progress::new(&system.reporter, "compiled", runners.len());
     let (programs, others) = parallel::both(
-        || pool.try_map(&runners, |(runner, point)| runner.build(point, &place)),
+        || pool.try_map(&runners, |(runner, point)| compiling.after(runner.build(point, &place))),
         || activity::check_others(system, access, device),
     );
     let programs = others.and(programs)?;
 
     let (mut measurements, mut latency_curve, mut faults) = (Vec::new(), Vec::new(), Vec::new());
+    let measuring = Progress::new(&system.reporter, "measured", groups.len());
     for ((group, (runner, point)), program) in groups.iter().zip(&runners).zip(&programs) {
         let names: Vec<String> = group.iter().map(|figure| figure.name.into()).collect();
         system.tell(Event::Progress(&format!("measuring {}", names.join(", "))));
-        let run = runner.run(point, &place, program, &names)?.run;
+        let run = measuring.after(runner.run(point, &place, program, &names))?.run;
         // A probe checks its results after it has reported their times.
         let read =
             group.iter().map(|figure| figure.read(&run.values, device)).collect::<Option<Vec<_>>>();
