@@ -177,7 +177,18 @@ def run(
     such as `KeyboardInterrupt`, that has the finished runs as its attribute `runs`.
     """
     source = (file, text, dict(params or {}), dict(sweep or {}), flags)
-    return _sweep.run(source, dict(locals()), options, on_run)
+    fields = {
+        "kernel": kernel,
+        "where": where,
+        "points": points,
+        "log": log,
+        "shard": shard,
+        "budget": budget,
+        "min": min,
+        "max": max,
+        "save": save,
+    }
+    return _sweep.run(source, fields, options, on_run)
 
 
 def tuned(file: _Path, **options: Unpack[Options]) -> dict[str, Any]:
@@ -199,7 +210,18 @@ def occupancy(
     **options: Unpack[Options],
 ) -> results.Occupancies:
     """Blocks per SM, the grid and waves. Without `block`, it recommends a size."""
-    return load(results.Occupancies, json.loads(_native.occupancy(dict(locals()), options)))
+    shape = {
+        "registers": registers,
+        "block": block,
+        "static_smem_bytes": static_smem_bytes,
+        "dynamic_smem_bytes": dynamic_smem_bytes,
+        "barriers": barriers,
+        "carveout_percent": carveout_percent,
+        "tiles": tiles,
+        "sm_margin": sm_margin,
+        "cluster": cluster,
+    }
+    return load(results.Occupancies, json.loads(_native.occupancy(shape, options)))
 
 
 def kernel(
@@ -230,7 +252,20 @@ def kernel(
         list(file) if isinstance(file, Sequence) and not isinstance(file, str | bytes) else [file]
     )
     source = (None, text, dict(params or {}), dict(sweep or {}), flags)
-    answer = _native.kernel(files, source, dict(locals()), options)
+    shape = {
+        "instantiate": instantiate,
+        "filter": filter,
+        "where": where,
+        "require": require,
+        "baseline": baseline,
+        "block": block,
+        "dynamic_smem_bytes": dynamic_smem_bytes,
+        "carveout_percent": carveout_percent,
+        "tiles": tiles,
+        "sm_margin": sm_margin,
+        "cluster": cluster,
+    }
+    answer = _native.kernel(files, source, shape, options)
     return load(results.Kernels, json.loads(answer))
 
 

@@ -1,6 +1,6 @@
 """The types of results. Their fields are those of the JSON, and `None` means unknown."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 from ._errors import bad_param
@@ -157,7 +157,7 @@ class Toolkit:
     include_dirs: list[str]
     library_dir: str | None
     problem: Failure | None
-    libdevice: str | None = None
+    libdevice: str | None
 
 
 @dataclass(frozen=True)
@@ -202,7 +202,7 @@ class Report:
     targets: list[str]
     devices: list[Coverage]
     warnings: list[Warning]
-    notes: list[Warning] = field(default_factory=list)
+    notes: list[Warning]
 
     def __bool__(self) -> bool:
         return self.ok
@@ -249,7 +249,7 @@ class Run:
     error: Failure | None
     arch: str
     ordinal: int | None
-    kernel: dict[str, Any] | None = None
+    kernel: dict[str, Any] | None
 
 
 @dataclass(frozen=True)
@@ -258,8 +258,8 @@ class Sweep(Listing[Run]):
 
     runs: list[Run]
     warnings: list[Warning]
-    best: int | None = None
-    left: int = 0
+    best: int | None
+    left: int
 
     def min(self, name: str) -> Run:
         """The first run with the lowest value of this name."""
@@ -328,14 +328,14 @@ class Kernel(Occupancy):
     spill_load_bytes: int | None
     barriers: int
     max_block: int | None
-    short_name: str = ""
-    file: str = ""
-    gpu: str | None = None
-    release: str | None = None
-    dynamic_smem_bytes: int | None = None
-    uses_tensor_memory: bool = False
-    block_source: str = ""
-    diagnostics: list[str] = field(default_factory=list)
+    short_name: str
+    file: str
+    gpu: str | None
+    release: str | None
+    dynamic_smem_bytes: int | None
+    uses_tensor_memory: bool
+    block_source: str
+    diagnostics: list[str]
 
 
 @dataclass(frozen=True)
@@ -345,7 +345,7 @@ class KernelFailure:
     params: dict[str, Any]
     arch: str
     error: Failure
-    file: str = ""
+    file: str
 
 
 @dataclass(frozen=True)
@@ -381,10 +381,10 @@ class Kernels(Listing[Kernel]):
     results: list[Kernel]
     failures: list[KernelFailure]
     warnings: list[Warning]
-    violations: list[Violation] = field(default_factory=list)
-    changes: list[KernelChange] = field(default_factory=list)
-    toolkit: Toolkit | None = None
-    flags: list[str] = field(default_factory=list)
+    violations: list[Violation]
+    changes: list[KernelChange]
+    toolkit: Toolkit | None
+    flags: list[str]
 
     def passes(self) -> bool:
         """Whether there is neither a failure nor a violation."""

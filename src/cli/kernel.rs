@@ -13,18 +13,15 @@ use std::path::PathBuf;
 #[derive(clap::Args)]
 pub(super) struct KernelCommand {
     /// A .cu file, a compile_commands.json, a built file or a directory of them
-    #[arg(value_name = "FILE")]
-    file: PathBuf,
-    /// More of them
-    #[arg(value_name = "FILES")]
-    more_files: Vec<PathBuf>,
+    #[arg(value_name = "FILE", required = true)]
+    files: Vec<PathBuf>,
     #[command(flatten)]
     source: SourceArgs,
     /// Report this instance of a template, such as 'gemm<BM, BN>'
     #[arg(long, value_name = "KERNEL")]
     instantiate: Vec<String>,
     /// Report only the kernels with this in their name
-    #[arg(long, visible_alias = "name", value_name = "TEXT")]
+    #[arg(long, value_name = "TEXT")]
     filter: Option<String>,
     /// Leave out the points and kernels that fail this, such as 'BM * BN <= 4096'
     #[arg(long = "where", value_name = "EXPR", allow_hyphen_values = true)]
@@ -60,8 +57,8 @@ impl Runnable for KernelCommand {
             baseline: self.baseline.clone(),
             ..KernelOptions::default()
         };
-        let files = [&self.file].into_iter().chain(&self.more_files);
-        let probes: Vec<_> = files.map(|file| self.source.probe(file)).collect::<Result<_, _>>()?;
+        let probes: Vec<_> =
+            self.files.iter().map(|file| self.source.probe(file)).collect::<Result<_, _>>()?;
         let answer = options.cuprobe()?.kernels(&probes, &wanted)?;
 
         let text = KernelText { answer: &answer, source: &self.source };
