@@ -24,6 +24,7 @@ mod occupancy;
 mod output_files;
 mod params;
 mod probe_header;
+mod progress;
 mod result_cache;
 mod sm_count;
 mod snapshots;
