@@ -118,8 +118,11 @@
 //! | Features | What there is |
 //! |---|---|
 //! | None | What a build script needs, in the least build time |
-//! | `full` | Also `doctor`, `inspect`, `measure`, `diff`, `explain`, installing toolkits, writing snapshots, all of `kernel` beyond sources and numbers, `run_with` and `run_each`, demangled names, and `Serialize` for every result |
+//! | `full` | Also `doctor`, `inspect`, `measure`, `diff`, `explain`, installing toolkits, writing snapshots, `kernel` on projects and built files and against a baseline, `run_with` and `run_each`, and demangled names |
 //! | `cli` (default) | Also the command |
+
+// Lean modules have helpers that only `full` ones call. The default build finds real dead code.
+#![cfg_attr(not(feature = "full"), allow(dead_code))]
 
 #[cfg(feature = "cli")]
 extern crate self as cuprobe;
@@ -147,6 +150,13 @@ mod plan;
 
 mod occupancy;
 
+mod features;
+
+mod kernel;
+
+mod tune;
+
+#[cfg(feature = "full")]
 mod tasks;
 
 mod api;
@@ -163,6 +173,7 @@ pub use base::{
     error::{Error, Warning},
     status::{Api, CudaFailure},
 };
+pub use features::{Feature, Features, Lack, TargetFeatures};
 pub use gpus::{
     Pick, Via,
     catalog::Gpu,
@@ -170,6 +181,9 @@ pub use gpus::{
     value::{Fact, SmCount},
 };
 pub use host::{cache::CacheUsage, cancel::Cancel, reporter::Event};
+pub use kernel::report::{
+    BlockSource, Kernel, KernelChange, KernelFailure, KernelOptions, Kernels, Violation,
+};
 pub use model::{
     arch::{Arch, Capability, Variant, list::ArchList},
     device::{
@@ -196,31 +210,28 @@ pub use probe::{
     declaration::Declaration,
     param::{Param, ParamType},
 };
-pub use tasks::{
-    features::{Feature, Features, Lack, TargetFeatures},
-    kernel::report::{
-        BlockSource, Kernel, KernelChange, KernelFailure, KernelOptions, Kernels, Violation,
-    },
-    sweep::{Rendered, Run, Sweep},
-};
 pub use toolkit::{Toolkit, Toolkits};
+pub use tune::result::{Rendered, Run, Sweep};
 
 #[cfg(feature = "full")]
-pub use binary::image::ImageKind;
-#[cfg(feature = "full")]
-pub use gpus::snapshot::{
-    diff::{Diff, DiffGroup, Difference},
-    outlier::Outlier,
-};
-#[cfg(feature = "full")]
-pub use tasks::{
-    doctor::{
-        options::DoctorOptions,
-        report::{Check, Coverage, Execution, Report, Status},
+pub use crate::{
+    binary::built::image::ImageKind,
+    gpus::snapshot::{
+        diff::{Diff, DiffGroup, Difference},
+        outlier::Outlier,
     },
-    explain::Explanation,
-    inspect::report::{FamilyCoverage, InspectedFile, Inspection, Runs, TargetImages, Verdict},
-    install::Installed,
-    measure::{LatencyPoint, Measurements},
-    sweep::options::{FinishedRun, RunOptions, Shard, SweepSummary},
+    tasks::{
+        doctor::{
+            options::DoctorOptions,
+            report::{Check, Coverage, Execution, Report, Status},
+        },
+        explain::Explanation,
+        inspect::report::{FamilyCoverage, InspectedFile, Inspection, Runs, TargetImages, Verdict},
+        install::Installed,
+        measure::{LatencyPoint, Measurements},
+    },
+    tune::{
+        commands::run_with::options::{FinishedRun, RunOptions, SweepSummary},
+        strategy::shard::Shard,
+    },
 };

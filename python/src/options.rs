@@ -104,8 +104,8 @@ pub fn kernel(fields: &Dict<'_>) -> PyResult<KernelOptions> {
     options.dynamic_smem = expression(fields, "dynamic_smem_bytes")?;
     options.tiles = expression(fields, "tiles")?;
     options.carveout_percent = field(fields, "carveout_percent")?;
-    options.launch.sm_margin = field(fields, "sm_margin")?.unwrap_or(0);
-    options.launch.cluster = field(fields, "cluster")?;
+    options.sm_margin = field(fields, "sm_margin")?.unwrap_or(0);
+    options.cluster = field(fields, "cluster")?;
     Ok(options)
 }
 

@@ -3,7 +3,7 @@
 use crate::{
     Arch, ArchList, Cancel, Code, DeviceId, Error, Event, Pick, Via,
     base::error::Result,
-    gpus::{Access, Query, place::Placement, recording::Recording, select::Selector},
+    gpus::{Access, Query, recording::Recording, select::Selector, slot::Placement},
     host::{
         cache::Cache,
         env::Env,
@@ -36,9 +36,7 @@ pub struct Cuprobe {
     pub(super) compile_only: bool,
     pub(super) strict: bool,
     all_devices: bool,
-    #[cfg(feature = "full")]
     pub(super) with_measurements: bool,
-    #[cfg(feature = "full")]
     pub(super) driver: Option<crate::Version>,
     jobs: Option<usize>,
     pub(crate) env: Env,
@@ -84,9 +82,7 @@ impl Cuprobe {
             compile_only: false,
             strict: false,
             all_devices: false,
-            #[cfg(feature = "full")]
             with_measurements: false,
-            #[cfg(feature = "full")]
             driver: None,
             jobs: None,
             env: Env::of_process(),
@@ -138,20 +134,6 @@ impl Cuprobe {
     /// Has [`run`](Self::run) use every GPU, side by side.
     pub fn all_devices(mut self, all: bool) -> Self {
         self.all_devices = all;
-        self
-    }
-
-    /// Has [`take_snapshot`](Self::take_snapshot) measure each GPU too.
-    #[cfg(feature = "full")]
-    pub fn with_measurements(mut self, measure: bool) -> Self {
-        self.with_measurements = measure;
-        self
-    }
-
-    /// Has [`inspect`](Self::inspect) answer for a driver of this CUDA version, such as 12.4.
-    #[cfg(feature = "full")]
-    pub fn driver(mut self, version: crate::Version) -> Self {
-        self.driver = Some(version);
         self
     }
 
@@ -316,7 +298,6 @@ impl Cuprobe {
     }
 
     /// For a sweep of variants, where a short timeout is meant for each variant and nothing else.
-    #[cfg(feature = "full")]
     pub(super) fn with_usual_deadlines(&self) -> Self {
         let Some(timeout) = self.timeout.filter(|timeout| !timeout.is_zero()) else {
             return self.clone();

@@ -5,29 +5,13 @@ use crate::{
     KernelOptions, Kernels, Launch, Occupancies, Probe, Rendered, SmCount, Snapshot, Sweep,
     Toolkits, Usage,
     base::error::Result,
+    features,
     gpus::{self, Access, catalog, inventory::Memory},
     occupancy,
     plan::config,
-    probe,
-    tasks::{self, sweep},
-    toolkit,
+    probe, toolkit,
+    tune::commands::run,
 };
-
-#[cfg(feature = "full")]
-use crate::{
-    Diff, DoctorOptions, Explanation, Inspection, Installed, Measurements, Report, Version,
-    gpus::snapshot,
-    tasks::{
-        doctor,
-        inspect::{self, InspectOptions},
-        install, measure,
-    },
-};
-#[cfg(feature = "full")]
-use std::{path::Path, time::Duration};
-
-#[cfg(feature = "full")]
-const DOWNLOAD_DEADLINE: Duration = Duration::from_secs(3600);
 
 /// Questions.
 impl Cuprobe {
@@ -89,7 +73,7 @@ impl Cuprobe {
             }
             #[cfg(feature = "full")]
             if self.with_measurements {
-                measure::add_measurements(system, &access, &mut inventory.devices)?;
+                crate::tasks::measure::add_measurements(system, &access, &mut inventory.devices)?;
             }
             let toolkit = nvcc.map(|nvcc| toolkit::describe(system, &nvcc));
             Ok(Snapshot::new(Inventory { warnings: system.take_warnings(), ..inventory }, toolkit))
@@ -158,7 +142,7 @@ impl Cuprobe {
     /// the target cannot be settled; `bad-param` unless there is one point and one GPU;
     /// `limit-exceeded` if the probe is too large.
     pub fn render(&self, probe: &Probe) -> Result<Rendered> {
-        self.ask(|system| sweep::render(system, &self.query(system)?, self.placement(), probe))
+        self.ask(|system| run::render(system, &self.query(system)?, self.placement(), probe))
     }
 
     /// Compiles and runs a probe at each of its points. A point that fails is recorded in its run.
@@ -169,10 +153,7 @@ impl Cuprobe {
     /// `value-unknown` or `bad-arch`, where that stops every point; `limit-exceeded` if the probe
     /// is too large or has too many points; `source-changed` if a header is edited meanwhile.
     pub fn run(&self, probe: &Probe) -> Result<Sweep> {
-        #[cfg(feature = "full")]
-        return self.run_with(probe, &crate::RunOptions::default());
-        #[cfg(not(feature = "full"))]
-        self.ask(|system| sweep::run(system, &self.query(system)?, self.placement(), probe))
+        self.ask(|system| run::run(system, &self.query(system)?, self.placement(), probe))
     }
 
     /// Runs a probe of one point, and reads its values as [`Run::parse`](crate::Run::parse) does.
@@ -203,9 +184,7 @@ impl Cuprobe {
     /// Those of [`config`](Self::config), or any [toolkit](crate#errors) code. A failure to run the
     /// instructions is a warning.
     pub fn features(&self) -> Result<Features> {
-        self.ask(|system| {
-            tasks::features::features(system, &self.query(system)?, &self.plan_options())
-        })
+        self.ask(|system| features::features(system, &self.query(system)?, &self.plan_options()))
     }
 
     /// How a kernel that needs `usage` fills the chosen GPUs or, if only those are named, archs.
@@ -247,14 +226,16 @@ impl Cuprobe {
     /// Those of [`kernel`](Self::kernel), except that a file which does not compile is among
     /// [`Kernels::failures`].
     pub fn kernels(&self, probes: &[Probe], options: &KernelOptions) -> Result<Kernels> {
+        if probes.is_empty() {
+            return Err(
+                Error::new(Code::BadParam, "no file is named").with_fix("name at least one")
+            );
+        }
         self.ask(|system| {
-            tasks::kernel::kernels(
-                system,
-                &self.query_for_each_gpu(system)?,
-                &self.plan_options(),
-                probes,
-                options,
-            )
+            let queries = self.query_for_each_gpu(system)?;
+            let answer =
+                super::kernel::kernels(system, &queries, &self.plan_options(), probes, options)?;
+            Ok(Kernels { warnings: system.take_warnings(), ..answer })
         })
     }
 
@@ -274,150 +255,5 @@ impl Cuprobe {
     /// `cache-unusable` if there is no directory to keep a cache in, or a file cannot be removed.
     pub fn clean_cache(&self) -> Result<CacheUsage> {
         self.ask(|system| system.cache.clean())
-    }
-}
-
-/// Questions that need the feature `full`.
-#[cfg(feature = "full")]
-impl Cuprobe {
-    /// Builds and runs a real program, and reports on each step.
-    ///
-    /// # Errors
-    ///
-    /// `bad-arch` for a malformed list in a variable; `unknown-gpu`, `bad-snapshot` or
-    /// `limit-exceeded` if the named GPU or snapshot cannot be used. A fault of the machine is a
-    /// failed check.
-    pub fn doctor(&self) -> Result<Report> {
-        self.doctor_with(&DoctorOptions::default())
-    }
-
-    /// Like [`doctor`](Self::doctor), and also builds a file of yours, or builds as PyTorch, CMake
-    /// or another consumer of the toolkit would.
-    ///
-    /// # Errors
-    ///
-    /// Those of [`doctor`](Self::doctor); `bad-param` for an unknown consumer, a file that cannot
-    /// be read, or flags without a file.
-    pub fn doctor_with(&self, options: &DoctorOptions) -> Result<Report> {
-        let request = doctor::Request {
-            options,
-            targets: self.target_list(),
-            compile_only: self.compile_only,
-            strict: self.strict,
-        };
-        self.ask(|system| doctor::examine(system, &self.query(system)?, &request))
-    }
-
-    /// Reads the GPU code in programs, libraries, archives, wheels and directories, and says
-    /// whether each chosen GPU runs it. It needs no toolkit, and runs nothing that it reads.
-    ///
-    /// ```no_run
-    /// # use cuprobe::Cuprobe;
-    /// let found = Cuprobe::new().gpu("a100,h100-sxm").inspect(&["libkernels.so"])?;
-    /// for verdict in &found.verdicts {
-    ///     println!("{}: {}", verdict.arch, verdict.runs);
-    /// }
-    /// # Ok::<(), cuprobe::Error>(())
-    /// ```
-    ///
-    /// # Errors
-    ///
-    /// `bad-binary` if a named file is unreadable, damaged or foreign; `limit-exceeded`; a
-    /// [selection](crate#errors) code; a [GPU](crate#errors) code if a real GPU is named
-    /// and does not answer. Code that does not run is a verdict.
-    pub fn inspect(&self, paths: &[impl AsRef<Path>]) -> Result<Inspection> {
-        let paths: Vec<_> = paths.iter().map(AsRef::as_ref).collect();
-        let options =
-            InspectOptions { archs: self.target_list(), driver: self.driver, strict: self.strict };
-        self.ask(|system| {
-            inspect::inspect(system, &self.query_for_each_gpu(system)?, &options, &paths)
-        })
-    }
-
-    /// What a CUDA status number or name, or one of cuprobe's codes, means. Any other text is
-    /// searched for the messages of CUDA and the tools around it, and each error is given once.
-    ///
-    /// ```
-    /// let found = cuprobe::Cuprobe::new().explain("CUDA error: invalid device ordinal")?;
-    /// assert_eq!(found[0].number, Some(101));
-    /// assert_eq!(found[0].next.as_deref(), Some("cuprobe devices"));
-    /// # Ok::<(), cuprobe::Error>(())
-    /// ```
-    ///
-    /// # Errors
-    ///
-    /// `bad-param` if the text holds no error that cuprobe knows; `limit-exceeded` above 64 MiB.
-    pub fn explain(&self, error: &str) -> Result<Vec<Explanation>> {
-        tasks::explain::explain(error)
-    }
-
-    /// As [`explain`](Self::explain), for a log in UTF-8, or in UTF-16 with a byte-order mark. One
-    /// with no known error gives an empty list.
-    ///
-    /// # Errors
-    ///
-    /// `bad-param` if the log cannot be read; `limit-exceeded` above 64 MiB.
-    pub fn explain_log(&self, log: impl std::io::Read) -> Result<Vec<Explanation>> {
-        tasks::explain::explain_log(log)
-    }
-
-    /// Installs a CUDA release from NVIDIA's wheels, through pip, into cuprobe's own directory.
-    /// With no release named, it takes the newest that the driver fully supports or, if that one
-    /// does not build here, the newest whose machine code the driver runs.
-    ///
-    /// # Errors
-    ///
-    /// `install-failed` if pip fails or the directory cannot be written; `driver-too-old` if no
-    /// release is named and the wheels have none for the driver; a [toolkit](crate#errors) code if
-    /// the download does not work.
-    pub fn install_toolkit(&self, release: Option<Version>) -> Result<Installed> {
-        self.install_toolkit_with(release, &[])
-    }
-
-    /// Like [`install_toolkit`](Self::install_toolkit), with libraries such as `cublas`, which then
-    /// link by their plain names. Those that the release already has are kept.
-    ///
-    /// # Errors
-    ///
-    /// Those of [`install_toolkit`](Self::install_toolkit), and `bad-param` for an unknown library.
-    pub fn install_toolkit_with(
-        &self,
-        release: Option<Version>,
-        libraries: &[&str],
-    ) -> Result<Installed> {
-        self.clone().no_cache(true).ask(|system| {
-            let driver = match release {
-                Some(_) => None,
-                None => gpus::live::driver_version(system, &self.access),
-            };
-            let deadline = self.timeout.unwrap_or(DOWNLOAD_DEADLINE);
-            let request = install::Request { release, driver, libraries, deadline };
-            install::install(system, &self.access.tools, &request)
-        })
-    }
-
-    /// Sorts snapshot files into groups of equal machines, and says how the groups differ.
-    ///
-    /// # Errors
-    ///
-    /// `bad-snapshot` or `limit-exceeded` for a file that cannot be read; `bad-param` for fewer
-    /// than two files.
-    pub fn diff(&self, files: &[impl AsRef<Path>]) -> Result<Diff> {
-        snapshot::diff::diff(&files.iter().map(AsRef::as_ref).collect::<Vec<_>>())
-    }
-
-    /// What the chosen GPU really delivers. `names` selects figures, or groups such as `tensor`;
-    /// with none, all are taken.
-    ///
-    /// # Errors
-    ///
-    /// A [toolkit](crate#errors) or [GPU](crate#errors) code, `no-matching-device`, `ambiguous-gpu`
-    /// or `value-unknown`. A probe that fails is a warning, unless all do.
-    pub fn measure(&self, names: &[&str]) -> Result<Measurements> {
-        if self.gpu.is_some() || self.snapshot.is_some() {
-            return Err(Error::new(Code::BadParam, "only a real GPU can be measured")
-                .with_fix("leave out --gpu and --snapshot"));
-        }
-        self.ask(|system| measure::measure(system, &self.access, &self.selector, names))
     }
 }

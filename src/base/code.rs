@@ -10,7 +10,6 @@ macro_rules! codes {
         pub enum Code { $($(#[$doc])* $variant,)* }
 
         impl Code {
-            #[cfg(feature = "full")]
             pub(crate) const ALL: &[Self] = &[$(Self::$variant,)*];
 
             /// The name that messages and JSON use, such as `no-driver`.

@@ -1,6 +1,8 @@
 //! The one error type, and warnings.
 
-use crate::{Code, CudaFailure};
+use super::json::{from_object, to_object};
+use crate::{Api, Code, CudaFailure};
+use serde_core::{Deserialize, Deserializer, Serialize, Serializer, ser::SerializeStruct};
 use std::fmt;
 
 /// The fix for a fault of unknown cause.
@@ -10,23 +12,16 @@ pub(crate) const ASK_THE_DOCTOR: &str = "run `cuprobe doctor` to check each part
 ///
 /// `Debug` prints what `Display` does, because build scripts unwrap.
 #[derive(Clone)]
-#[cfg_attr(feature = "full", derive(serde::Serialize))]
-#[cfg_attr(feature = "full", serde(transparent))]
 pub struct Error(Box<Inner>);
 
 #[derive(Clone)]
-#[cfg_attr(feature = "full", derive(serde::Serialize))]
 struct Inner {
     code: Code,
     message: String,
     fix: Option<String>,
-    #[cfg_attr(feature = "full", serde(skip_serializing_if = "Option::is_none"))]
     evidence: Option<String>,
-    #[cfg_attr(feature = "full", serde(skip_serializing_if = "Option::is_none"))]
     cuda: Option<CudaFailure>,
-    #[cfg_attr(feature = "full", serde(skip))]
     exit_code: u8,
-    #[cfg_attr(feature = "full", serde(skip))]
     warnings: Vec<Warning>,
 }
 
@@ -160,7 +155,6 @@ impl std::error::Error for Error {}
 
 /// Something that the caller should know about an answer that still holds.
 #[derive(Clone, Debug, PartialEq, Eq)]
-#[cfg_attr(feature = "full", derive(serde::Serialize))]
 #[non_exhaustive]
 pub struct Warning {
     /// The kind of fault.
@@ -170,6 +164,8 @@ pub struct Warning {
     /// What to do about it.
     pub fix: Option<String>,
 }
+
+to_object!(Warning { code, message, fix });
 
 impl Warning {
     pub(crate) fn new(code: Code, message: impl Into<String>, fix: impl Into<String>) -> Self {
@@ -186,32 +182,51 @@ impl fmt::Display for Warning {
 
 pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
 
-/// Reads back an error that was serialized.
-#[cfg(feature = "full")]
-pub(crate) fn read_option<'de, D: serde::Deserializer<'de>>(
-    from: D,
-) -> Result<Option<Error>, D::Error> {
-    #[derive(serde::Deserialize)]
-    struct StoredCall {
-        api: crate::Api,
-        call: String,
-        number: i32,
+impl Serialize for Error {
+    fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
+        let Inner { code, message, fix, evidence, cuda, .. } = &*self.0;
+        let count = 3 + usize::from(evidence.is_some()) + usize::from(cuda.is_some());
+        let mut object = to.serialize_struct("Error", count)?;
+        object.serialize_field("code", code)?;
+        object.serialize_field("message", message)?;
+        object.serialize_field("fix", fix)?;
+        if evidence.is_some() {
+            object.serialize_field("evidence", evidence)?;
+        }
+        if cuda.is_some() {
+            object.serialize_field("cuda", cuda)?;
+        }
+        object.end()
     }
-    #[derive(serde::Deserialize)]
-    struct Stored {
-        code: String,
-        message: String,
-        fix: Option<String>,
-        evidence: Option<String>,
-        cuda: Option<StoredCall>,
+}
+
+/// An error as a log holds it.
+struct StoredError {
+    code: String,
+    message: String,
+    fix: Option<String>,
+    evidence: Option<String>,
+    cuda: Option<StoredCall>,
+}
+
+struct StoredCall {
+    api: Api,
+    call: String,
+    number: i32,
+}
+
+from_object!(StoredError, or_none { code, message, fix, evidence, cuda });
+from_object!(StoredCall, or_none { api, call, number });
+
+impl<'de> Deserialize<'de> for Error {
+    fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
+        let StoredError { code, message, fix, evidence, cuda } = StoredError::deserialize(from)?;
+        // A later release may have written a code that this one lacks.
+        let known = Code::ALL.iter().find(|known| known.as_str() == code);
+        let mut error = Self::new(known.copied().unwrap_or(Code::ProbeFailed), message);
+        error.0.fix = fix;
+        error.0.evidence = evidence;
+        error.0.cuda = cuda.map(|one| CudaFailure::new(one.api, &one.call, one.number));
+        Ok(error)
     }
-    let stored: Option<Stored> = serde::Deserialize::deserialize(from)?;
-    let Some(Stored { code, message, fix, evidence, cuda }) = stored else { return Ok(None) };
-    // A later release may have written a code that this one lacks.
-    let known = Code::ALL.iter().find(|known| known.as_str() == code);
-    let mut error = Error::new(known.copied().unwrap_or(Code::ProbeFailed), message);
-    error.0.fix = fix;
-    error.0.evidence = evidence;
-    error.0.cuda = cuda.map(|one| CudaFailure::new(one.api, &one.call, one.number));
-    Ok(Some(error))
 }

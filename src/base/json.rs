@@ -1,7 +1,8 @@
 //! Reads and writes JSON without serde's derive macros, which would add a quarter to the time that a
-//! build script waits for this crate. The feature `full` derives `Serialize` for the results.
+//! build script waits for this crate. Code that needs the feature `full` uses those macros.
 
-use serde_core::{Deserialize, de};
+use serde_core::{Deserialize, Serializer, de, ser::SerializeStruct};
+use std::path::{Path, PathBuf};
 
 /// Serializes a type as the text that its `Display` writes and its `FromStr` reads.
 macro_rules! as_text {
@@ -82,7 +83,47 @@ macro_rules! from_object {
     };
 }
 
-pub(crate) use {as_text, as_word, from_object};
+/// Writes a struct as an object. `field: value` writes that value in the field's place, `flatten`
+/// adds the fields of a nested struct, and `skip` leaves fields out. It does not compile unless
+/// every field is named.
+macro_rules! to_object {
+    ($type:ident { $($field:ident $(: $value:expr)?),* }
+        $(flatten { $nested:ident })? $(skip { $($skipped:ident),* })?) => {
+        impl crate::base::json::Fields for $type {
+            fn count(&self) -> usize {
+                [$(stringify!($field)),*].len() $(+ crate::base::json::Fields::count(&self.$nested))?
+            }
+
+            fn write<S: serde_core::ser::SerializeStruct>(&self, to: &mut S) -> Result<(), S::Error> {
+                let Self { $($field,)* $($nested,)? $($($skipped: _,)*)? } = self;
+                $(
+                    $(let $field = &$value;)?
+                    to.serialize_field(stringify!($field), $field)?;
+                )*
+                $(crate::base::json::Fields::write($nested, to)?;)?
+                Ok(())
+            }
+        }
+
+        impl serde_core::Serialize for $type {
+            fn serialize<S: serde_core::Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
+                let count = crate::base::json::Fields::count(self);
+                let mut object = to.serialize_struct(stringify!($type), count)?;
+                crate::base::json::Fields::write(self, &mut object)?;
+                serde_core::ser::SerializeStruct::end(object)
+            }
+        }
+    };
+}
+
+pub(crate) use {as_text, as_word, from_object, to_object};
+
+/// The fields that `to_object!` writes. A trait lets one struct write those of another.
+pub(crate) trait Fields {
+    fn count(&self) -> usize;
+
+    fn write<S: SerializeStruct>(&self, to: &mut S) -> Result<(), S::Error>;
+}
 
 /// Any field may be absent.
 pub(crate) fn or_default<T: Default, E>(read: Option<T>, _field: &'static str) -> Result<T, E> {
@@ -101,23 +142,14 @@ pub(crate) fn or_none<'de, T: Deserialize<'de>, E: de::Error>(
     T::deserialize(null).map_err(|_| E::missing_field(field))
 }
 
-/// Serializes paths even if they are not UTF-8, which serde refuses.
-#[cfg(feature = "full")]
-pub(crate) mod lossy {
-    use serde_core::{Serialize, Serializer};
-    use std::path::{Path, PathBuf};
+/// Serializes a path even if it is not UTF-8, which serde refuses.
+pub(crate) fn lossy_path<S: Serializer>(path: &Path, to: S) -> Result<S::Ok, S::Error> {
+    to.collect_str(&path.display())
+}
 
-    pub(crate) fn path<S: Serializer>(path: &Path, to: S) -> Result<S::Ok, S::Error> {
-        to.collect_str(&path.display())
-    }
-
-    pub(crate) fn paths<S: Serializer>(paths: &[PathBuf], to: S) -> Result<S::Ok, S::Error> {
-        to.collect_seq(paths.iter().map(|path| path.to_string_lossy()))
-    }
-
-    pub(crate) fn option<S: Serializer>(path: &Option<PathBuf>, to: S) -> Result<S::Ok, S::Error> {
-        path.as_ref().map(|path| path.to_string_lossy()).serialize(to)
-    }
+/// The same for a list of paths.
+pub(crate) fn lossy_paths<S: Serializer>(paths: &[PathBuf], to: S) -> Result<S::Ok, S::Error> {
+    to.collect_seq(paths.iter().map(|path| path.to_string_lossy()))
 }
 
 #[cfg(test)]
@@ -128,6 +160,23 @@ mod tests {
         optional: Option<u32>,
     }
     from_object!(Sample, or_none { needed, optional });
+
+    struct Outer {
+        doubled: u32,
+        sample: Sample,
+        #[expect(dead_code, reason = "it is only there to be skipped")]
+        secret: u32,
+    }
+    to_object!(Sample { needed, optional });
+    to_object!(Outer { doubled: doubled * 2 } flatten { sample } skip { secret });
+
+    #[test]
+    fn fields_are_written_in_order_replaced_flattened_or_skipped() {
+        let outer = Outer { doubled: 2, sample: Sample { needed: 1, optional: None }, secret: 7 };
+        let written = serde_json::to_string(&outer).unwrap();
+        assert_eq!(written, r#"{"doubled":4,"needed":1,"optional":null}"#);
+        assert_eq!(super::Fields::count(&outer), 3);
+    }
 
     #[test]
     fn only_an_option_may_be_absent_and_no_field_twice() {

@@ -4,7 +4,6 @@ use super::text::{join, quote};
 use std::ffi::OsStr;
 
 /// Runs a command only if the one before it worked. The PowerShell that comes with Windows cannot.
-#[cfg(feature = "full")]
 pub(crate) const AND_THEN: &str = if cfg!(windows) { "; " } else { " && " };
 
 /// A PowerShell string. It ends at a typographic quote as well.

@@ -1,5 +1,7 @@
 //! The names and meanings of the status numbers that CUDA's libraries return.
 
+use crate::base::json::to_object;
+
 use super::table;
 use std::{fmt, sync::LazyLock};
 
@@ -52,7 +54,6 @@ pub(crate) static STATUSES: LazyLock<Vec<KnownStatus>> = LazyLock::new(|| {
 
 /// A call into CUDA or NVML that failed.
 #[derive(Clone, Debug, PartialEq, Eq)]
-#[cfg_attr(feature = "full", derive(serde::Serialize))]
 #[non_exhaustive]
 pub struct CudaFailure {
     /// The library that was called.
@@ -66,6 +67,8 @@ pub struct CudaFailure {
     /// What the status means.
     pub description: Option<String>,
 }
+
+to_object!(CudaFailure { api, call, number, name, description });
 
 impl CudaFailure {
     pub(crate) fn new(api: Api, call: &str, number: i32) -> Self {

@@ -102,7 +102,7 @@ fn best_of<'a>(wanted: &str, names: &mut dyn Iterator<Item = &'a str>) -> Vec<&'
     };
     let mut scored: Vec<_> = names.map(|name| (score(name), name)).collect();
     scored.retain(|(score, _)| *score >= 0.5);
-    super::sort_by(&mut scored, |a, b| b.0.total_cmp(&a.0).then(a.1.cmp(b.1)));
+    scored.sort_by(|a, b| b.0.total_cmp(&a.0).then(a.1.cmp(b.1)));
     scored.dedup();
     scored.into_iter().take(5).map(|(_, name)| name).collect()
 }

@@ -119,13 +119,11 @@ impl<'a> Ptx<'a> {
     }
 
     /// The first address that is taken by the kernel with `part` in its symbol.
-    #[cfg(feature = "full")]
     pub(crate) fn address_taken_by(&self, part: &str) -> Option<&'a str> {
         self.kernels.iter().find(|kernel| kernel.symbol.contains(part))?.addresses.first().copied()
     }
 
     /// Each kernel's symbol as it is in the cubin, with its parameters.
-    #[cfg(feature = "full")]
     pub(crate) fn signatures(
         &self,
     ) -> impl Iterator<Item = (&'a str, Vec<super::parameter::Parameter>)> {

@@ -5,9 +5,9 @@ use crate::{
     Arch, Error, Probe,
     base::error::Result,
     compile::{Compiler, Outcome, Product, probe},
+    features,
     host::system::System,
     probe::{Unit, param::check_name},
-    tasks::features,
     toolkit::{Choice, nvcc::Nvcc},
 };
 

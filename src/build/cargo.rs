@@ -2,7 +2,6 @@
 
 use crate::{
     Arch, Cuprobe, Target, Warning,
-    base::{distinct, map_of},
     host::{
         cache,
         env::{Env, absolute},
@@ -69,7 +68,7 @@ pub(super) fn rerun_on_change(probe: &Cuprobe, nvcc: Option<&Nvcc>) {
             && !files::is_virtual(path)
             && !cache.as_ref().is_some_and(|dir| path.starts_with(dir))
     };
-    let steady: BTreeSet<_> = map_of(tools.into_iter().chain(snapshot).filter(is_steady));
+    let steady: BTreeSet<_> = tools.into_iter().chain(snapshot).filter(is_steady).collect();
     for path in steady {
         directive("rerun-if-changed", path);
     }
@@ -90,7 +89,9 @@ pub(super) fn set_cfgs(targets: &[Target]) {
         // `sm_90a` counts as `sm_90` too.
         archs.extend([target.arch, Arch::from(target.arch.capability())]);
     }
-    set_cfg("cuprobe_arch", distinct(archs));
+    archs.sort();
+    archs.dedup();
+    set_cfg("cuprobe_arch", archs);
     set_cfg("cuprobe_arch_at_least", reached_by_all(targets));
 }
 
@@ -104,7 +105,9 @@ pub(super) fn reached_by_all(targets: &[Target]) -> Vec<Arch> {
             reached.push(Arch::from(facts.capability));
         }
     }
-    distinct(reached)
+    reached.sort();
+    reached.dedup();
+    reached
 }
 
 pub(super) fn search_native(dir: &Path) {

@@ -1,11 +1,7 @@
 //! What all the calls of one build script share: the crate's `cfg`s, its constants and its outputs.
 
 use super::cargo;
-use crate::{
-    Code, Config, Device, Error, Format, Warning,
-    base::{distinct, error::Result},
-    host::files,
-};
+use crate::{Code, Config, Device, Error, Format, Warning, base::error::Result, host::files};
 use std::{
     fs,
     path::{Path, PathBuf},
@@ -26,7 +22,8 @@ fn merged(configs: &[&Config]) -> Config {
             _ => None,
         };
     }
-    all.targets = distinct(all.targets);
+    all.targets.sort();
+    all.targets.dedup();
     all
 }
 

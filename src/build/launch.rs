@@ -3,11 +3,11 @@
 use super::{Cuda, cargo, crate_wide, watch};
 use crate::{
     Code, Error, Kernel, KernelOptions, Probe, Warning,
+    api::kernel::in_build,
     base::error::Result,
     binary::name,
     host::{files, system::System},
     probe::Unit,
-    tasks::kernel::in_build,
     toolkit::flags::{COMPILER_OPTIONS, TARGET_OPTIONS},
     toolkit::nvcc::Nvcc,
 };
@@ -115,10 +115,8 @@ impl Cuda {
             for (name, mut group) in by_name(kernels.clone()) {
                 let block = group.iter().map(|one| one.launch.block).min().unwrap_or_default();
                 if group.iter().any(|one| one.launch.block != block) {
-                    let mut smallest = options.clone();
-                    smallest.launch.block = Some(block);
-                    #[cfg(feature = "full")]
-                    smallest.block.take();
+                    let smallest =
+                        KernelOptions { block: Some(block.to_string()), ..options.clone() };
                     let again = self.kernels_in(system, nvcc, &probe, &smallest)?;
                     group = by_name(again).get(&name).cloned().unwrap_or(group);
                 }
@@ -181,10 +179,7 @@ impl Cuda {
             let (missing, fix) = if group.iter().any(|one| one.uses_tensor_memory) {
                 ("the limit that tensor memory sets", "work the grid out from SM_COUNT")
             } else if group.iter().any(|one| one.dynamic_smem_bytes.is_none()) {
-                (
-                    "the kernel's dynamic shared memory",
-                    "set `dynamic_smem_bytes` in the KernelOptions",
-                )
+                ("the kernel's dynamic shared memory", "set `dynamic_smem` in the KernelOptions")
             } else {
                 ("the GPU's cluster capacity", "set CUPROBE_SNAPSHOT")
             };
@@ -206,6 +201,6 @@ fn stand_ins(source: &str) -> Vec<LaunchConstants> {
         words.find(|word| !word.is_empty() && !word.starts_with("__")).map(str::to_uppercase)
     };
     let names: std::collections::BTreeSet<_> =
-        crate::base::map_of(source.split("__global__").skip(1).filter_map(name));
+        source.split("__global__").skip(1).filter_map(name).collect();
     names.into_iter().map(|name| LaunchConstants { name, block: 256, grid: None }).collect()
 }

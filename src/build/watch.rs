@@ -2,7 +2,6 @@
 
 use super::cargo;
 use crate::{
-    base::sort_by,
     host::{
         env::absolute,
         files::{self, real},
@@ -41,7 +40,7 @@ pub(super) fn files_below(dir: &Path, out_dir: &Path) -> Vec<PathBuf> {
             }
         }
     }
-    sort_by(&mut found, |a, b| a.as_os_str().cmp(b.as_os_str()));
+    found.sort_by(|a, b| a.as_os_str().cmp(b.as_os_str()));
     found
 }
 

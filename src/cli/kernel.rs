@@ -46,7 +46,8 @@ impl Runnable for KernelCommand {
     fn run(&self, options: GivenOptions<'_>, out: &Printer) -> Result<u8, Error> {
         let wanted = KernelOptions {
             filter: self.filter.clone(),
-            launch: self.launch.without_expressions(),
+            sm_margin: self.launch.sm_margin,
+            cluster: self.launch.cluster,
             carveout_percent: self.launch.carveout,
             block: self.launch.block.clone(),
             dynamic_smem: self.launch.dynamic_smem.clone(),
@@ -55,7 +56,6 @@ impl Runnable for KernelCommand {
             r#where: self.conditions.clone(),
             require: self.require.clone(),
             baseline: self.baseline.clone(),
-            ..KernelOptions::default()
         };
         let probes: Vec<_> =
             self.files.iter().map(|file| self.source.probe(file)).collect::<Result<_, _>>()?;

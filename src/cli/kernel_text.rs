@@ -65,7 +65,7 @@ const COLUMNS: [Column; 11] = [
     always("Regs", |kernel| Some(kernel.registers.to_string())),
     always("Smem", shared_memory),
     always("Stack", |kernel| Some(kernel.stack_bytes?.to_string())),
-    optional("Spills", |kernel| Some(kernel.known_spill_bytes()?.to_string())),
+    optional("Spills", |kernel| Some(kernel.spill_bytes?.to_string())),
     always("Block", |kernel| {
         let mark = if kernel.block_source == BlockSource::Recommended { "*" } else { "" };
         Some(format!("{}{mark}", kernel.launch.block))

@@ -43,10 +43,10 @@ pub(super) struct LaunchArgs {
     pub tiles: Option<String>,
     /// SMs to leave free
     #[arg(long, value_name = "N", default_value = "0")]
-    sm_margin: u32,
+    pub sm_margin: u32,
     /// Blocks per cluster
     #[arg(long, value_name = "N")]
-    cluster: Option<u32>,
+    pub cluster: Option<u32>,
 }
 
 fn no_names(_: &str) -> Value {
@@ -64,13 +64,10 @@ fn constant(option: &'static str, text: Option<&str>, most: u64) -> Result<Optio
 const NO_NAMES: &str = "give numbers; only `cuprobe kernel` has names";
 
 impl LaunchArgs {
-    pub(super) fn without_expressions(&self) -> Launch {
-        Launch { sm_margin: self.sm_margin, cluster: self.cluster, ..Launch::default() }
-    }
-
     /// The launch, if its expressions have no names.
     pub(super) fn constant_launch(&self) -> Result<Launch, Error> {
-        let mut launch = self.without_expressions();
+        let mut launch =
+            Launch { sm_margin: self.sm_margin, cluster: self.cluster, ..Launch::default() };
         if let Some(text) = &self.block {
             let block = BlockExpression::parse(text)?;
             block.check_names(&[]).map_err(|error| error.with_fix(NO_NAMES))?;

@@ -54,8 +54,7 @@ fn install(
     out: &Printer,
 ) -> Result<u8, Error> {
     let libraries: Vec<_> = libraries.iter().map(String::as_str).collect();
-    let installed =
-        cuprobe.install_toolkit_with(version.map(str::parse).transpose()?, &libraries)?;
+    let installed = cuprobe.install_toolkit(version.map(str::parse).transpose()?, &libraries)?;
     out.answer(&installed, &installed.warnings, || {
         let version = shown(installed.toolkit.version);
         format!(

@@ -88,7 +88,6 @@ impl Dryrun {
 }
 
 /// The values of `__CUDA_ARCH__` that nvcc plans to build for, given `args`.
-#[cfg(feature = "full")]
 pub(crate) fn planned_archs(
     system: &crate::host::system::System,
     nvcc: &crate::toolkit::nvcc::Nvcc,

@@ -16,7 +16,6 @@ mod inputs;
 mod job;
 pub(crate) mod probe;
 mod specific;
-#[cfg(feature = "full")]
 pub(crate) mod test_kernel;
 mod workspace;
 

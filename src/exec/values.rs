@@ -1,7 +1,7 @@
 //! Reads values out of what an author's probe printed.
 
 use super::{protocol::MARKER, records::Failure};
-use crate::{Code, Error, base::map_of, base::text, probe::param::infer};
+use crate::{Code, Error, base::text, probe::param::infer};
 use serde_json::{Map, Value};
 
 #[derive(Default)]
@@ -51,10 +51,9 @@ fn in_line(line: &str) -> Map<String, Value> {
 fn in_plain(stdout: &str) -> Map<String, Value> {
     let whole = stdout.trim_start_matches('\u{feff}').trim();
     match infer(whole) {
-        number @ Value::Number(_) => map_of([("value".to_owned(), number)]),
-        _ => {
-            serde_json::from_str(whole).unwrap_or_else(|_| map_of(whole.lines().flat_map(in_line)))
-        }
+        number @ Value::Number(_) => Map::from_iter([("value".to_owned(), number)]),
+        _ => serde_json::from_str(whole)
+            .unwrap_or_else(|_| whole.lines().flat_map(in_line).collect()),
     }
 }
 

@@ -189,7 +189,6 @@ pub(crate) fn ask_cuda(
 }
 
 /// The newest CUDA version that the driver implements, if there is a driver to ask.
-#[cfg(feature = "full")]
 pub(crate) fn driver_version(system: &System, access: &Access) -> Option<crate::Version> {
     let prober = Prober::for_inventory(system, &access.through(Via::Driver)).ok()?;
     let reply = prober.ask_cuda(system, &["cuda".into()], true).ok()?;

@@ -10,6 +10,7 @@ use super::{
 use crate::{
     Capability, Code, Device, DeviceId, Error, Source, Warning,
     base::error::Result,
+    base::json::to_object,
     exec::records::Record,
     host::system::System,
     model::device::{attributes::positive, field::Field},
@@ -19,7 +20,6 @@ use serde_json::Value;
 
 /// How many streaming multiprocessors a GPU has.
 #[derive(Clone, Debug, PartialEq)]
-#[cfg_attr(feature = "full", derive(serde::Serialize))]
 #[non_exhaustive]
 pub struct SmCount {
     /// The count; never 0.
@@ -36,9 +36,10 @@ pub struct SmCount {
     pub warnings: Vec<Warning>,
 }
 
+to_object!(SmCount { sm_count, source, ordinal, name, compute_capability, warnings });
+
 /// One field of one GPU.
 #[derive(Clone, Debug, PartialEq)]
-#[cfg_attr(feature = "full", derive(serde::Serialize))]
 #[non_exhaustive]
 pub struct Fact {
     /// The field's name, as in [`Device`].
@@ -54,6 +55,8 @@ pub struct Fact {
     /// What the caller should know.
     pub warnings: Vec<Warning>,
 }
+
+to_object!(Fact { field, value, source, ordinal, name, warnings });
 
 fn unknown(device: &Device, field: &Field) -> Error {
     let message =

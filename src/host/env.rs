@@ -1,7 +1,6 @@
 //! The only reader of the environment.
 
 use super::platform;
-use crate::base::map_of;
 use std::{
     collections::{BTreeMap, BTreeSet},
     ffi::{OsStr, OsString},
@@ -31,7 +30,7 @@ pub(crate) struct Env {
 impl Env {
     pub(crate) fn of_process() -> Self {
         let vars = std::env::vars_os().map(|(name, value)| (platform::variable_name(name), value));
-        Self { vars: Arc::new(map_of(vars)), reads: None }
+        Self { vars: Arc::new(vars.collect()), reads: None }
     }
 
     pub(crate) fn set(&mut self, name: impl AsRef<OsStr>, value: impl AsRef<OsStr>) {

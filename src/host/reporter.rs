@@ -42,7 +42,6 @@ impl Reporter {
     }
 
     /// A reporter with the same listener, whose warnings are kept apart from this one's.
-    #[cfg(feature = "full")]
     pub(crate) fn apart(&self) -> Self {
         Self::new(self.listener.clone())
     }

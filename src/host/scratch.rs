@@ -29,7 +29,6 @@ pub(crate) enum Purpose {
     Compile,
     Run,
     /// Holding a member of an archive while it is read.
-    #[cfg(feature = "full")]
     Unpack,
 }
 

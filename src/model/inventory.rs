@@ -1,10 +1,9 @@
 //! A machine's GPUs, and the software that drives them.
 
-use crate::{Device, PciId, Version, Warning, base::text};
+use crate::{Device, PciId, Version, Warning, base::json::to_object, base::text};
 
 /// The GPUs of a machine, and the software that drives them.
 #[derive(Clone, Debug, Default, PartialEq)]
-#[cfg_attr(feature = "full", derive(serde::Serialize))]
 #[non_exhaustive]
 pub struct Inventory {
     /// The GPUs that the request covers.
@@ -19,9 +18,10 @@ pub struct Inventory {
     pub warnings: Vec<Warning>,
 }
 
+to_object!(Inventory { devices, hidden, versions, hostname, warnings });
+
 /// A GPU that NVML or the OS shows and CUDA does not.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-#[cfg_attr(feature = "full", derive(serde::Serialize))]
 #[non_exhaustive]
 pub struct HiddenGpu {
     /// Its name.
@@ -35,6 +35,8 @@ pub struct HiddenGpu {
     /// Why CUDA does not list it, in a phrase.
     pub reason: String,
 }
+
+to_object!(HiddenGpu { name, uuid, pci_bus_id, pci_device_id, reason });
 
 crate::base::json::from_object!(
     HiddenGpu,
@@ -58,7 +60,6 @@ impl std::fmt::Display for HiddenGpu {
 
 /// The versions of the driver and the toolkit, and whether they go together.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-#[cfg_attr(feature = "full", derive(serde::Serialize))]
 #[non_exhaustive]
 pub struct Versions {
     /// Such as `580.178.04`.
@@ -76,6 +77,16 @@ pub struct Versions {
     /// Whether the driver can also compile this toolkit's PTX: its minor version is not behind.
     pub ptx_supported: Option<bool>,
 }
+
+to_object!(Versions {
+    driver_release,
+    driver_api,
+    driver_library,
+    runtime,
+    nvcc,
+    supported,
+    ptx_supported
+});
 
 crate::base::json::from_object!(
     Versions,

@@ -1,7 +1,10 @@
 //! From blocks per SM to a block size, a grid and waves.
 
 use super::sm::{DEFAULT_SMEM_BYTES, LARGEST_BLOCK, Limit, Sm, WARP};
-use crate::{Arch, Capability, Code, Device, Error, Source, Usage, base::error::Result};
+use crate::{
+    Arch, Capability, Code, Device, Error, Source, Usage, base::error::Result,
+    base::json::to_object,
+};
 use std::cmp::Reverse;
 
 /// Among block sizes of equal occupancy, the one nearest to this is recommended.
@@ -27,7 +30,6 @@ pub struct Launch {
 
 /// How a launch fills one GPU or architecture. What needs an unknown SM count is `None`.
 #[derive(Clone, Debug, PartialEq)]
-#[cfg_attr(feature = "full", derive(serde::Serialize))]
 #[non_exhaustive]
 pub struct Occupancy {
     /// The GPU's name.
@@ -63,9 +65,26 @@ pub struct Occupancy {
     pub block_sizes: Vec<BlockSize>,
 }
 
+to_object!(Occupancy {
+    name,
+    arch,
+    source,
+    sm_count,
+    block,
+    blocks_per_sm,
+    occupancy,
+    limited_by,
+    needs_opt_in,
+    cluster,
+    persistent_grid,
+    upper_bound,
+    waves,
+    last_wave_fill,
+    block_sizes
+});
+
 /// One block size's occupancy.
 #[derive(Clone, Copy, Debug, PartialEq)]
-#[cfg_attr(feature = "full", derive(serde::Serialize))]
 #[non_exhaustive]
 pub struct BlockSize {
     /// Threads per block.
@@ -75,6 +94,8 @@ pub struct BlockSize {
     /// The share of an SM's warps that they take.
     pub occupancy: f64,
 }
+
+to_object!(BlockSize { block, blocks_per_sm, occupancy });
 
 fn check_range(name: &str, value: Option<impl Into<u64>>, least: u64, most: u64) -> Result<()> {
     if let Some(value) = value.map(Into::into)

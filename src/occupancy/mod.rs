@@ -6,6 +6,7 @@ pub(crate) mod sm;
 use crate::{
     Arch, ArchList, Code, Device, Launch, Occupancy, Usage, Warning,
     base::error::Result,
+    base::json::to_object,
     gpus::{Query, catalog, clusters, select},
     host::system::System,
     model::device::field::Field,
@@ -13,7 +14,6 @@ use crate::{
 
 /// A launch on each GPU or architecture that was named, in that order.
 #[derive(Clone, Debug, PartialEq)]
-#[cfg_attr(feature = "full", derive(serde::Serialize))]
 #[non_exhaustive]
 pub struct Occupancies {
     /// One for each.
@@ -21,6 +21,8 @@ pub struct Occupancies {
     /// What the caller should know.
     pub warnings: Vec<Warning>,
 }
+
+to_object!(Occupancies { results, warnings });
 
 /// Warns of what makes a result less than sure.
 pub(crate) fn add_caveats(system: &System, result: &Occupancy, device: Option<&Device>) {

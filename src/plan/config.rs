@@ -6,7 +6,8 @@ use super::{
 };
 use crate::{
     Arch, ArchList, Code, Device, Target, Toolkit, Tuned, Warning,
-    base::{distinct, error::Result},
+    base::error::Result,
+    base::json::to_object,
     gpus::{Query, failure},
     host::system::System,
     toolkit::{self, Choice, nvcc::Nvcc, search},
@@ -14,7 +15,6 @@ use crate::{
 
 /// The targets of a build, and what is known of the GPUs that it is for.
 #[derive(Clone, Debug, Default)]
-#[cfg_attr(feature = "full", derive(serde::Serialize))]
 #[non_exhaustive]
 pub struct Config {
     /// What to compile for. It is empty only on docs.rs, and in a [`toolkit_config`](crate::Cuprobe::toolkit_config).
@@ -28,6 +28,8 @@ pub struct Config {
     /// What the caller should know.
     pub warnings: Vec<Warning>,
 }
+
+to_object!(Config { targets, device, toolkit, tuned, warnings });
 
 impl Config {
     /// With no targets and no GPU.
@@ -170,7 +172,8 @@ pub(crate) fn plan(
         for target in targets.iter_mut().filter(|target| !target.ptx) {
             target.arch = target.arch.specific();
         }
-        targets = distinct(targets);
+        targets.sort();
+        targets.dedup();
     }
     if let Some(nvcc) = nvcc {
         targets = wanted::check(nvcc, &targets)?;

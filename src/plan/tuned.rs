@@ -1,7 +1,8 @@
-//! Reads a tuned file, and picks a build's point from it. `docs/sweeps.md` has the format.
+//! Reads a tuned file, and picks a build's point from it. `docs/formats.md` has the format.
 
 use crate::{
     Arch, Code, Config, Error, Param, ParamType, Warning,
+    base::json::to_object,
     base::{error::Result, json::from_object, text},
     host::files,
     probe::{
@@ -18,7 +19,6 @@ const SIZE_LIMIT: u64 = 16 << 20;
 
 /// The point that a tuned file has for a build.
 #[derive(Clone, Debug, PartialEq)]
-#[cfg_attr(feature = "full", derive(serde::Serialize))]
 #[non_exhaustive]
 pub struct Tuned {
     /// The parameters.
@@ -27,15 +27,14 @@ pub struct Tuned {
     pub gpu: Option<String>,
     /// That GPU's arch.
     pub arch: Arch,
-    #[cfg_attr(feature = "full", serde(skip))]
     pub(crate) point: Point,
     /// The source that was tuned, if it was a file.
-    #[cfg_attr(feature = "full", serde(skip))]
     pub(crate) source: Option<PathBuf>,
     /// Where its headers are, beside its own directory.
-    #[cfg_attr(feature = "full", serde(skip))]
     pub(crate) include_dirs: Vec<PathBuf>,
 }
+
+to_object!(Tuned { params, gpu, arch } skip { point, source, include_dirs });
 
 pub(crate) struct Entry {
     gpu: Option<String>,
@@ -56,7 +55,6 @@ from_object!(
 pub(crate) struct TunedFile {
     pub entries: Vec<Entry>,
     /// The same, with the fields that a build has no use for.
-    #[cfg(feature = "full")]
     pub as_json: Vec<Value>,
 }
 
@@ -75,7 +73,6 @@ impl TunedFile {
             (Some(FORMAT), Some(entries)) => Ok(Self {
                 entries: serde_json::from_value(entries.clone().into())
                     .map_err(|cause| bad(path, cause))?,
-                #[cfg(feature = "full")]
                 as_json: entries.clone(),
             }),
             (Some(newer), _) if newer > FORMAT => {

@@ -2,11 +2,8 @@
 
 use super::torch;
 use crate::{
-    Arch, ArchList, Code, Device, Error, Target, Variant, Warning,
-    base::{distinct, error::Result},
-    gpus::recording::Recording,
-    host::system::System,
-    toolkit::nvcc::Nvcc,
+    Arch, ArchList, Code, Device, Error, Target, Variant, Warning, base::error::Result,
+    gpus::recording::Recording, host::system::System, toolkit::nvcc::Nvcc,
 };
 
 /// Other tools' variables, which give way to a named GPU.
@@ -85,7 +82,8 @@ impl Wanted {
                 native.push(for_device(system, offered, device)?);
             }
         }
-        native = distinct(native);
+        native.sort();
+        native.dedup();
         match &self.list {
             Some((list, _)) => Ok(list.expand(offered, &native)),
             None => Ok(native),
@@ -122,8 +120,10 @@ fn for_device(system: &System, offered: &[Arch], device: &Device) -> Result<Targ
 /// The targets under the names that this toolkit has for them, or why it lacks one.
 pub(crate) fn check(nvcc: &Nvcc, targets: &[Target]) -> Result<Vec<Target>> {
     let rename = |target: &Target| Ok(Target { arch: nvcc.resolve(target.arch)?, ..*target });
-    let named = targets.iter().map(rename).collect::<Result<Vec<_>>>()?;
-    Ok(distinct(named))
+    let mut named = targets.iter().map(rename).collect::<Result<Vec<_>>>()?;
+    named.sort();
+    named.dedup();
+    Ok(named)
 }
 
 /// Fails if one call of nvcc cannot build all of `targets`.

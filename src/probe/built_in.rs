@@ -6,6 +6,7 @@ use super::{
 };
 use crate::{
     Arch, Code, Error,
+    base::json::to_object,
     base::{error::Result, text},
 };
 
@@ -37,7 +38,6 @@ pub(super) fn device_probe(file: &str) -> Option<&'static DeviceProbe> {
 
 /// A probe that comes with cuprobe.
 #[derive(Clone, Debug, PartialEq)]
-#[cfg_attr(feature = "full", derive(serde::Serialize))]
 #[non_exhaustive]
 pub struct BuiltIn {
     /// The name to run it by.
@@ -47,6 +47,8 @@ pub struct BuiltIn {
     /// Its parameters.
     pub params: Vec<Declaration>,
 }
+
+to_object!(BuiltIn { name, description, params });
 
 /// The files that report values, as an author's would, and those that report devices.
 fn sources() -> impl Iterator<Item = (&'static str, &'static str, &'static str)> {

@@ -5,6 +5,7 @@ use crate::{
     Code, Error, ParamType,
     base::{error::Result, text},
 };
+use serde_core::{Serialize, Serializer, ser::SerializeStruct};
 use serde_json::Value;
 use std::collections::HashSet;
 
@@ -12,16 +13,25 @@ const KEYWORD: &str = "cuprobe-param";
 
 /// A parameter that a probe declares, as in `// cuprobe-param BLOCK: int = 256`.
 #[derive(Clone, Debug, PartialEq)]
-#[cfg_attr(feature = "full", derive(serde::Serialize))]
 #[non_exhaustive]
 pub struct Declaration {
     /// The macro's name.
     pub name: String,
     /// Its type.
-    #[cfg_attr(feature = "full", serde(rename = "type"))]
     pub kind: ParamType,
     /// Its value if none is given; without one, it must be given.
     pub default: Option<Value>,
+}
+
+impl Serialize for Declaration {
+    fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
+        let Self { name, kind, default } = self;
+        let mut object = to.serialize_struct("Declaration", 3)?;
+        object.serialize_field("name", name)?;
+        object.serialize_field("type", kind)?;
+        object.serialize_field("default", default)?;
+        object.end()
+    }
 }
 
 fn before_comment(text: &str) -> &str {

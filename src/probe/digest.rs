@@ -5,7 +5,6 @@
 
 use super::{Unit, headers, points::Points};
 use crate::{Probe, base::error::Result};
-#[cfg(feature = "full")]
 use crate::{host::env::Env, toolkit::variables};
 use std::path::{Path, PathBuf};
 use xxhash_rust::xxh3::Xxh3;
@@ -39,7 +38,6 @@ impl Unit {
     }
 
     /// The directories of `-I` that belong to the author's project, and so are there in any checkout.
-    #[cfg(feature = "full")]
     pub(crate) fn project_include_dirs(&self) -> Vec<PathBuf> {
         let here = std::env::current_dir().unwrap_or_default();
         let mut dirs = super::flags::include_dirs(&self.flags);
@@ -65,7 +63,6 @@ pub(crate) fn files_of(path: &Path, dirs: &[PathBuf]) -> Vec<PathBuf> {
 
 /// Of the units' texts, the headers that they now reach, and the files that their flags name.
 /// Flags and directories that variables add count too.
-#[cfg(feature = "full")]
 pub(crate) fn with_flags(units: &[&Unit], env: &Env) -> String {
     let mut flags = units[0].flags.clone();
     for added in variables::added_flags(env) {

@@ -75,7 +75,6 @@ pub(crate) fn flag_files(flags: &[OsString]) -> Vec<PathBuf> {
 }
 
 /// The headers that `-include` puts before the source.
-#[cfg(feature = "full")]
 pub(super) fn pre_includes(flags: &[OsString]) -> Vec<String> {
     let lists = options(flags).into_iter().filter(|(option, _)| PRE_INCLUDES.contains(&&**option));
     lists.flat_map(|(_, list)| list.split(',').map(String::from).collect::<Vec<_>>()).collect()
@@ -83,7 +82,6 @@ pub(super) fn pre_includes(flags: &[OsString]) -> Vec<String> {
 
 /// The inputs that the flags plainly name: objects, other sources, files of flags, and static
 /// libraries in the directories of `-L`. A file that the compile writes, such as a map, is none.
-#[cfg(feature = "full")]
 pub(super) fn files(flags: &[OsString]) -> Vec<PathBuf> {
     const INPUTS: [&str; 15] = [
         "a", "c", "cc", "cpp", "cu", "cubin", "cuh", "cxx", "h", "hpp", "lib", "o", "obj", "ptx",

@@ -5,20 +5,14 @@ mod built_in;
 pub(crate) mod compile_commands;
 pub(crate) mod declaration;
 pub(crate) mod digest;
-#[cfg(feature = "full")]
 pub(crate) mod expression;
 pub(crate) mod flags;
 mod headers;
-#[cfg(feature = "full")]
 pub(crate) mod instances;
 pub(crate) mod param;
 pub(crate) mod points;
-#[cfg(feature = "full")]
-pub(crate) mod points_file;
-#[cfg(feature = "full")]
 pub(crate) mod side_by_side;
 pub(crate) mod template;
-#[cfg(feature = "full")]
 mod tested_macros;
 mod unit;
 
@@ -84,7 +78,6 @@ impl Probe {
     }
 
     /// The file that it names, if it names one.
-    #[cfg(feature = "full")]
     pub(crate) fn path(&self) -> Option<&std::path::Path> {
         match &self.origin {
             Origin::File(path) => Some(path),
@@ -101,18 +94,15 @@ impl Probe {
         }
     }
 
-    #[cfg(feature = "full")]
     pub(crate) fn param_names(&self) -> impl Iterator<Item = &str> {
         self.params.iter().map(|(name, _)| name.as_str())
     }
 
-    #[cfg(feature = "full")]
     pub(crate) fn params(&self) -> &[(String, Vec<Param>)] {
         &self.params
     }
 
     /// The same parameters and flags for this file, whatever its name.
-    #[cfg(feature = "full")]
     pub(crate) fn with_path(&self, path: &std::path::Path) -> Self {
         Self { origin: Origin::File(path.to_owned()), ..self.clone() }
     }

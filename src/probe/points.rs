@@ -3,7 +3,6 @@
 use super::param::{Binding, check_name};
 use crate::{
     Code, Declaration, Error, Param, ParamType,
-    base::map_of,
     base::{error::Result, text},
 };
 use serde_json::{Map, Value};
@@ -11,14 +10,22 @@ use std::collections::{HashMap, HashSet};
 
 pub(crate) const LIMIT: usize = 100_000;
 /// The most points before `--where` has left some out.
-#[cfg(feature = "full")]
 pub(crate) const UNCHOSEN_LIMIT: usize = 100_000_000;
 
 /// One value for each parameter.
 pub(crate) type Point = Vec<Binding>;
 
 pub(crate) fn as_map(point: &Point) -> Map<String, Value> {
-    map_of(point.iter().map(|one| (one.name.clone(), one.value.clone())))
+    point.iter().map(|one| (one.name.clone(), one.value.clone())).collect()
+}
+
+/// Says at which point an expression failed.
+pub(crate) fn at_point(error: Error, params: &Map<String, Value>) -> Error {
+    if params.is_empty() {
+        return error;
+    }
+    let pairs = params.iter().map(|(name, value)| format!("{name}={value}"));
+    error.about(&format!("at {}", text::excerpt(&text::join(pairs, " "))))
 }
 
 /// Each parameter's values. Points are made on demand, since there may be many.
@@ -77,18 +84,15 @@ impl Points {
         Ok(Self(axes))
     }
 
-    #[cfg(feature = "full")]
     pub(crate) fn names(&self) -> impl Iterator<Item = &str> {
         self.0.iter().map(|axis| axis[0].name.as_str())
     }
 
-    #[cfg(feature = "full")]
     pub(crate) fn has(&self, name: &str) -> bool {
         self.names().any(|own| own == name)
     }
 
     /// One parameter's value at a point, without making the point.
-    #[cfg(feature = "full")]
     pub(crate) fn value(&self, mut index: usize, name: &str) -> Option<&Value> {
         for axis in self.0.iter().rev() {
             if axis[0].name == name {

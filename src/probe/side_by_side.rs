@@ -3,10 +3,7 @@
 //! Three quarters of a small kernel's compile go into CUDA's own headers, which such a file reads once.
 
 use super::{Unit, points::Point};
-use crate::{
-    Arch, Device,
-    base::{map_of, text},
-};
+use crate::{Arch, Device, base::text};
 use std::collections::BTreeSet;
 
 const PREFIX: &str = "cuprobe_variant_";
@@ -55,7 +52,7 @@ impl Unit {
         arch: Arch,
         device: Option<&Device>,
     ) -> Vec<u8> {
-        let mut macros: BTreeSet<&str> = map_of(c_names.iter().copied());
+        let mut macros: BTreeSet<&str> = c_names.iter().copied().collect();
         macros.extend(points[0].iter().map(|binding| binding.name.as_str()));
         for words in directives(&self.text) {
             if let ["define" | "undef", name, ..] = words[..] {

@@ -39,7 +39,6 @@ pub(crate) struct Unit {
     pub points: Points,
     pub flags: Vec<OsString>,
     reading: Reading,
-    #[cfg(feature = "full")]
     pub(super) include_dirs: Vec<PathBuf>,
     has_macros: bool,
 }
@@ -113,7 +112,6 @@ impl Unit {
         let include_dirs: Vec<_> = dir.iter().cloned().chain(named_dirs).collect();
         Ok(Self {
             reading: Reading::of(&text, &include_dirs),
-            #[cfg(feature = "full")]
             include_dirs,
             working_dir: probe.working_dir.clone(),
             points: make_points(&declared)?,

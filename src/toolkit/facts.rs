@@ -1,6 +1,6 @@
 //! What a toolkit says about itself in `nvcc --dryrun` and `nvcc --help`.
 
-use crate::{Arch, Version, base::distinct, host::platform};
+use crate::{Arch, Version, host::platform};
 use std::path::PathBuf;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -100,8 +100,10 @@ pub(super) fn targets_from_help(help: &str) -> Vec<Arch> {
         after.starts_with('.')
             || after.lines().next().is_some_and(|rest| rest == "," || rest.starts_with(",'"))
     });
-    let targets: Vec<Arch> = listed.filter_map(|(number, _)| number.parse().ok()).collect();
-    distinct(targets)
+    let mut targets: Vec<Arch> = listed.filter_map(|(number, _)| number.parse().ok()).collect();
+    targets.sort();
+    targets.dedup();
+    targets
 }
 
 #[cfg(test)]

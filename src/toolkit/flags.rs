@@ -1,6 +1,5 @@
 //! The flags that `NVCC_PREPEND_FLAGS` and `NVCC_APPEND_FLAGS` add to every call of nvcc.
 
-#[cfg(feature = "full")]
 use std::path::Path;
 
 pub(crate) const VARIABLES: [&str; 2] = ["NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS"];
@@ -33,7 +32,6 @@ pub(crate) fn extract(flags: &str, options: &[&str]) -> (Vec<String>, String) {
 }
 
 /// A path as one word of those variables.
-#[cfg(feature = "full")]
 pub(crate) fn word(path: &Path) -> String {
     let text = path.display().to_string();
     if text.contains(char::is_whitespace) { format!("\"{text}\"") } else { text }

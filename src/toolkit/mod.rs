@@ -13,6 +13,7 @@ pub(crate) mod variables;
 use crate::{
     Arch, Code, Error, Version, Warning,
     base::error::Result,
+    base::json::to_object,
     host::{
         parallel,
         scratch::{Purpose, Scratch},
@@ -21,18 +22,15 @@ use crate::{
 };
 use nvcc::{Caller, Nvcc};
 use search::Candidate;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 /// One nvcc and the toolkit around it.
 #[derive(Clone, Debug)]
-#[cfg_attr(feature = "full", derive(serde::Serialize))]
 #[non_exhaustive]
 pub struct Toolkit {
     /// The program to call: a link is resolved, and a wrapper is kept.
-    #[cfg_attr(feature = "full", serde(serialize_with = "crate::base::json::lossy::path"))]
     pub nvcc: PathBuf,
     /// The directory above the real nvcc's `bin`.
-    #[cfg_attr(feature = "full", serde(serialize_with = "crate::base::json::lossy::option"))]
     pub root: Option<PathBuf>,
     /// nvcc's version.
     pub version: Option<Version>,
@@ -43,24 +41,33 @@ pub struct Toolkit {
     /// What it can build for.
     pub targets: Vec<Arch>,
     /// The C++ compiler that it will call.
-    #[cfg_attr(feature = "full", serde(serialize_with = "crate::base::json::lossy::option"))]
     pub host_compiler: Option<PathBuf>,
     /// The directories of its headers.
-    #[cfg_attr(feature = "full", serde(serialize_with = "crate::base::json::lossy::paths"))]
     pub include_dirs: Vec<PathBuf>,
     /// The directory of its runtime library.
-    #[cfg_attr(feature = "full", serde(serialize_with = "crate::base::json::lossy::option"))]
     pub library_dir: Option<PathBuf>,
     /// The bitcode of its maths functions, for compilers other than nvcc.
-    #[cfg_attr(feature = "full", serde(serialize_with = "crate::base::json::lossy::option"))]
     pub libdevice: Option<PathBuf>,
     /// Why it cannot even plan a build. `None` is no proof that it works; the doctor gives that.
     pub problem: Option<Error>,
 }
 
+to_object!(Toolkit {
+    nvcc: nvcc.to_string_lossy(),
+    root: root.as_deref().map(Path::to_string_lossy),
+    version,
+    found_via,
+    selected,
+    targets,
+    host_compiler: host_compiler.as_deref().map(Path::to_string_lossy),
+    include_dirs: include_dirs.iter().map(|dir| dir.to_string_lossy()).collect::<Vec<_>>(),
+    library_dir: library_dir.as_deref().map(Path::to_string_lossy),
+    libdevice: libdevice.as_deref().map(Path::to_string_lossy),
+    problem
+});
+
 /// Every toolkit that was found, in order of preference.
 #[derive(Clone, Debug)]
-#[cfg_attr(feature = "full", derive(serde::Serialize))]
 #[non_exhaustive]
 pub struct Toolkits {
     /// The toolkits. At most one is selected.
@@ -68,6 +75,8 @@ pub struct Toolkits {
     /// Variables that hold no toolkit or disagree, or the places searched in vain.
     pub warnings: Vec<Warning>,
 }
+
+to_object!(Toolkits { toolkits, warnings });
 
 impl Toolkits {
     /// The toolkit that cuprobe uses.

@@ -2,7 +2,6 @@
 
 /// One optional part of CUDA.
 #[derive(Debug, PartialEq, Eq)]
-#[cfg_attr(not(feature = "full"), allow(dead_code, reason = "only `full` installs packages"))]
 pub(crate) struct Package {
     /// The name that `--with` takes, which is also an extra of NVIDIA's `cuda-toolkit` wheel.
     pub name: &'static str,

@@ -6,7 +6,7 @@ use super::{
 };
 use crate::{
     Arch, Code, Error, Target,
-    base::{distinct, error::Result, text},
+    base::{error::Result, text},
     build::{cargo, watch},
     compile::{Built, Compiler, Job, Outcome, Product, probe},
     host::{cache::Key, parallel::Pool, system::System},
@@ -200,7 +200,8 @@ impl<'a> Maker<'a> {
         for task in tasks {
             targets.extend_from_slice(&task.targets);
         }
-        targets = distinct(targets);
+        targets.sort();
+        targets.dedup();
         let mut job = self.job(objects, Product::DeviceLink, &targets);
         job.flags.extend(self.compiler.nvcc.missing_library_flag());
         let fix = "define each device function and variable once, for every target that uses it";

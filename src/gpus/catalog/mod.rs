@@ -4,7 +4,8 @@ mod name;
 
 use crate::{
     Arch, Capability, Code, Device, Error, Evidence, Source, Warning,
-    base::{error::Result, sort_by_key, table, text},
+    base::json::to_object,
+    base::{error::Result, table, text},
     model::arch,
 };
 use std::sync::LazyLock;
@@ -13,7 +14,6 @@ const TAKE_A_SNAPSHOT: &str = "take a `cuprobe snapshot` on the real machine";
 
 /// One row of the catalog: a GPU model or a MIG profile.
 #[derive(Clone, Debug, PartialEq)]
-#[cfg_attr(feature = "full", derive(serde::Serialize))]
 #[non_exhaustive]
 pub struct Gpu {
     /// cuprobe's name for it, such as `h100-sxm`.
@@ -50,9 +50,14 @@ pub struct Gpu {
     pub notes: Option<&'static str>,
     /// Where the figures were taken from.
     pub reference: &'static str,
-    #[cfg_attr(feature = "full", serde(skip))]
     aliases: &'static str,
 }
+
+to_object!(Gpu {
+    slug, name, variant, mig, compute_capability, sm_count, total_memory_bytes, l2_cache_bytes,
+    memory_bus_bits, clock_mhz, memory_clock_mhz, memory_bandwidth_gb_per_s, pci_device_id,
+    evidence, secondary_fields, notes, reference
+} skip { aliases });
 
 // No bandwidth is NaN.
 impl Eq for Gpu {}
@@ -142,7 +147,7 @@ pub(crate) fn filter(part: &str, arch: Option<Arch>) -> Vec<&'static Gpu> {
 pub(crate) fn whole_gpus(arch: Arch) -> Vec<&'static Gpu> {
     let mut gpus = filter("", Some(arch));
     gpus.retain(|gpu| !gpu.mig);
-    sort_by_key(&mut gpus, |gpu| (gpu.sm_count, gpu.evidence));
+    gpus.sort_by_key(|gpu| (gpu.sm_count, gpu.evidence));
     gpus
 }
 

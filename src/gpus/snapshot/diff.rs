@@ -32,7 +32,7 @@ pub struct Diff {
 #[non_exhaustive]
 pub struct DiffGroup {
     /// Their files, in the order given.
-    #[serde(serialize_with = "crate::base::json::lossy::paths")]
+    #[serde(serialize_with = "crate::base::json::lossy_paths")]
     pub files: Vec<PathBuf>,
     /// How they differ from the first group.
     pub differences: Vec<Difference>,

@@ -11,7 +11,7 @@ mod validate;
 
 use crate::{
     Arch, Device, HiddenGpu, Inventory, Source, Toolkit, Version, Versions, Warning,
-    base::error::Result,
+    base::error::Result, base::json::to_object,
 };
 use std::path::Path;
 
@@ -20,7 +20,6 @@ const FORMAT: u32 = 1;
 
 /// A machine's GPUs, driver and toolkit. `docs/snapshot.schema.json` describes the file.
 #[derive(Clone, Debug, Default, PartialEq)]
-#[cfg_attr(feature = "full", derive(serde::Serialize))]
 #[non_exhaustive]
 pub struct Snapshot {
     /// The version of the file's format.
@@ -41,13 +40,23 @@ pub struct Snapshot {
     pub warnings: Vec<Warning>,
 }
 
+to_object!(Snapshot {
+    snapshot_format,
+    cuprobe_version,
+    hostname,
+    versions,
+    toolkit,
+    devices,
+    hidden,
+    warnings
+});
+
 crate::base::json::from_object!(Snapshot, or_default {
     snapshot_format, cuprobe_version, hostname, versions, toolkit, devices, hidden; warnings
 });
 
 /// What a snapshot keeps of a [`Toolkit`].
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-#[cfg_attr(feature = "full", derive(serde::Serialize))]
 #[non_exhaustive]
 pub struct SnapshotToolkit {
     /// The path of nvcc.
@@ -57,6 +66,8 @@ pub struct SnapshotToolkit {
     /// What it could build for.
     pub targets: Vec<Arch>,
 }
+
+to_object!(SnapshotToolkit { nvcc, version, targets });
 
 crate::base::json::from_object!(SnapshotToolkit, or_default { nvcc, version, targets });
 

@@ -13,7 +13,7 @@ const TOLERANCE: f64 = 0.05;
 #[non_exhaustive]
 pub struct Outlier {
     /// The snapshot.
-    #[serde(serialize_with = "crate::base::json::lossy::path")]
+    #[serde(serialize_with = "crate::base::json::lossy_path")]
     pub file: PathBuf,
     /// The card's position in its `devices`.
     pub device: usize,

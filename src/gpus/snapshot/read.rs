@@ -3,7 +3,7 @@
 use super::{FORMAT, Snapshot, limits, scan, validate};
 use crate::{
     Arch, Code, Error,
-    base::{error::Result, json::from_object, sort_by_key},
+    base::{error::Result, json::from_object},
     host::files,
 };
 use std::{borrow::Cow, path::Path};
@@ -41,7 +41,7 @@ fn load(path: &Path) -> Result<Snapshot> {
         device.arch = device.arch.or(device.compute_capability.map(Arch::from));
         device.compute_capability = device.arch.map(Arch::capability);
     }
-    sort_by_key(&mut snapshot.devices, |device| device.ordinal);
+    snapshot.devices.sort_by_key(|device| device.ordinal);
     Ok(snapshot)
 }
 

@@ -50,7 +50,7 @@ fn device(record: &CudaDevice, source: Source) -> Device {
         source,
         ..Device::default()
     };
-    device.set_attributes(&crate::base::map_of(record.attributes.iter().flatten().copied()));
+    device.set_attributes(&record.attributes.iter().flatten().copied().collect());
     device.derive_facts();
     device
 }

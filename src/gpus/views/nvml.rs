@@ -3,7 +3,6 @@
 use super::Sighting;
 use crate::{
     Capability, Device, Source,
-    base::map_of,
     base::text::join,
     exec::{
         protocol::Reply,
@@ -73,7 +72,11 @@ fn device(record: &NvmlDevice, mig: bool) -> Device {
         pcie_width: number(record.pcie_width),
         pcie_max_generation: number(record.pcie_max_generation),
         pcie_max_width: number(record.pcie_max_width),
-        attributes: map_of(record.compute_mode.map(|mode| ("COMPUTE_MODE".into(), mode))),
+        attributes: record
+            .compute_mode
+            .map(|mode| ("COMPUTE_MODE".into(), mode))
+            .into_iter()
+            .collect(),
         source: Source::Nvml,
         ..Device::default()
     }

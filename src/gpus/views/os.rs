@@ -3,7 +3,6 @@
 use super::Sighting;
 use crate::{
     Device, Source,
-    base::sort_by_key,
     exec::{
         protocol::Reply,
         records::{OsDevice, Record},
@@ -70,6 +69,6 @@ pub(crate) fn sightings(reply: &Reply) -> Vec<Sighting> {
             all.push(sighting(device));
         }
     }
-    sort_by_key(&mut all, |sighting| sighting.device.pci_bus_id);
+    all.sort_by_key(|sighting| sighting.device.pci_bus_id);
     all
 }

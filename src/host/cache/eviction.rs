@@ -5,7 +5,6 @@
 //! listed, and enough of them go to make room for many more stores.
 
 use super::key;
-use crate::base::sort_by_key;
 use crate::host::files;
 use std::{
     cmp::Reverse,
@@ -46,7 +45,7 @@ pub(super) fn own_files(dir: &Path) -> Vec<(PathBuf, Metadata)> {
 /// Drops the least recently used entries beyond `most_blocks`, and gives the blocks that are left.
 fn evict(dir: &Path, most_blocks: u64) -> u64 {
     let mut own = own_files(dir);
-    sort_by_key(&mut own, |(_, meta)| Reverse(meta.modified().ok()));
+    own.sort_by_key(|(_, meta)| Reverse(meta.modified().ok()));
     let (mut seen, mut kept) = (0, 0);
     for (path, meta) in own {
         let is_entry = path.extension().is_none();

@@ -11,6 +11,7 @@ pub(crate) use key::Key;
 use super::{env::Env, files, platform, reporter::Reporter};
 use crate::{
     Cancel, Code, Error, Event, Warning,
+    base::json::to_object,
     base::{error::Result, text},
 };
 use lock::Lock;
@@ -27,17 +28,17 @@ const USE_RECORDED_EVERY: Duration = Duration::from_secs(60);
 
 /// What the cache holds, or what cleaning removed.
 #[derive(Clone, Debug, PartialEq, Eq)]
-#[cfg_attr(feature = "full", derive(serde::Serialize))]
 #[non_exhaustive]
 pub struct CacheUsage {
     /// The cache directory.
-    #[cfg_attr(feature = "full", serde(serialize_with = "crate::base::json::lossy::path"))]
     pub dir: PathBuf,
     /// The number of entries.
     pub entries: u64,
     /// Their total size.
     pub size_bytes: u64,
 }
+
+to_object!(CacheUsage { dir: dir.to_string_lossy(), entries, size_bytes });
 
 #[derive(Clone)]
 pub(crate) struct Cache {

@@ -7,7 +7,6 @@ mod write;
 
 pub(crate) use write::*;
 
-use crate::base::{sort_by, sort_by_key};
 use std::{
     fs::{self, File, Metadata},
     io::Read,
@@ -22,14 +21,14 @@ pub(crate) fn list(dir: &Path, prefix: &str) -> Vec<PathBuf> {
         .filter(|entry| entry.file_name().as_encoded_bytes().starts_with(prefix.as_bytes()))
         .map(|entry| entry.path())
         .collect();
-    sort_by(&mut paths, |a, b| a.as_os_str().cmp(b.as_os_str()));
+    paths.sort_by(|a, b| a.as_os_str().cmp(b.as_os_str()));
     paths
 }
 
 /// Like [`list`], but with the highest version number in the name first.
 pub(crate) fn newest_first(dir: &Path, prefix: &str) -> Vec<PathBuf> {
     let mut paths = list(dir, prefix);
-    sort_by_key(&mut paths, |path| {
+    paths.sort_by_key(|path| {
         let name = name(path);
         let numbers = name.split(|c: char| !c.is_ascii_digit()).filter_map(|n| n.parse().ok());
         std::cmp::Reverse(numbers.collect::<Vec<u64>>())

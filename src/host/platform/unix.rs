@@ -109,14 +109,12 @@ pub(crate) fn text_of(bytes: &[u8]) -> String {
 }
 
 /// Where Red Hat's extra compilers are, off `PATH`.
-#[cfg(feature = "full")]
 pub(crate) fn compiler_dirs(env: &Env) -> Vec<PathBuf> {
     let toolsets = files::newest_first(&env.system_path("/opt/rh"), "");
     toolsets.into_iter().map(|dir| dir.join("root/usr/bin")).collect()
 }
 
 /// Where the driver's libraries are installed: on Debian, on Red Hat, in WSL and in containers.
-#[cfg(feature = "full")]
 pub(crate) fn driver_dirs(env: &Env) -> Vec<PathBuf> {
     let debian = format!("/usr/lib/{}-linux-gnu", std::env::consts::ARCH);
     let dirs = [&debian, "/usr/lib64", "/usr/lib/wsl/lib", "/usr/local/nvidia/lib64"];
@@ -124,7 +122,6 @@ pub(crate) fn driver_dirs(env: &Env) -> Vec<PathBuf> {
 }
 
 /// Adds the links that wheels cannot hold, and that nvcc and `-l` look for.
-#[cfg(feature = "full")]
 pub(crate) fn complete_wheel_layout(root: &Path) -> io::Result<()> {
     // Meson and the `cc` crate look for the libraries only there.
     let processor = if cfg!(target_arch = "aarch64") { "sbsa" } else { std::env::consts::ARCH };

@@ -99,17 +99,14 @@ pub(crate) fn text_of(bytes: &[u8]) -> String {
     String::from_utf8_lossy(bytes).replace("\r\n", "\n")
 }
 
-#[cfg(feature = "full")]
 pub(crate) fn compiler_dirs(_: &Env) -> Vec<PathBuf> {
     Vec::new()
 }
 
-#[cfg(feature = "full")]
 pub(crate) fn driver_dirs(_: &Env) -> Vec<PathBuf> {
     Vec::new()
 }
 
-#[cfg(feature = "full")]
 pub(crate) fn complete_wheel_layout(_: &Path) -> io::Result<()> {
     Ok(())
 }

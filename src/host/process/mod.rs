@@ -41,7 +41,6 @@ pub(crate) trait Watcher {
     fn look(&mut self, stdout: &mut Vec<u8>, stderr: &mut Vec<u8>) -> Next;
 }
 
-#[cfg_attr(not(feature = "full"), expect(dead_code, reason = "only variants are watched"))]
 pub(crate) enum Next {
     Wait,
     /// The child has this long from now.
@@ -125,7 +124,6 @@ impl Command {
     }
 
     /// Passes on what the child prints as progress.
-    #[cfg(feature = "full")]
     pub(crate) fn showing_progress(self) -> Self {
         Self { shows_progress: true, ..self }
     }

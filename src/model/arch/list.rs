@@ -1,10 +1,7 @@
 //! Lists of compile targets, in the spellings of nvcc, CMake and PyTorch.
 
 use super::{Arch, Variant, table::ARCHS};
-use crate::{
-    Code, Error, Target,
-    base::{distinct, error::Result},
-};
+use crate::{Code, Error, Target, base::error::Result};
 use std::str::FromStr;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -130,7 +127,6 @@ impl ArchList {
     }
 
     /// The archs as they were written, each once, without those of `native`.
-    #[cfg(feature = "full")]
     pub(crate) fn in_order(&self) -> Vec<Arch> {
         let mut archs = Vec::new();
         for entry in &self.0 {
@@ -175,7 +171,9 @@ impl ArchList {
                 targets.push(Target { arch, ptx: true });
             }
         }
-        distinct(targets)
+        targets.sort();
+        targets.dedup();
+        targets
     }
 }
 

@@ -118,7 +118,6 @@ impl Arch {
     }
 
     /// The target that a built file writes as the number 90, if there can be one.
-    #[cfg(feature = "full")]
     pub(crate) fn from_number(number: u32, variant: Variant) -> Option<Self> {
         Some(Self { capability: Capability::checked(number / 10, number % 10)?, variant })
     }

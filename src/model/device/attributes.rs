@@ -1,6 +1,6 @@
 //! The driver's device attributes, from `data/attributes.csv`.
 
-use crate::{Capability, Device, base::map_of, base::table};
+use crate::{Capability, Device, base::table};
 use std::{collections::BTreeMap, sync::LazyLock};
 
 pub(crate) const MPS_ENABLED: u32 = 133;
@@ -25,7 +25,7 @@ fn by_name(by_id: &BTreeMap<u32, i64>) -> BTreeMap<String, i64> {
         .filter_map(|(id, name)| by_id.get(id).map(|value| ((*name).to_owned(), *value)));
     let newest = NAMES.iter().map(|(id, _)| *id).max().unwrap_or(0);
     let newer = by_id.range(newest + 1..).map(|(id, value)| (format!("ATTRIBUTE_{id}"), *value));
-    map_of(known.chain(newer))
+    known.chain(newer).collect()
 }
 
 impl Device {

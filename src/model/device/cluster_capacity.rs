@@ -1,11 +1,10 @@
 //! How many clusters a GPU can hold.
 
-use crate::Device;
+use crate::{Device, base::json::to_object};
 
 /// The clusters that are resident at once, for a kernel of which so many blocks fit on an SM.
 /// It holds for one card as a whole, with the default scheduling policy and any size allowed.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-#[cfg_attr(feature = "full", derive(serde::Serialize))]
 #[non_exhaustive]
 pub struct ClusterCapacity {
     /// The blocks per SM that this holds for.
@@ -13,6 +12,8 @@ pub struct ClusterCapacity {
     /// The number of clusters of 1 block, of 2 blocks, and so on up to 16.
     pub clusters: Vec<u32>,
 }
+
+to_object!(ClusterCapacity { blocks_per_sm, clusters });
 
 crate::base::json::from_object!(ClusterCapacity, or_none { blocks_per_sm, clusters });
 

@@ -1,8 +1,9 @@
 //! One measured figure of a GPU.
 
+use crate::base::json::to_object;
+
 /// What a card delivered of one thing.
 #[derive(Clone, Debug, Default, PartialEq)]
-#[cfg_attr(feature = "full", derive(serde::Serialize))]
 #[non_exhaustive]
 pub struct Measurement {
     /// Such as `memory_read`.
@@ -26,6 +27,19 @@ pub struct Measurement {
     /// Why there is no value, or why it is not the card's best.
     pub note: Option<String>,
 }
+
+to_object!(Measurement {
+    name,
+    value,
+    unit,
+    spread,
+    peak,
+    clock_mhz,
+    samples,
+    unsupported,
+    method,
+    note
+});
 
 crate::base::json::from_object!(
     Measurement,

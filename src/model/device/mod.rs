@@ -17,7 +17,6 @@ macro_rules! device {
     ($($(#[$doc:meta])* $field:ident: $type:ty,)*) => {
         /// One GPU or MIG instance. `None` means unknown; nothing here is guessed.
         #[derive(Clone, Debug, Default, PartialEq)]
-        #[cfg_attr(feature = "full", derive(serde::Serialize))]
         #[non_exhaustive]
         pub struct Device {
             $($(#[$doc])* pub $field: Option<$type>,)*
@@ -34,6 +33,9 @@ macro_rules! device {
             pub sources: BTreeMap<String, Source>,
         }
 
+        crate::base::json::to_object!(Device {
+            $($field,)* attributes, cluster_capacities, measurements, source, sources
+        });
         crate::base::json::from_object!(Device, or_default {
             $($field,)* attributes, cluster_capacities, measurements, source, sources
         });

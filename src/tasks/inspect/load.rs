@@ -3,7 +3,7 @@
 use super::gpus::Platform;
 use crate::{
     Capability, Code, Target, Version,
-    binary::{
+    binary::built::{
         file::{GpuFile, Module},
         image::{Compression, Image},
         ptx_file,

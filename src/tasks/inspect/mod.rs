@@ -8,7 +8,7 @@ mod stats;
 use crate::{
     ArchList, Code, Error, Event, ImageKind, Version, Warning,
     base::{error::Result, text::printable},
-    binary::{
+    binary::built::{
         file::{GpuFile, Module},
         walk::{self, Trail},
     },

@@ -8,10 +8,8 @@ use super::{
 use crate::{
     Arch, Target, Version,
     base::text::join,
-    binary::{
-        file::{GpuFile, Module},
-        name,
-    },
+    binary::built::file::{GpuFile, Module},
+    binary::name,
     model::arch::table,
 };
 use std::collections::BTreeMap;

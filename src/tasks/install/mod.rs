@@ -27,8 +27,7 @@ pub(crate) const OLDEST: Version = Version::new(13, 0);
 pub(crate) const NEWEST_TESTED: Version = Version::new(13, 5);
 
 /// A toolkit that cuprobe has installed.
-#[derive(Clone, Debug)]
-#[cfg_attr(feature = "full", derive(serde::Serialize))]
+#[derive(Clone, Debug, serde::Serialize)]
 #[non_exhaustive]
 pub struct Installed {
     /// The toolkit. cuprobe finds it by itself, after all others.

@@ -1,16 +1,16 @@
 //! The files of a `compile_commands.json`, with their build's own toolkit and targets.
 
-use super::{
-    Finding,
-    request::Request,
-    sources::Source,
-    targets::{self, KernelTarget},
-};
 use crate::{
     Arch, Code, Error, Probe, Warning,
     base::{error::Result, text},
     gpus::{Query, recording::Recording},
     host::{files, system::System},
+    kernel::{
+        Finding,
+        request::Request,
+        source::Source,
+        targets::{self, KernelTarget},
+    },
     plan::config::PlanOptions,
     probe::compile_commands::{CompileCommand, CompileCommands},
     toolkit::{Choice, nvcc::Nvcc},

@@ -10,8 +10,8 @@ use crate::{
     base::error::Result,
     gpus::{
         Access, inventory,
-        place::Place,
         select::{self, Selector},
+        slot::DeviceSlot,
     },
     host::{
         parallel::{self, Pool},
@@ -20,14 +20,13 @@ use crate::{
     },
     model::device::field::Field,
     probe::Unit,
-    tasks::sweep::runner::Runner,
+    tune::backend::runner::Runner,
 };
 use figure::Figure;
 use serde_json::{Map, Value};
 
 /// The figures of one GPU.
-#[derive(Clone, Debug, PartialEq)]
-#[cfg_attr(feature = "full", derive(serde::Serialize))]
+#[derive(Clone, Debug, PartialEq, serde::Serialize)]
 #[non_exhaustive]
 pub struct Measurements {
     /// Whether every probe succeeded. A failure is among the warnings.
@@ -43,8 +42,7 @@ pub struct Measurements {
 }
 
 /// The wait for a load, at one size of working set.
-#[derive(Clone, Copy, Debug, PartialEq)]
-#[cfg_attr(feature = "full", derive(serde::Serialize))]
+#[derive(Clone, Copy, Debug, PartialEq, serde::Serialize)]
 #[non_exhaustive]
 pub struct LatencyPoint {
     /// The size of the working set.
@@ -74,7 +72,7 @@ fn on_device(
     })?;
     let has_wgmma = own.capability() == Capability::new(9, 0);
     let fastest = if has_wgmma { nvcc.resolve(own.specific()).unwrap_or(own) } else { own };
-    let place = Place::on(system, fastest, device.clone());
+    let slot = DeviceSlot::on(system, fastest, device.clone());
 
     let groups: Vec<_> = figures.chunk_by(|a, b| a.probe == b.probe).collect();
     let units = groups.iter().map(|group| Unit::load(&Probe::built_in(group[0].probe)));
@@ -85,7 +83,7 @@ fn on_device(
     let pool = Pool::new(system);
     let compiling = Progress::new(&system.reporter, "compiled", runners.len());
     let (programs, others) = parallel::both(
-        || pool.try_map(&runners, |(runner, point)| compiling.after(runner.build(point, &place))),
+        || pool.try_map(&runners, |(runner, point)| compiling.after(runner.build(point, &slot))),
         || activity::check_others(system, access, device),
     );
     let programs = others.and(programs)?;
@@ -95,7 +93,7 @@ fn on_device(
     for ((group, (runner, point)), program) in groups.iter().zip(&runners).zip(&programs) {
         let names: Vec<String> = group.iter().map(|figure| figure.name.into()).collect();
         system.tell(Event::Progress(&format!("measuring {}", names.join(", "))));
-        let run = measuring.after(runner.run(point, &place, program, &names))?.run;
+        let run = measuring.after(runner.run(point, &slot, program, &names))?.run;
         // A probe checks its results after it has reported their times.
         let read =
             group.iter().map(|figure| figure.read(&run.values, device)).collect::<Option<Vec<_>>>();

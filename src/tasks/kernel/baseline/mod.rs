@@ -2,15 +2,12 @@
 
 mod pairing;
 
-use super::{
-    names,
-    report::{BlockSource, Kernel, KernelChange, KernelOptions, Kernels},
-};
 use crate::{
-    Arch, Code, Error, Version, Warning,
+    Arch, BlockSource, Code, Error, Kernel, KernelChange, KernelOptions, Kernels, Version, Warning,
     base::{error::Result, text},
     binary::name,
     host::{files, system::System},
+    kernel::names,
 };
 use pairing::{Identity, pair};
 use serde::Deserialize;
@@ -121,7 +118,7 @@ fn regressions(old: &OldKernel, new: &Kernel) -> Vec<String> {
         ));
     }
     let before = |name| old.figure(name).as_ref().and_then(Value::as_u64);
-    if let (Some(before), Some(after)) = (before("spill_bytes"), new.known_spill_bytes())
+    if let (Some(before), Some(after)) = (before("spill_bytes"), new.spill_bytes)
         && u64::from(after) > before
     {
         found.push(format!("spills grew from {before} to {after} bytes"));

@@ -3,11 +3,11 @@
 use crate::{
     Arch, Target, Variant,
     base::error::Result,
-    binary::{
+    binary::built::{
         file::{GpuFile, Module},
         image::Image,
     },
-    tasks::kernel::targets::KernelTarget,
+    kernel::targets::KernelTarget,
 };
 use std::{collections::BTreeSet, sync::Arc};
 

@@ -2,28 +2,27 @@
 
 mod images;
 
-use super::{
-    Finding,
-    compile::read_report,
-    targets::{self, KernelTarget},
-};
 use crate::{
     Arch, Code, Error, ImageKind, KernelOptions, Probe, Target, Variant, Warning,
     base::{
         error::Result,
         text::{self, printable},
     },
-    binary::{
+    binary::built::{
         cubin_kernels::CubinKernels,
         file::GpuFile,
         image::Image,
-        name,
-        resources::Resources,
         walk::{self, Trail},
     },
+    binary::{name, resources::Resources},
     compile::{Compiler, InputFile, Job, Outcome, Product},
     gpus::Query,
     host::{parallel::Pool, system::System},
+    kernel::{
+        Finding,
+        compile::read_report,
+        targets::{self, KernelTarget},
+    },
     plan::config::PlanOptions,
     toolkit::{Choice, nvcc::Nvcc},
 };

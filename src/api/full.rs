@@ -1,0 +1,233 @@
+//! The options and questions of [`Cuprobe`] that need the feature `full`.
+
+use crate::{
+    Code, Cuprobe, Diff, DoctorOptions, Error, Explanation, FinishedRun, Inspection, Installed,
+    Measurements, Probe, Report, RunOptions, Sweep, SweepSummary, Version,
+    base::error::Result,
+    gpus::{self, snapshot},
+    tasks::{
+        self, doctor,
+        inspect::{self, InspectOptions},
+        install, measure,
+    },
+    tune::commands::run_with::{self, SweepRequest},
+};
+use std::{collections::BTreeMap, path::Path, time::Duration};
+
+const DOWNLOAD_DEADLINE: Duration = Duration::from_secs(3600);
+
+/// Options that need the feature `full`.
+impl Cuprobe {
+    /// Has [`take_snapshot`](Self::take_snapshot) measure each GPU too.
+    pub fn with_measurements(mut self, measure: bool) -> Self {
+        self.with_measurements = measure;
+        self
+    }
+
+    /// Has [`inspect`](Self::inspect) answer for a driver of this CUDA version, such as 12.4.
+    pub fn driver(mut self, version: Version) -> Self {
+        self.driver = Some(version);
+        self
+    }
+}
+
+/// Sweeps with options, which need the feature `full`.
+impl Cuprobe {
+    /// Like [`run`](Self::run), with variants, constraints, a log or a best point to save.
+    ///
+    /// # Errors
+    ///
+    /// Those of [`run`](Self::run); `bad-log` or `bad-tuned` for a file that is not this sweep's;
+    /// `write-failed`; `compile-failed` or `probe-failed` if a probe does not get as far as its
+    /// variants. To keep the runs that came before an error, use [`run_each`](Self::run_each).
+    pub fn run_with(&self, probe: &Probe, options: &RunOptions) -> Result<Sweep> {
+        let mut runs = BTreeMap::new();
+        let SweepSummary { best, left, error, warnings } =
+            self.run_each(probe, options, |finished| {
+                runs.insert(finished.position, finished.run);
+                Ok(())
+            });
+        if let Some(error) = error {
+            return Err(error.with_warnings(warnings));
+        }
+        let best = best.map(|position| runs.range(..position).count());
+        Ok(Sweep { runs: runs.into_values().collect(), best, left, warnings })
+    }
+
+    /// Like [`run_with`](Self::run_with), but hands each run to `on_run` as it finishes, and keeps
+    /// none. An error, even one of `on_run`, ends the sweep and is in the summary.
+    ///
+    /// ```no_run
+    /// # use cuprobe::{Cuprobe, Probe, RunOptions};
+    /// let probe = Probe::file("saxpy.cu").sweep("BLOCK", [64, 128, 256]);
+    /// let summary = Cuprobe::new().run_each(&probe, &RunOptions::default(), |finished| {
+    ///     println!("{:?}: {:?}", finished.run.params, finished.run.values);
+    ///     Ok(())
+    /// });
+    /// if let Some(error) = summary.error {
+    ///     eprintln!("{error}\n{} runs are left", summary.left);
+    /// }
+    /// ```
+    pub fn run_each(
+        &self,
+        probe: &Probe,
+        options: &RunOptions,
+        mut on_run: impl FnMut(FinishedRun) -> Result<()> + Send,
+    ) -> SweepSummary {
+        let request = SweepRequest {
+            probe,
+            options,
+            placement: self.placement(),
+            deadline: self.run_deadline(),
+        };
+        let cuprobe = if options.kernel.is_some() { &self.with_usual_deadlines() } else { self };
+        let mut summary = SweepSummary::default();
+        let ending = cuprobe.ask(|system| {
+            run_with::run(system, &self.query(system)?, &request, &mut on_run, &mut summary)?;
+            Ok(system.take_warnings())
+        });
+        match ending {
+            Ok(warnings) => SweepSummary { warnings, ..summary },
+            Err(error) => {
+                SweepSummary { warnings: error.warnings().to_vec(), error: Some(error), ..summary }
+            }
+        }
+    }
+}
+
+/// Questions that need the feature `full`.
+impl Cuprobe {
+    /// Builds and runs a real program, and reports on each step.
+    ///
+    /// # Errors
+    ///
+    /// `bad-arch` for a malformed list in a variable; `unknown-gpu`, `bad-snapshot` or
+    /// `limit-exceeded` if the named GPU or snapshot cannot be used. A fault of the machine is a
+    /// failed check.
+    pub fn doctor(&self) -> Result<Report> {
+        self.doctor_with(&DoctorOptions::default())
+    }
+
+    /// Like [`doctor`](Self::doctor), and also builds a file of yours, or builds as PyTorch, CMake
+    /// or another consumer of the toolkit would.
+    ///
+    /// # Errors
+    ///
+    /// Those of [`doctor`](Self::doctor); `bad-param` for an unknown consumer, a file that cannot
+    /// be read, or flags without a file.
+    pub fn doctor_with(&self, options: &DoctorOptions) -> Result<Report> {
+        let request = doctor::Request {
+            options,
+            targets: self.target_list(),
+            compile_only: self.compile_only,
+            strict: self.strict,
+        };
+        self.ask(|system| doctor::examine(system, &self.query(system)?, &request))
+    }
+
+    /// Reads the GPU code in programs, libraries, archives, wheels and directories, and says
+    /// whether each chosen GPU runs it. It needs no toolkit, and runs nothing that it reads.
+    ///
+    /// ```no_run
+    /// # use cuprobe::Cuprobe;
+    /// let found = Cuprobe::new().gpu("a100,h100-sxm").inspect(&["libkernels.so"])?;
+    /// for verdict in &found.verdicts {
+    ///     println!("{}: {}", verdict.arch, verdict.runs);
+    /// }
+    /// # Ok::<(), cuprobe::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// `bad-binary` if a named file is unreadable, damaged or foreign; `limit-exceeded`; a
+    /// [selection](crate#errors) code; a [GPU](crate#errors) code if a real GPU is named
+    /// and does not answer. Code that does not run is a verdict.
+    pub fn inspect(&self, paths: &[impl AsRef<Path>]) -> Result<Inspection> {
+        let paths: Vec<_> = paths.iter().map(AsRef::as_ref).collect();
+        let options =
+            InspectOptions { archs: self.target_list(), driver: self.driver, strict: self.strict };
+        self.ask(|system| {
+            inspect::inspect(system, &self.query_for_each_gpu(system)?, &options, &paths)
+        })
+    }
+
+    /// What a CUDA status number or name, or one of cuprobe's codes, means. Any other text is
+    /// searched for the messages of CUDA and the tools around it, and each error is given once.
+    ///
+    /// ```
+    /// let found = cuprobe::Cuprobe::new().explain("CUDA error: invalid device ordinal")?;
+    /// assert_eq!(found[0].number, Some(101));
+    /// assert_eq!(found[0].next.as_deref(), Some("cuprobe devices"));
+    /// # Ok::<(), cuprobe::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// `bad-param` if the text holds no error that cuprobe knows; `limit-exceeded` above 64 MiB.
+    pub fn explain(&self, error: &str) -> Result<Vec<Explanation>> {
+        tasks::explain::explain(error)
+    }
+
+    /// As [`explain`](Self::explain), for a log in UTF-8, or in UTF-16 with a byte-order mark. One
+    /// with no known error gives an empty list.
+    ///
+    /// # Errors
+    ///
+    /// `bad-param` if the log cannot be read; `limit-exceeded` above 64 MiB.
+    pub fn explain_log(&self, log: impl std::io::Read) -> Result<Vec<Explanation>> {
+        tasks::explain::explain_log(log)
+    }
+
+    /// Installs a CUDA release from NVIDIA's wheels, through pip, into cuprobe's own directory.
+    /// With no release named, it takes the newest that the driver fully supports or, if that one
+    /// does not build here, the newest whose machine code the driver runs.
+    ///
+    /// `libraries`, such as `cublas`, then link by their plain names. Those that the release already
+    /// has are kept.
+    ///
+    /// # Errors
+    ///
+    /// `install-failed` if pip fails or the directory cannot be written; `driver-too-old` if no
+    /// release is named and the wheels have none for the driver; a [toolkit](crate#errors) code if
+    /// the download does not work; `bad-param` for an unknown library.
+    pub fn install_toolkit(
+        &self,
+        release: Option<Version>,
+        libraries: &[&str],
+    ) -> Result<Installed> {
+        self.clone().no_cache(true).ask(|system| {
+            let driver = match release {
+                Some(_) => None,
+                None => gpus::live::driver_version(system, &self.access),
+            };
+            let deadline = self.timeout.unwrap_or(DOWNLOAD_DEADLINE);
+            let request = install::Request { release, driver, libraries, deadline };
+            install::install(system, &self.access.tools, &request)
+        })
+    }
+
+    /// Sorts snapshot files into groups of equal machines, and says how the groups differ.
+    ///
+    /// # Errors
+    ///
+    /// `bad-snapshot` or `limit-exceeded` for a file that cannot be read; `bad-param` for fewer
+    /// than two files.
+    pub fn diff(&self, files: &[impl AsRef<Path>]) -> Result<Diff> {
+        snapshot::diff::diff(&files.iter().map(AsRef::as_ref).collect::<Vec<_>>())
+    }
+
+    /// What the chosen GPU really delivers. `names` selects figures, or groups such as `tensor`;
+    /// with none, all are taken.
+    ///
+    /// # Errors
+    ///
+    /// A [toolkit](crate#errors) or [GPU](crate#errors) code, `no-matching-device`, `ambiguous-gpu`
+    /// or `value-unknown`. A probe that fails is a warning, unless all do.
+    pub fn measure(&self, names: &[&str]) -> Result<Measurements> {
+        if self.gpu.is_some() || self.snapshot.is_some() {
+            return Err(Error::new(Code::BadParam, "only a real GPU can be measured")
+                .with_fix("leave out --gpu and --snapshot"));
+        }
+        self.ask(|system| measure::measure(system, &self.access, &self.selector, names))
+    }
+}

@@ -1,0 +1,174 @@
+//! Compiles one source for one target, or for that target's `a` form if the source needs it.
+//!
+//! A source may have code that only an `a` target gets, such as a body in `#ifdef`. The plain
+//! target would then give the figures of a stub. So where the two might differ, both are compiled.
+
+use super::{
+    compile::{MachineCode, SourceCompiler},
+    instantiate,
+    source::{PointKernels, Source},
+    targets::KernelTarget,
+};
+use crate::{
+    Arch, Code, Variant, Warning,
+    base::{error::Result, text},
+    binary::name,
+    compile::Compiler,
+    probe::points::Point,
+    toolkit::nvcc::Nvcc,
+};
+use std::sync::{Arc, OnceLock};
+
+/// One source for one target.
+pub(crate) struct Build<'a> {
+    pub source: &'a Source,
+    pub target: &'a Arc<KernelTarget>,
+    /// The `a` target of the same capability, if that is another one and the toolkit has it.
+    specific_arch: Option<Arch>,
+    /// Set once code for that target is found, with the error that the plain one gave if it did.
+    specific_code: OnceLock<Option<String>>,
+}
+
+pub(crate) struct Compiled {
+    pub arch: Arch,
+    pub outcomes: Vec<PointKernels>,
+    pub may_differ: bool,
+    digests: Vec<u64>,
+    pub warning: Option<Warning>,
+    pub code: MachineCode,
+    pub is_unfinished: bool,
+}
+
+impl Compiled {
+    /// The errors in a form that is the same for a plain target and its `a` target.
+    fn errors(&self) -> Vec<Option<String>> {
+        let arch = self.arch.to_string();
+        let errors = self.outcomes.iter().flatten().map(|outcome| outcome.as_ref().err());
+        // A symbol can change from one compile to the next, and a limit with the target.
+        let words = |message: &str| {
+            let text = message.replace(&arch, "");
+            text::words(&text).filter(|word| !word.starts_with("0x")).map(name::stable).collect()
+        };
+        errors.map(|error| error.map(|error| words(error.message()))).collect()
+    }
+
+    fn has_same_code(&self, other: &Self) -> bool {
+        self.digests == other.digests && self.errors() == other.errors()
+    }
+}
+
+impl<'a> Build<'a> {
+    pub(crate) fn new(source: &'a Source, target: &'a Arc<KernelTarget>, nvcc: &Nvcc) -> Self {
+        let specific = Arch::from(target.arch.capability()).specific();
+        let is_choice = specific.variant() == Variant::Specific
+            && specific != target.arch
+            && target.virtual_arch.is_none()
+            && nvcc.facts.targets.contains(&specific);
+        Self {
+            source,
+            target,
+            specific_arch: is_choice.then_some(specific),
+            specific_code: OnceLock::new(),
+        }
+    }
+
+    /// The arch to report, as far as is known by now. All points get the same.
+    pub(crate) fn arch(&self) -> Arch {
+        match self.specific_arch {
+            Some(specific) if self.target.follows_gpu && self.specific_code.get().is_some() => {
+                specific
+            }
+            _ => self.target.arch,
+        }
+    }
+
+    pub(crate) fn source_compiler(
+        &self,
+        compiler: &'a Compiler<'a>,
+        arch: Arch,
+    ) -> SourceCompiler<'a> {
+        SourceCompiler {
+            compiler,
+            unit: &self.source.unit,
+            target: self.target,
+            arch,
+            specific_arch: self.specific_arch.filter(|specific| *specific != arch),
+            may_differ: false,
+            digests: Vec::new(),
+            warning: None,
+            code: MachineCode::default(),
+            is_unfinished: false,
+        }
+    }
+
+    fn compile(
+        &self,
+        compiler: &'a Compiler<'a>,
+        points: &[Point],
+        arch: Arch,
+    ) -> Result<Compiled> {
+        let mut compiler = self.source_compiler(compiler, arch);
+        let outcomes = self.source.outcomes(&mut compiler, points)?;
+        let SourceCompiler { may_differ, digests, warning, code, is_unfinished, .. } = compiler;
+        Ok(Compiled { arch, outcomes, may_differ, digests, warning, code, is_unfinished })
+    }
+
+    /// Compiles a batch, and finds out whether it has code that only the `a` target gets.
+    pub(crate) fn compile_and_compare(
+        &self,
+        compiler: &'a Compiler<'a>,
+        points: &[Point],
+    ) -> Result<Compiled> {
+        let first = self.compile(compiler, points, self.arch())?;
+        let Some(specific_arch) = self.specific_arch else { return Ok(first) };
+        if !first.may_differ {
+            return Ok(first);
+        }
+        if self.specific_code.get().is_some() {
+            // Another thread may have found that code while this one compiled for the plain target.
+            let arch = self.arch();
+            return if first.arch == arch {
+                Ok(first)
+            } else {
+                self.compile(compiler, points, arch)
+            };
+        }
+        // Instances get their PTX in a step of its own, so comparing just that wastes nothing.
+        if !self.source.instances.is_empty() && first.outcomes.iter().flatten().all(Result::is_ok) {
+            let compiler = self.source_compiler(compiler, specific_arch);
+            let digest = instantiate::digest(&compiler, &self.source.instances, points)?;
+            if first.digests == digest.as_slice() {
+                return Ok(first);
+            }
+        }
+        let specific = self.compile(compiler, points, specific_arch)?;
+        if !first.has_same_code(&specific) {
+            let mut pairs = first.outcomes.iter().flatten().zip(specific.outcomes.iter().flatten());
+            let mended = pairs
+                .find_map(|(plain, specific)| specific.as_ref().ok().and(plain.as_ref().err()));
+            self.specific_code.get_or_init(|| mended.map(|error| error.message().to_owned()));
+        }
+        Ok(if self.arch() == specific_arch { specific } else { first })
+    }
+
+    pub(crate) fn specific_code_warning(&self) -> Option<Warning> {
+        let (specific, plain_error) = (self.specific_arch?, self.specific_code.get()?);
+        let (name, plain) = (&self.source.unit.name, self.target.arch);
+        let (consequence, fix) = if self.target.follows_gpu {
+            (
+                "so it is compiled for that".to_owned(),
+                format!("build it for {specific} too; with --specific, it is compiled only once"),
+            )
+        } else {
+            (
+                format!("and the figures for {plain} are without it"),
+                format!("make the target {specific}, as --specific does"),
+            )
+        };
+        let mut message = format!("{name} has code that only {specific} gets, {consequence}");
+        if let Some(error) = plain_error {
+            message += &format!("; for {plain}, {error}");
+        }
+        Some(Warning::new(Code::ArchSpecificCode, message, fix))
+    }
+}

@@ -1,0 +1,52 @@
+//! The conditions of `--where`, all of which a point must meet.
+
+use super::{Expression, Lookup};
+use crate::{base::error::Result, probe::points};
+
+#[derive(Default)]
+pub(crate) struct Constraints(Vec<Expression>);
+
+impl Constraints {
+    pub(crate) fn parse(texts: &[String]) -> Result<Self> {
+        texts.iter().map(|text| Expression::parse("--where", text)).collect::<Result<_>>().map(Self)
+    }
+
+    pub(crate) fn check_names(&self, known: &[&str]) -> Result<()> {
+        self.0.iter().try_for_each(|constraint| constraint.check_names(known))
+    }
+
+    /// How many points a probe may have before any is left out.
+    pub(crate) fn most_points(&self) -> usize {
+        if self.0.is_empty() { points::LIMIT } else { points::UNCHOSEN_LIMIT }
+    }
+
+    /// Whether all of them hold; `None` if that depends on an unknown value.
+    pub(crate) fn hold(&self, lookup: Lookup<'_>) -> Result<Option<bool>> {
+        let mut verdict = Some(true);
+        for constraint in &self.0 {
+            match constraint.holds(lookup)? {
+                Some(true) => {}
+                Some(false) => return Ok(Some(false)),
+                None => verdict = None,
+            }
+        }
+        Ok(verdict)
+    }
+
+    /// Whether they can still hold, once the names for which `is_pending` is true have values.
+    pub(crate) fn may_hold(
+        &self,
+        lookup: Lookup<'_>,
+        is_pending: &dyn Fn(&str) -> bool,
+    ) -> Result<bool> {
+        for constraint in &self.0 {
+            match constraint.holds(lookup) {
+                Ok(Some(false)) => return Ok(false),
+                // A pending value may yet keep the faulty part from being evaluated.
+                Err(error) if !constraint.names().any(is_pending) => return Err(error),
+                _ => {}
+            }
+        }
+        Ok(true)
+    }
+}

@@ -1,0 +1,6 @@
+//! Each command's choice of space, strategy, back end and store.
+
+pub(crate) mod kernel;
+pub(crate) mod run;
+#[cfg(feature = "full")]
+pub(crate) mod run_with;

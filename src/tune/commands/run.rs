@@ -1,0 +1,82 @@
+//! `run` with no options: a program for each of a probe's points.
+
+use crate::{
+    Code, Error, Probe, Rendered, Sweep,
+    base::error::Result,
+    gpus::{
+        Query,
+        slot::{self, Placement},
+    },
+    host::system::System,
+    probe::{
+        Unit,
+        expression::constraints::Constraints,
+        points::{self, Point},
+    },
+    tune::{
+        backend::{
+            programs::Programs,
+            runner::{self, Runner},
+        },
+        fingerprint::SourceFingerprint,
+        session::Session,
+        space::{Space, filter::Filter},
+        strategy::all::All,
+    },
+};
+use std::collections::BTreeMap;
+
+pub(crate) fn run(
+    system: &System,
+    query: &Query<'_>,
+    placement: Placement,
+    probe: &Probe,
+) -> Result<Sweep> {
+    let unit = Unit::load(probe)?;
+    let nvcc = query.access.tools.select(system)?;
+    let slots = slot::choose(system, query, placement)?;
+    let devices = slots.iter().map(|slot| slot.facts.as_ref()).collect();
+    let filter =
+        Filter { system, constraints: &Constraints::default(), devices, has_figures: false };
+    let space = Space::new(&unit.points, Point::new(), &filter, None)?;
+    let backend = Programs::new(Runner::new(system, &nvcc, &unit), &space, &slots);
+    let fingerprint = SourceFingerprint::new(vec![&unit], &system.env);
+
+    let mut session = Session::new(system, &backend);
+    let check_headers = || fingerprint.check_headers();
+    // A single run cannot be mixed with those of another text.
+    if space.trials().len() > 1 {
+        session.check_sources = &check_headers;
+    }
+    let mut outcomes = BTreeMap::new();
+    session.run(&mut All::new(space.trials().to_vec()), &mut outcomes)?;
+
+    system.warn_all(fingerprint.warnings());
+    let runs = space.trials().iter().filter_map(|trial| outcomes.remove(trial)?.into_run());
+    Ok(Sweep { runs: runs.collect(), best: None, left: 0, warnings: system.take_warnings() })
+}
+
+/// The source that `run` would compile.
+pub(crate) fn render(
+    system: &System,
+    query: &Query<'_>,
+    placement: Placement,
+    probe: &Probe,
+) -> Result<Rendered> {
+    let unit = Unit::load(probe)?;
+    let slots = slot::choose(system, query, placement)?;
+    if unit.points.count() > 1 || slots.len() > 1 {
+        return Err(Error::new(Code::BadParam, "only one point can be rendered at a time")
+            .with_fix("give each parameter one value, and name one device"));
+    }
+    let (point, slot) = (unit.points.get(0), &slots[0]);
+    // A toolkit may know the arch by another name.
+    let named = query.access.tools.select(system).and_then(|nvcc| nvcc.resolve(slot.arch));
+    let bytes = runner::source_for(&unit, &point, slot, named.unwrap_or(slot.arch));
+    Ok(Rendered {
+        source: String::from_utf8_lossy(&bytes).into_owned(),
+        bytes,
+        params: points::as_map(&point),
+        warnings: system.take_warnings(),
+    })
+}

@@ -1,0 +1,96 @@
+//! What a sweep can be asked, and what it gives while it runs.
+
+use crate::{Code, Error, Run, Shard, Warning, base::error::Result, tune::best::Objective};
+use std::{path::PathBuf, time::Duration};
+
+/// Which of a probe's points to run, and what to keep of them. Set the fields that apply; each is
+/// the option of `cuprobe run` with the same name.
+///
+/// ```no_run
+/// # use cuprobe::{Cuprobe, Probe, RunOptions};
+/// let probe = Probe::file("bench.cu").sweep("ROWS", [2, 4, 8]);
+/// let mut options = RunOptions::default();
+/// options.kernel = Some("matmul.cu".into());
+/// options.r#where = vec!["spill_bytes == 0".into()];
+/// options.min = Some("ms".into());
+/// options.save = Some("tuned.json".into());
+/// let sweep = Cuprobe::new().run_with(&probe, &options)?;
+/// # Ok::<(), cuprobe::Error>(())
+/// ```
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct RunOptions {
+    /// A file whose kernel is compiled at each point, for the probe's `each_variant`.
+    pub kernel: Option<PathBuf>,
+    /// Conditions, as C expressions. A point that fails one is left out.
+    pub r#where: Vec<String>,
+    /// A file of points: CSV with a header, or JSON Lines. The probe's sweeps multiply them.
+    pub points: Option<PathBuf>,
+    /// A file to which each finished point is added. Those that it has are not run again.
+    pub log: Option<PathBuf>,
+    /// Only this share of the points.
+    pub shard: Option<Shard>,
+    /// No point is started after this long.
+    pub budget: Option<Duration>,
+    /// The best run is the one with the lowest value of this name.
+    pub min: Option<String>,
+    /// The best run is the one with the highest value of this name.
+    pub max: Option<String>,
+    /// A tuned file, in which each GPU's best point is recorded. Other GPUs' entries stay.
+    pub save: Option<PathBuf>,
+}
+
+impl RunOptions {
+    /// Refuses options that contradict each other.
+    pub(super) fn check(&self) -> Result<()> {
+        let (has_min, has_max, saves) =
+            (self.min.is_some(), self.max.is_some(), self.save.is_some());
+        let (message, fix) = if has_min && has_max {
+            ("--min and --max exclude each other", "give one of them")
+        } else if saves && !has_min && !has_max {
+            ("--save needs to know which point is the best", "add --min NAME or --max NAME")
+        } else if saves && self.shard.is_some() {
+            (
+                "--save would record the best of one shard",
+                "give each shard a --log, join them, and save from that log",
+            )
+        } else if saves && self.save == self.log {
+            ("--save and --log name the same file", "give each a file of its own")
+        } else {
+            return Ok(());
+        };
+        Err(Error::new(Code::BadParam, message).with_fix(fix))
+    }
+
+    pub(super) fn objective(&self) -> Option<Objective> {
+        let min = self.min.as_deref().map(Objective::min);
+        min.or(self.max.as_deref().map(Objective::max))
+    }
+}
+
+/// A run, as [`run_each`](crate::Cuprobe::run_each) hands it over.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct FinishedRun {
+    /// Sorts the runs by point and then by GPU. Not every position has a run.
+    pub position: usize,
+    /// Whether an earlier sweep ran it, and it was read from the log.
+    pub is_from_log: bool,
+    /// The run.
+    pub run: Run,
+}
+
+/// How a sweep ended.
+#[derive(Clone, Debug, Default, serde::Serialize)]
+#[must_use = "it holds the error, if there was one"]
+#[non_exhaustive]
+pub struct SweepSummary {
+    /// The [position](FinishedRun::position) of the run that `min` or `max` found.
+    pub best: Option<usize>,
+    /// How many runs were not done, for lack of time or because of the error.
+    pub left: usize,
+    /// What stopped the sweep, or kept it from naming or saving the best. The runs still hold.
+    pub error: Option<Error>,
+    /// What the caller should know.
+    pub warnings: Vec<Warning>,
+}
