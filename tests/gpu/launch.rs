@@ -16,7 +16,7 @@ fn attributes_blocks_and_clusters_are_the_driver_s() {
     let kernels = kernels.unwrap().results;
     let by_driver: BTreeMap<String, Vec<i64>> = cuprobe.run_as(&probe).unwrap();
     assert_eq!(kernels.len(), by_driver.len());
-    assert!(kernels.iter().any(|kernel| kernel.spill_bytes > 0));
+    assert!(kernels.iter().any(|kernel| kernel.spill_bytes > Some(0)));
 
     let (mut counts, mut mismatches) = ([0, 0], Vec::new());
     for kernel in &kernels {
