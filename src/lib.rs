@@ -127,7 +127,7 @@
 #[cfg(feature = "cli")]
 extern crate self as cuprobe;
 
-// Each folder imports only from those before it. `tests/suite/layout.rs` holds them to that.
+// Each folder imports only from those before it. `tests/fast/layout.rs` holds them to that.
 mod base;
 
 mod model;

@@ -5,10 +5,9 @@ mod run;
 
 use crate::{
     Arch, Code, Error, Warning,
-    base::json::to_object,
-    base::{error::Result, text},
+    base::{error::Result, json::to_object, text},
     gpus::Query,
-    host::{parallel::Pool, system::System},
+    host::{parallel::Pool, reporter::Progress, system::System},
     plan::config::{self, PlanOptions},
     probe::template::FEATURES,
     toolkit::{diagnose, nvcc::Nvcc},
@@ -121,7 +120,9 @@ fn build(
     let controls = pool.try_map(archs, |arch| assembler.assemble(Test::CONTROL, *arch))?;
     let pairs: Vec<_> =
         archs.iter().flat_map(|arch| tests.iter().map(|test| (*test, *arch))).collect();
-    let built = pool.try_map(&pairs, |(test, arch)| assembler.assemble(*test, *arch))?;
+    let progress = Progress::new(&system.reporter, "assembled", pairs.len());
+    let built =
+        pool.try_map(&pairs, |(test, arch)| progress.after(assembler.assemble(*test, *arch)))?;
     let mut built = built.into_iter();
     let with_tests =
         |control| [control].into_iter().chain(built.by_ref().take(tests.len())).collect();

@@ -9,8 +9,7 @@ use super::{
 };
 use crate::{
     Capability, Code, Device, DeviceId, Error, Source, Warning,
-    base::error::Result,
-    base::json::to_object,
+    base::{error::Result, json::to_object},
     exec::records::Record,
     host::system::System,
     model::device::{attributes::positive, field::Field},

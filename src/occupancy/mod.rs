@@ -5,8 +5,7 @@ pub(crate) mod sm;
 
 use crate::{
     Arch, ArchList, Code, Device, Launch, Occupancy, Usage, Warning,
-    base::error::Result,
-    base::json::to_object,
+    base::{error::Result, json::to_object},
     gpus::{Query, catalog, clusters, select},
     host::system::System,
     model::device::field::Field,

@@ -6,8 +6,7 @@ use super::{
 };
 use crate::{
     Arch, ArchList, Code, Device, Target, Toolkit, Tuned, Warning,
-    base::error::Result,
-    base::json::to_object,
+    base::{error::Result, json::to_object},
     gpus::{Query, failure},
     host::system::System,
     toolkit::{self, Choice, nvcc::Nvcc, search},

@@ -2,8 +2,7 @@
 
 use crate::{
     Arch, Code, Config, Error, Param, ParamType, Warning,
-    base::json::to_object,
-    base::{error::Result, json::from_object, text},
+    base::{error::Result, json::from_object, json::to_object, text},
     host::files,
     probe::{
         digest,

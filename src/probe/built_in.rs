@@ -6,8 +6,7 @@ use super::{
 };
 use crate::{
     Arch, Code, Error,
-    base::json::to_object,
-    base::{error::Result, text},
+    base::{error::Result, json::to_object, text},
 };
 
 /// A built-in probe that reports devices, in place of values.

@@ -12,8 +12,7 @@ pub(crate) mod variables;
 
 use crate::{
     Arch, Code, Error, Version, Warning,
-    base::error::Result,
-    base::json::to_object,
+    base::{error::Result, json::to_object},
     host::{
         parallel,
         scratch::{Purpose, Scratch},

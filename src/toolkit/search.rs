@@ -25,7 +25,7 @@ pub(crate) const ROOT_VARIABLES: &[&str] =
     &["CUDAToolkit_ROOT", "CUDA_HOME", "CUDA_PATH", "CUDA_ROOT", "CUDA_TOOLKIT_ROOT_DIR"];
 
 /// An nvcc's path and what led to it. This takes one system call, where a [`Candidate`] takes ten.
-struct Lead {
+struct Location {
     path: PathBuf,
     found_via: &'static str,
 }
@@ -62,8 +62,8 @@ impl Candidate {
         Some(Self::new(nvcc_under(root)?, found_via, Vec::new()))
     }
 
-    fn at(lead: Lead) -> Self {
-        Self::new(lead.path, lead.found_via, Vec::new())
+    fn at(location: Location) -> Self {
+        Self::new(location.path, location.found_via, Vec::new())
     }
 
     pub(crate) fn is_same_as(&self, other: &Self) -> bool {
@@ -119,29 +119,29 @@ pub(crate) fn explicit(env: &Env, option: Option<&Path>) -> Result<Option<Candid
     Ok(None)
 }
 
-fn leads_from_root_variables(env: &Env) -> Vec<Lead> {
-    let mut leads = Vec::new();
+fn locations_from_root_variables(env: &Env) -> Vec<Location> {
+    let mut locations = Vec::new();
     for &name in ROOT_VARIABLES {
         if let Some(root) = env.path(name)
             && let Some(path) = nvcc_under(&root)
         {
-            leads.push(Lead { path, found_via: name });
+            locations.push(Location { path, found_via: name });
         }
     }
-    leads
+    locations
 }
 
-fn leads_from_path(env: &Env) -> impl Iterator<Item = Lead> {
+fn locations_from_path(env: &Env) -> impl Iterator<Item = Location> {
     let programs = env.paths("PATH").into_iter().filter_map(|dir| env.which(nvcc_in(&dir)));
-    programs.map(|path| Lead { path, found_via: "PATH" })
+    programs.map(|path| Location { path, found_via: "PATH" })
 }
 
 pub(crate) fn by_root_variables(env: &Env) -> impl Iterator<Item = Candidate> {
-    leads_from_root_variables(env).into_iter().map(Candidate::at)
+    locations_from_root_variables(env).into_iter().map(Candidate::at)
 }
 
 pub(crate) fn on_path(env: &Env) -> impl Iterator<Item = Candidate> {
-    leads_from_path(env).map(Candidate::at)
+    locations_from_path(env).map(Candidate::at)
 }
 
 fn in_wheels(sites: Vec<PathBuf>, found_via: &'static str) -> Vec<Candidate> {
@@ -211,9 +211,9 @@ pub(crate) fn empty_roots(env: &Env) -> Vec<Warning> {
 
 /// Whether the root variables and `PATH` disagree, as far as that shows without running a wrapper.
 pub(crate) fn conflict(env: &Env) -> Option<Warning> {
-    let mut leads = leads_from_root_variables(env).into_iter();
-    let first = leads.next()?;
-    let mut others: Vec<_> = leads.chain(leads_from_path(env).next()).collect();
+    let mut locations = locations_from_root_variables(env).into_iter();
+    let first = locations.next()?;
+    let mut others: Vec<_> = locations.chain(locations_from_path(env).next()).collect();
     others.retain(|other| other.path != first.path);
     if others.is_empty() {
         return None;

@@ -3,8 +3,11 @@
 use super::best::{Objective, Ranking};
 use crate::{
     Arch, Code, Error, Warning,
-    base::json::{from_object, to_object},
-    base::{error::Result, text},
+    base::{
+        error::Result,
+        json::{from_object, to_object},
+        text,
+    },
 };
 use serde_core::de::DeserializeOwned;
 use serde_json::{Map, Value};

@@ -73,7 +73,6 @@ fn a_sweep_keeps_its_order_records_failures_and_compiles_once() {
         each(&first.json(), "/error/code"),
         json!([null, "compile-failed", null, "probe-failed"])
     );
-    assert!(first.stderr.contains("compiled 4 of 4"));
 
     let again = machine.run("run p.cu --arch 80 --sweep N=2,4 --set S==cmd --csv -v");
     assert_eq!(

@@ -4,8 +4,7 @@ mod name;
 
 use crate::{
     Arch, Capability, Code, Device, Error, Evidence, Source, Warning,
-    base::json::to_object,
-    base::{error::Result, table, text},
+    base::{error::Result, json::to_object, table, text},
     model::arch,
 };
 use std::sync::LazyLock;

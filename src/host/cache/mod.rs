@@ -11,8 +11,7 @@ pub(crate) use key::Key;
 use super::{env::Env, files, platform, reporter::Reporter};
 use crate::{
     Cancel, Code, Error, Event, Warning,
-    base::json::to_object,
-    base::{error::Result, text},
+    base::{error::Result, json::to_object, text},
 };
 use lock::Lock;
 use std::{
