@@ -29,7 +29,8 @@ mod result_cache;
 mod sm_count;
 mod snapshots;
 mod start_up;
-mod surface;
+mod help;
+mod lean_build;
 
 /// Whether a `Machine` starts with a toolkit, and a test may install one.
 const HAS_TOOLKIT: bool = false;

@@ -1,10 +1,14 @@
 //! The real Slurm, which `scripts/with-slurm` starts.
 
 use crate::support::{sweep::*, *};
-use std::{path::Path, process::Command};
+use std::{path::Path, process::Command, sync::Mutex};
+
+/// One test counts the jobs in the queue, so the tests take turns.
+static QUEUE: Mutex<()> = Mutex::new(());
 
 #[test]
 fn the_shards_of_a_job_array_give_one_table() {
+    let _turn = QUEUE.lock();
     let conf = std::env::var("SLURM_CONF").expect("run this under scripts/with-slurm");
     let machine = tuner(H100).var("SLURM_CONF", conf);
     let machine = machine.prepend("PATH", Path::new(machine::BINARY).parent().unwrap());
@@ -32,6 +36,7 @@ fn the_shards_of_a_job_array_give_one_table() {
 
 #[test]
 fn a_real_slurm_runs_the_probe_and_cancels_a_wedged_one() {
+    let _turn = QUEUE.lock();
     let conf = std::env::var("SLURM_CONF").expect("run this under scripts/with-slurm");
     let jobs = || {
         succeed(Command::new("squeue").args(["--noheader", "--states=pending,running"]))

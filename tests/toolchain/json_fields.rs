@@ -1,22 +1,20 @@
-//! The fields of every JSON answer.
+//! The fields of every JSON answer, against the snapshot in `json_fields.txt`. To record it again:
+//! `CUPROBE_RECORD=1 cargo test --test toolchain json_fields`
 
 use crate::support::*;
 use serde_json::Value;
-use std::{collections::BTreeSet, fs, path::Path};
+use std::{collections::BTreeSet, fs};
+
+const SNAPSHOT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/toolchain/json_fields.txt");
 
 #[track_caller]
-fn assert_recorded(name: &str, found: &BTreeSet<String>) {
-    let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("api").join(name);
-    let text = fs::read_to_string(&path).unwrap_or_default();
-    let recorded: BTreeSet<String> = text.lines().map(Into::into).collect();
-    let gone: Vec<_> = recorded.difference(found).collect();
-    assert!(gone.is_empty(), "users may rely on these, which are gone: {gone:#?}");
+fn assert_recorded(found: &BTreeSet<String>) {
     if std::env::var_os("CUPROBE_RECORD").is_some() {
-        return fs::write(path, found.iter().map(|line| format!("{line}\n")).collect::<String>())
-            .unwrap();
+        fs::write(SNAPSHOT, found.iter().map(|line| format!("{line}\n")).collect::<String>()).unwrap();
     }
-    let new: Vec<_> = found.difference(&recorded).collect();
-    assert!(new.is_empty(), "record these with CUPROBE_RECORD=1: {new:#?}");
+    let recorded: BTreeSet<_> = fs::read_to_string(SNAPSHOT).unwrap().lines().map(Into::into).collect();
+    let (gone, new) = (&recorded - found, found - &recorded);
+    assert!(recorded == *found, "gone: {gone:#?}\nnew: {new:#?}\nCUPROBE_RECORD=1 accepts these");
 }
 
 fn add_fields(path: &str, value: &Value, lines: &mut BTreeSet<String>) {
@@ -120,5 +118,5 @@ fn the_json_fields_are_as_recorded() {
     add_fields("doctor", &with_a_note.json("doctor --compile-only --gpu h100-sxm"), &mut lines);
     let variants = "run probe.cu --kernel fill.cu --set N=1 --set ITEM=int";
     add_fields("run", &machine.with_simulated_runtime().json(variants), &mut lines);
-    assert_recorded("json.txt", &lines);
+    assert_recorded(&lines);
 }
