@@ -2,7 +2,7 @@
 #
 #   project(example LANGUAGES CXX)
 #   find_package(cuprobe CONFIG REQUIRED)
-#   cuprobe_configure()    # add SPECIFIC for sm_90a in place of sm_90
+#   cuprobe_configure()    # add SPECIFIC for sm_90a even where a list says 90
 #   enable_language(CUDA)
 #
 # What the user or a toolchain file chose wins, and the choice is kept in CMake's cache.
@@ -99,11 +99,31 @@ function(_cuprobe_emit dir options)
   endif()
 endfunction()
 
-# All that the written constants depend on. While it stays, the machine is not asked again, so that
-# Ninja can rerun CMake in another environment, or on a node with no GPU.
+# Sets `_cuprobe_local_gpus` to the GPUs of this machine. One with none keeps the earlier answer.
+function(_cuprobe_look_for_gpus)
+  # A choice that was made with no GPU in sight cannot be of the wrong one.
+  if(CUPROBE_GPU OR CUPROBE_SNAPSHOT OR (DEFINED _cuprobe_wish AND NOT _cuprobe_local_gpus))
+    return()
+  endif()
+  execute_process(
+    COMMAND "${CMAKE_COMMAND}" -E env --unset=CUPROBE_GPU --unset=CUPROBE_SNAPSHOT
+      "${CUPROBE_EXECUTABLE}" devices --json
+    RESULT_VARIABLE status OUTPUT_VARIABLE answer ERROR_QUIET)
+  if(status EQUAL 0)
+    string(REGEX MATCHALL "\"(name|arch|sm_count)\": *[^,\n]*" facts "${answer}")
+    list(REMOVE_DUPLICATES facts)
+    list(SORT facts)
+    string(SHA1 digest "${facts}")
+    set(_cuprobe_local_gpus "${digest}" CACHE INTERNAL "")
+  endif()
+endfunction()
+
+# All that the written constants depend on. While it stays, they stay, so that Ninja can rerun CMake
+# in another environment, or on a node with no GPU.
 function(_cuprobe_settings out specific)
   _cuprobe_tool_options(tools)
   set(settings "${tools}|${CMAKE_CUDA_ARCHITECTURES}|${CUPROBE_GPU}|${CUPROBE_SNAPSHOT}|${CUPROBE_ARCH}|${specific}")
+  string(APPEND settings "${_cuprobe_local_gpus}")
   foreach(file IN ITEMS "${CUPROBE_SNAPSHOT}" "${CMAKE_CUDA_COMPILER}")
     if(IS_ABSOLUTE "${file}")
       file(TIMESTAMP "${file}" time "%s")
@@ -115,7 +135,7 @@ endfunction()
 
 # Asks cuprobe, and puts into the cache what the user left open.
 function(_cuprobe_choose dir specific)
-  set(wish "${CUPROBE_GPU}|${CUPROBE_SNAPSHOT}|${CUPROBE_ARCH}|${specific}")
+  set(wish "${CUPROBE_GPU}|${CUPROBE_SNAPSHOT}|${CUPROBE_ARCH}|${specific}${_cuprobe_local_gpus}")
   if(CUPROBE_SNAPSHOT AND EXISTS "${CUPROBE_SNAPSHOT}")
     file(SHA1 "${CUPROBE_SNAPSHOT}" digest)
     string(APPEND wish "|${digest}")
@@ -139,6 +159,11 @@ function(_cuprobe_choose dir specific)
   _cuprobe_target_options(targets "${architectures}" ${specific})
   _cuprobe_emit("${dir}" "${tools};${targets}")
   include("${dir}/cuprobe.cmake")
+
+  if(CMAKE_VERSION MATCHES "^3\\.24\\." AND architectures STREQUAL "" AND CUPROBE_CMAKE_ARCHITECTURES MATCHES "[0-9][af]")
+    message(FATAL_ERROR "CMake 3.24 refuses ${CUPROBE_CMAKE_ARCHITECTURES}. Use CMake 3.25 or later, or "
+      "name a target with no suffix, as with -DCUPROBE_ARCH=90, if no kernel needs one.")
+  endif()
 
   # Only now, so that a variable with a bad value does not stay in the cache.
   set(CUPROBE_GPU "${CUPROBE_GPU}" CACHE STRING "Build for this model of `cuprobe gpus`" FORCE)
@@ -209,6 +234,7 @@ function(_cuprobe_update dir)
     set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "${CUPROBE_SNAPSHOT}")
   endif()
 
+  _cuprobe_look_for_gpus()
   _cuprobe_settings(settings ${given_SPECIFIC})
   if(NOT settings STREQUAL "${_cuprobe_settings}" OR NOT EXISTS "${dir}/cuprobe.cmake" OR NOT EXISTS "${dir}/cuprobe.h")
     # If it fails halfway, the files are of no settings at all.

@@ -5,8 +5,8 @@ fn main() -> Result<(), cuprobe::Error> {
     let mut sources = cuda.sources().file("src/saxpy.cu");
     match cuda.write_tuned("tuned.json") {
         Ok(_) => sources = sources.define("IS_TUNED", 1),
-        // This kernel has defaults for the GPUs that nobody has tuned it on.
-        Err(error) if matches!(error.code(), Code::NotTuned | Code::AmbiguousGpu) => {
+        // This kernel has defaults for the GPUs that its present text has not been tuned on.
+        Err(error) if matches!(error.code(), Code::NotTuned | Code::AmbiguousGpu | Code::SourceChanged) => {
             println!("cargo:warning={}; run tune.sh", error.message());
         }
         Err(error) => return Err(error),

@@ -65,6 +65,7 @@ class Options(TypedDict, total=False):
     refresh: bool
     no_cache: bool
     specific: bool
+    allow_stale: bool
     compile_only: bool
     strict: bool
 

@@ -140,6 +140,7 @@ class Inventory(Listing[Device]):
     hidden: list[HiddenGpu]
     versions: Versions
     hostname: str | None
+    cached: bool
     warnings: list[Warning]
 
 

@@ -5,7 +5,7 @@ use cuprobe::{Param, Probe};
 use pyo3::{
     exceptions::PyTypeError,
     prelude::*,
-    types::{PyBool, PyString},
+    types::PyString,
 };
 use std::{ffi::OsString, path::PathBuf};
 
@@ -67,10 +67,10 @@ fn with_sweep(probe: Probe, name: &str, values: &Any<'_>) -> PyResult<Probe> {
     fault.map_or(Ok(probe), Err)
 }
 
-/// NumPy's numbers pass too.
+/// NumPy's numbers and bools pass too.
 fn param(name: &str, value: &Any<'_>) -> PyResult<Param> {
-    if let Ok(flag) = value.cast::<PyBool>() {
-        return Ok(flag.is_true().into());
+    if let Ok(flag) = value.extract::<bool>() {
+        return Ok(flag.into());
     }
     if let Ok(text) = value.extract::<String>() {
         return Ok(text.into());

@@ -1,7 +1,7 @@
 //! The one configurable entry point.
 
 use crate::{
-    Arch, ArchList, Cancel, Code, DeviceId, Error, Event, Pick, Via,
+    Arch, ArchList, Cancel, Code, Config, DeviceId, Error, Event, Pick, Via,
     base::error::Result,
     gpus::{Access, Query, recording::Recording, select::Selector, slot::Placement},
     host::{
@@ -10,7 +10,8 @@ use crate::{
         reporter::{Listener, Reporter},
         system::{System, Trouble},
     },
-    plan::config::PlanOptions,
+    plan::config::{Plan, PlanOptions},
+    toolkit::nvcc::Nvcc,
 };
 use std::{ffi::OsStr, fmt, path::PathBuf, sync::Arc, time::Duration};
 
@@ -33,6 +34,7 @@ pub struct Cuprobe {
     pub(super) pick: Option<Pick>,
     targets: Option<ArchList>,
     specific: bool,
+    allow_stale: bool,
     pub(super) compile_only: bool,
     pub(super) strict: bool,
     all_devices: bool,
@@ -79,6 +81,7 @@ impl Cuprobe {
             pick: None,
             targets: None,
             specific: false,
+            allow_stale: false,
             compile_only: false,
             strict: false,
             all_devices: false,
@@ -113,9 +116,16 @@ impl Cuprobe {
         self
     }
 
-    /// Has a build take the `a` target, such as `sm_90a`, in place of plain machine code.
+    /// Takes the `a` target, such as `sm_90a`, even where a plain one is spelt out. A GPU always
+    /// gets its `a` target.
     pub fn specific(mut self, specific: bool) -> Self {
         self.specific = specific;
+        self
+    }
+
+    /// Lets a build take a point that was tuned for another text of the source, with a warning.
+    pub fn allow_stale(mut self, allow: bool) -> Self {
+        self.allow_stale = allow;
         self
     }
 
@@ -276,6 +286,22 @@ impl Cuprobe {
             compile_only: self.compile_only,
             ..PlanOptions::default()
         }
+    }
+
+    /// The configuration of a build that follows `plan`.
+    pub(crate) fn config_for(
+        &self,
+        system: &System,
+        query: &Query<'_>,
+        plan: &Plan,
+        nvcc: Option<&Nvcc>,
+    ) -> Result<Config> {
+        let mut config = plan.config(system, nvcc)?;
+        config.allows_stale = self.allow_stale;
+        if let Some(Recording::Snapshot(file)) = &query.recording {
+            config.inputs.push(file.clone());
+        }
+        Ok(config)
     }
 
     pub(super) fn placement(&self) -> Placement {

@@ -7,6 +7,7 @@ use crate::{
     base::error::Result,
     features,
     gpus::{self, Access, catalog, inventory::Memory},
+    host::secrets::Secrets,
     occupancy,
     plan::config,
     probe, toolkit,
@@ -44,7 +45,8 @@ impl Cuprobe {
     pub fn devices(&self) -> Result<Inventory> {
         self.ask(|system| {
             let inventory = gpus::inventory::devices(system, &self.query(system)?)?;
-            Ok(Inventory { warnings: system.take_warnings(), ..inventory })
+            let cached = system.reporter.has_used_cached_result();
+            Ok(Inventory { cached, warnings: system.take_warnings(), ..inventory })
         })
     }
 
@@ -76,7 +78,8 @@ impl Cuprobe {
                 crate::tasks::measure::add_measurements(system, &access, &mut inventory.devices)?;
             }
             let toolkit = nvcc.map(|nvcc| toolkit::describe(system, &nvcc));
-            Ok(Snapshot::new(Inventory { warnings: system.take_warnings(), ..inventory }, toolkit))
+            let warnings = Secrets::of(&system.env, &[]).mask_warnings(system.take_warnings());
+            Ok(Snapshot::new(Inventory { warnings, ..inventory }, toolkit))
         })
     }
 
@@ -109,7 +112,7 @@ impl Cuprobe {
             let tools = &self.access.tools;
             let nvcc = config::optional_toolkit(system, tools, tools.select(system))?;
             let plan = config::plan(system, &query, &self.plan_options(), nvcc.as_ref())?;
-            plan.config(system, nvcc.as_ref())
+            self.config_for(system, &query, &plan, nvcc.as_ref())
         })
     }
 
@@ -121,7 +124,9 @@ impl Cuprobe {
     pub fn toolkit_config(&self) -> Result<Config> {
         self.ask(|system| {
             let nvcc = self.access.tools.select(system)?;
-            Ok(Config::of_toolkit(system, Some(&nvcc)))
+            let mut config = Config::of_toolkit(system, Some(&nvcc));
+            config.inputs.extend(self.snapshot.clone());
+            Ok(config)
         })
     }
 

@@ -65,6 +65,15 @@ impl Error {
         self
     }
 
+    /// The same error, with `change` made to its message, its fix and its evidence.
+    pub(crate) fn map_text(mut self, change: &dyn Fn(&str) -> String) -> Self {
+        let Inner { message, fix, evidence, .. } = &mut *self.0;
+        for text in [Some(message), fix.as_mut(), evidence.as_mut()].into_iter().flatten() {
+            *text = change(text);
+        }
+        self
+    }
+
     pub(crate) fn with_cuda(mut self, failure: CudaFailure) -> Self {
         self.0.cuda = Some(failure);
         self

@@ -142,6 +142,17 @@ pub(crate) fn or_none<'de, T: Deserialize<'de>, E: de::Error>(
     T::deserialize(null).map_err(|_| E::missing_field(field))
 }
 
+/// Turns `132.0` back into `132` in each of these fields, for a file that a tool has saved again.
+pub(crate) fn restore_counts(object: &mut serde_json::Value, pointers: &[&str]) {
+    for pointer in pointers {
+        if let Some(value) = object.pointer_mut(pointer)
+            && let Some(real) = value.as_f64().filter(|real| real.fract() == 0.0)
+        {
+            *value = (real as i64).into();
+        }
+    }
+}
+
 /// Serializes a path even if it is not UTF-8, which serde refuses.
 pub(crate) fn lossy_path<S: Serializer>(path: &Path, to: S) -> Result<S::Ok, S::Error> {
     to.collect_str(&path.display())

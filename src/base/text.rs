@@ -68,6 +68,21 @@ pub(crate) fn words(code: &str) -> impl Iterator<Item = &str> {
     code.split(|c| !is_word(c)).filter(|word| !word.is_empty())
 }
 
+/// Replaces `word` where it is not part of a longer one.
+pub(crate) fn replace_word(text: &str, word: &str, mask: &str) -> String {
+    let (mut result, mut copied) = (String::new(), 0);
+    for (start, _) in text.match_indices(word) {
+        let end = start + word.len();
+        let is_joined = !word.starts_with('/') && text[..start].ends_with(char::is_alphanumeric);
+        if !is_joined && !text[end..].starts_with(char::is_alphanumeric) {
+            result += &text[copied..start];
+            result += mask;
+            copied = end;
+        }
+    }
+    result + &text[copied..]
+}
+
 pub(crate) fn join<T: Display>(items: impl IntoIterator<Item = T>, separator: &str) -> String {
     items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(separator)
 }

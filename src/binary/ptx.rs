@@ -204,6 +204,45 @@ pub(crate) fn digest(text: &str) -> u64 {
     hash.digest()
 }
 
+/// Labels and stack frames have their function's number, which another function can change.
+fn without_function_number(word: &str) -> &str {
+    match word.strip_prefix("$L__BB") {
+        Some(label) => label.trim_start_matches(|c: char| c.is_ascii_digit()),
+        None if word.starts_with("__local_depot") || word.starts_with("$L__") => {
+            word.trim_end_matches(|c: char| c.is_ascii_digit())
+        }
+        None => word,
+    }
+}
+
+/// Such a hash for each kernel, by its symbol. For a kernel with a call, all functions count too.
+pub(crate) fn kernel_digests(text: &str) -> BTreeMap<String, u64> {
+    let mut words = words_of(text).take_while(|word| *word != ".section");
+    let (mut kernels, mut functions) = (BTreeMap::new(), String::new());
+    let (mut kernel, mut code, mut depth) = (None, String::new(), 0);
+    while let Some(word) = words.next() {
+        depth += i32::from(word == "{") - i32::from(word == "}");
+        if word == ".entry" {
+            kernel = words.next();
+            code.clear();
+        } else if word == "}" && depth == 0 {
+            match kernel.take() {
+                Some(symbol) => drop(kernels.insert(name::stable(symbol), code.clone())),
+                None => functions += &code,
+            }
+            code.clear();
+        } else if depth > 0 || kernel.is_some() {
+            code += &name::stable(without_function_number(word));
+            code.push(' ');
+        }
+    }
+    let digest_of = |code: String| {
+        let called = if code.contains(" call") { &*functions } else { "" };
+        xxhash_rust::xxh3::xxh3_64((code + called).as_bytes())
+    };
+    kernels.into_iter().map(|(symbol, code)| (symbol, digest_of(code))).collect()
+}
+
 /// The code that a kernel can reach.
 pub(super) struct Reachable<'a> {
     definitions: Vec<&'a Definition<'a>>,

@@ -107,7 +107,7 @@ impl Cuda {
         for flag in platform::LATE_LINK_FLAGS {
             cargo::directive("rustc-link-arg", flag);
         }
-        watch::package(&self.out_dir);
+        watch::package(&self.probe.env, &self.out_dir);
         Ok(build)
     }
 

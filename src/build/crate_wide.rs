@@ -1,7 +1,7 @@
 //! What all the calls of one build script share: the crate's `cfg`s, its constants and its outputs.
 
 use super::cargo;
-use crate::{Code, Config, Device, Error, Format, Warning, base::error::Result, host::files};
+use crate::{Code, Config, Device, Error, Format, base::error::Result, host::files};
 use std::{
     fs,
     path::{Path, PathBuf},
@@ -31,26 +31,27 @@ fn merged(configs: &[&Config]) -> Config {
 /// Gives the directory of a `cuprobe.h` for this one alone.
 pub(super) fn add(config: &Config, out_dir: &Path) -> Result<PathBuf> {
     let mut configs = CONFIGS.lock().unwrap_or_else(PoisonError::into_inner);
-    configs.push((out_dir.into(), config.clone()));
-    let own: Vec<_> = configs.iter().filter(|(dir, _)| dir == out_dir).map(|(_, it)| it).collect();
+    let mut own: Vec<_> =
+        configs.iter().filter(|(dir, _)| dir == out_dir).map(|(_, it)| it).collect();
+    let earlier = (!own.is_empty()).then(|| merged(&own));
+    own.push(config);
     let all = merged(&own);
-    all.write(Format::Rust, out_dir.join("cuprobe.rs"))?;
-    cargo::set_cfgs(&all.targets);
 
     let mut header_dir = out_dir.to_owned();
-    if let [earlier @ .., _] = &own[..]
-        && !earlier.is_empty()
-    {
-        header_dir.push(format!("cuprobe-{}", own.len()));
-        // If this fails, so does the write, which says why.
-        let _ = fs::create_dir(&header_dir);
-        if cargo::reached_by_all(&merged(earlier).targets) != cargo::reached_by_all(&all.targets) {
+    if let Some(earlier) = earlier {
+        if cargo::reached_by_all(&earlier.targets) != cargo::reached_by_all(&all.targets) {
             let message = "an earlier configure() has set cuprobe_arch_at_least above these targets, and Cargo cannot unset it";
             let fix =
                 "configure the lowest targets first, or once, with targets_for() for single files";
-            cargo::warn(&[Warning::new(Code::BadArch, message, fix)]);
+            return Err(Error::new(Code::BadArch, message).with_fix(fix));
         }
+        header_dir.push(format!("cuprobe-{}", own.len()));
+        // If this fails, so does the write, which says why.
+        let _ = fs::create_dir(&header_dir);
     }
+    configs.push((out_dir.into(), config.clone()));
+    all.write(Format::Rust, out_dir.join("cuprobe.rs"))?;
+    cargo::set_cfgs(&all.targets);
     config.write(Format::C, header_dir.join("cuprobe.h"))?;
     Ok(header_dir)
 }

@@ -91,7 +91,7 @@ impl Cuda {
         options: &KernelOptions,
     ) -> Result<Vec<Kernel>> {
         let flags = |nvcc: &Nvcc| real_flags(build, nvcc.caller.ccbin.is_some());
-        watch::package(&self.out_dir);
+        watch::package(&self.probe.env, &self.out_dir);
         self.write_launch_with(&flags, file.as_ref(), options)
     }
 

@@ -18,6 +18,7 @@ mod compiler;
 mod crate_wide;
 mod launch;
 mod link;
+mod machine;
 mod sources;
 mod tuned;
 mod watch;
@@ -26,9 +27,12 @@ pub use link::Runtime;
 pub use sources::Sources;
 
 use crate::{
-    Arch, ArchList, Code, Config, Cuprobe, Device, Error, Toolkit,
+    Arch, ArchList, Code, Config, Cuprobe, Device, Error, Target, Toolkit,
     base::error::Result,
-    plan::config::{self, Fallback, PlanOptions},
+    plan::{
+        config::{self, Fallback, PlanOptions},
+        devices,
+    },
     toolkit::nvcc::Nvcc,
 };
 use std::{
@@ -59,7 +63,7 @@ pub fn toolkit() -> Result<Toolkit> {
 /// ```no_run
 /// # use cuprobe::{Cuprobe, build::Builder};
 /// let cuda = Builder::new()
-///     .probe(Cuprobe::new().specific(true)) // sm_90a, not sm_90, for an H100
+///     .probe(Cuprobe::new().ccbin("g++-13"))
 ///     .fallback_targets("8.0+PTX".parse()?)
 ///     .configure()?;
 /// # Ok::<(), cuprobe::Error>(())
@@ -106,7 +110,7 @@ impl Builder {
     ///
     /// Those of [`Cuprobe::config`]; `no-device` in a cross build with no named target and no
     /// fallback; `write-failed` if `$OUT_DIR` cannot be written; `bad-param` outside a build
-    /// script.
+    /// script; `bad-arch` if an earlier call had only newer targets.
     pub fn configure(&self) -> Result<Cuda> {
         let env = &self.probe.env;
         let out_dir = env.path("OUT_DIR").ok_or_else(|| {
@@ -116,14 +120,15 @@ impl Builder {
         let is_cross = env.get("HOST") != env.get("TARGET");
 
         let probe = self.recording_probe();
-        let Resolved { config, archs, origin, nvcc } = if probe.env.get("DOCS_RS").is_some() {
+        let Resolved { config, archs, is_gpu_named, nvcc } = if probe.env.get("DOCS_RS").is_some() {
             Resolved::for_docs_rs()
         } else {
-            self.resolve(&probe, is_cross).inspect_err(|error| cargo::warn(error.warnings()))?
+            self.resolve(&probe, is_cross, &out_dir)
+                .inspect_err(|error| cargo::warn(error.warnings()))?
         };
         let header_dir = crate_wide::add(&config, &out_dir)?;
         self.tell_cargo(&probe, nvcc.as_ref().ok(), &config);
-        Ok(Cuda { config, archs, origin, nvcc, probe, out_dir, header_dir, is_cross })
+        Ok(Cuda { config, archs, is_gpu_named, nvcc, probe, out_dir, header_dir, is_cross })
     }
 
     /// Finds the toolkit alone: its version, headers, libraries, host compiler and libdevice. It
@@ -163,7 +168,7 @@ impl Builder {
         }
     }
 
-    fn resolve(&self, probe: &Cuprobe, is_cross: bool) -> Result<Resolved> {
+    fn resolve(&self, probe: &Cuprobe, is_cross: bool, out_dir: &Path) -> Result<Resolved> {
         probe.ask(|system| {
             let options =
                 PlanOptions { is_cross, fallback: self.fallback.clone(), ..probe.plan_options() };
@@ -171,9 +176,20 @@ impl Builder {
             let tools = &probe.access.tools;
             let nvcc = tools.select(system);
             let usable = config::optional_toolkit(system, tools, nvcc.clone())?;
-            let plan = config::plan(system, &query, &options, usable.as_ref())?;
-            let config = plan.config(system, usable.as_ref())?;
-            Ok(Resolved { config, archs: plan.archs_with_devices(), origin: plan.origin, nvcc })
+            // A script may go on without a GPU, until there is one.
+            let plan = config::plan(system, &query, &options, usable.as_ref())
+                .inspect_err(|_| machine::watch(&system.env, false, out_dir))?;
+            if plan.depends_on_machine {
+                let has_gpus = plan.candidates.iter().any(|gpu| !gpu.source.is_recorded());
+                machine::watch(&system.env, has_gpus, out_dir);
+            }
+            let config = probe.config_for(system, &query, &plan, usable.as_ref())?;
+            Ok(Resolved {
+                config,
+                archs: plan.archs_of_build(),
+                is_gpu_named: plan.are_named,
+                nvcc,
+            })
         })
     }
 }
@@ -182,7 +198,7 @@ impl Builder {
 struct Resolved {
     config: Config,
     archs: Vec<(Arch, Option<Device>)>,
-    origin: &'static str,
+    is_gpu_named: bool,
     nvcc: Result<Nvcc>,
 }
 
@@ -190,7 +206,12 @@ impl Resolved {
     fn for_docs_rs() -> Self {
         let no_toolkit = Error::new(Code::NvccNotFound, "nothing is compiled on docs.rs")
             .with_fix("skip compiling when there are no targets");
-        Self { config: Config::default(), archs: Vec::new(), origin: "", nvcc: Err(no_toolkit) }
+        Self {
+            config: Config::default(),
+            archs: Vec::new(),
+            is_gpu_named: false,
+            nvcc: Err(no_toolkit),
+        }
     }
 }
 
@@ -202,8 +223,8 @@ pub struct Cuda {
     pub config: Config,
     /// Each arch, with what is known of the GPUs that will run it.
     archs: Vec<(Arch, Option<Device>)>,
-    /// What named the targets.
-    origin: &'static str,
+    /// Whether the user named the GPU, whose facts then hold for any targets.
+    is_gpu_named: bool,
     /// Having no toolkit is an error only once something is compiled.
     nvcc: Result<Nvcc>,
     probe: Cuprobe,
@@ -214,6 +235,12 @@ pub struct Cuda {
 }
 
 impl Cuda {
+    /// Whether the crate's constants have facts of a GPU that not all of `targets` are for.
+    fn has_wrong_facts_for(&self, targets: &[Target]) -> bool {
+        let gpus: Vec<_> = self.archs.iter().filter_map(|(_, gpu)| gpu.clone()).collect();
+        self.config.device.is_some() && !self.is_gpu_named && !devices::are_all_for(targets, &gpus)
+    }
+
     /// Where the headers that cuprobe writes are.
     fn header_dirs(&self) -> Vec<&Path> {
         let mut dirs = vec![self.header_dir.as_path(), &self.out_dir];

@@ -1,7 +1,7 @@
 //! A tuned point as constants of a build.
 
-use super::{Cuda, cargo, crate_wide};
-use crate::{Config, Format, Tuned, base::error::Result, host::files, probe::digest};
+use super::{Cuda, cargo, crate_wide, watch};
+use crate::{Config, Format, Tuned, base::error::Result, host::files, plan::tuned::TunedFile};
 use std::path::Path;
 
 impl Cuda {
@@ -22,8 +22,9 @@ impl Cuda {
             return Err(crate::Error::new(crate::Code::BadParam, message)
                 .with_fix("rename the file, as to tuned.json"));
         }
-        // First, since a script may go on without a point, until the file has one.
+        // First, since a script may go on without a point, until the file has one that holds.
         cargo::directive("rerun-if-changed", file);
+        watch::files(TunedFile::read(file)?.sources(file), &self.out_dir);
         let config = Config { warnings: Vec::new(), ..self.config.clone() }.with_tuned(file)?;
         cargo::warn(&config.warnings);
         let tuned = config.tuned.expect("with_tuned sets it");
@@ -35,11 +36,6 @@ impl Cuda {
             files::write_if_changed(&self.out_dir.join(format!("{stem}.{extension}")), &text)?;
         }
         crate_wide::note_output(self.out_dir.join(format!("{stem}.rs")));
-        for source in
-            tuned.source.iter().flat_map(|source| digest::files_of(source, &tuned.include_dirs))
-        {
-            cargo::directive("rerun-if-changed", source);
-        }
         Ok(tuned)
     }
 }

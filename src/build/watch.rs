@@ -3,16 +3,20 @@
 use super::cargo;
 use crate::{
     host::{
-        env::absolute,
+        cache::Key,
+        env::{Env, absolute},
         files::{self, real},
+        platform,
     },
     probe::digest,
 };
 use std::{
     collections::BTreeSet,
-    fs,
+    fs::{self, File},
+    io,
     path::{Path, PathBuf},
     sync::Once,
+    time::UNIX_EPOCH,
 };
 
 /// The usual endings of what a C++ compiler reads.
@@ -61,6 +65,37 @@ pub(super) fn files(paths: impl IntoIterator<Item = PathBuf>, out_dir: &Path) {
     }
 }
 
+/// Has Cargo run the script in every build, as it does while a watched file is missing.
+pub(super) fn always(out_dir: &Path) {
+    cargo::directive("rerun-if-changed", out_dir.join("cuprobe-always-reruns"));
+}
+
+fn make_links(dir: &Path, targets: &BTreeSet<PathBuf>) -> io::Result<()> {
+    // It is not there on the first run.
+    let _ = fs::remove_dir_all(dir);
+    fs::create_dir(dir)?;
+    for (number, target) in targets.iter().enumerate() {
+        platform::link_dir(&absolute(target), &dir.join(number.to_string()))?;
+    }
+    File::open(dir)?.set_modified(UNIX_EPOCH)
+}
+
+/// Has Cargo run the script again once one of `paths` exists. `owner` tells the callers apart.
+///
+/// Cargo cannot be given a missing path, since it counts as changed. But in a watched directory
+/// Cargo passes over a link until it leads somewhere.
+pub(super) fn absent(paths: &BTreeSet<PathBuf>, owner: &Path, out_dir: &Path) {
+    // On Windows only an administrator may make links.
+    if paths.is_empty() || cfg!(windows) {
+        return;
+    }
+    let dir = out_dir.join(format!(".cuprobe-absent-{}", Key::new("absent").text(owner)));
+    match make_links(&dir, paths) {
+        Ok(()) => cargo::directive("rerun-if-changed", dir),
+        Err(_) => always(out_dir),
+    }
+}
+
 /// Cargo watches all that is below a directory, so one that holds its output would always change.
 /// Of such a one only the other directories are watched, and the answer is `false`.
 pub(super) fn directory(dir: &Path, out_dir: &Path) -> bool {
@@ -103,22 +138,47 @@ fn rewritten_by_script(paths: &BTreeSet<PathBuf>, out_dir: &Path) -> Vec<PathBuf
     twice
 }
 
+/// Watches for a new header beside one of `sources`, which may hide another of the package's.
+/// A directory with `restless` files in or below it is watched name by name.
+fn new_headers(sources: &BTreeSet<PathBuf>, restless: &[PathBuf], out_dir: &Path) {
+    let restless_dirs: BTreeSet<_> = restless.iter().flat_map(|path| path.ancestors()).collect();
+    let names: BTreeSet<_> = sources.iter().filter_map(|path| path.file_name()).collect();
+    let mut places = BTreeSet::new();
+    for dir in sources.iter().filter_map(|path| path.parent()).collect::<BTreeSet<_>>() {
+        if restless_dirs.contains(dir) || !directory(dir, out_dir) {
+            places.extend(names.iter().map(|name| dir.join(name)).filter(|path| !path.exists()));
+        }
+    }
+    absent(&places, out_dir, out_dir);
+}
+
 /// Watches the package's sources and headers, for a compile whose files are not known.
-pub(super) fn package(out_dir: &Path) {
+pub(super) fn package(env: &Env, out_dir: &Path) {
     static ONCE: Once = Once::new();
     ONCE.call_once(|| {
         let mut paths = BTreeSet::new();
-        for path in files_below(&absolute("."), out_dir) {
+        let package_files = files_below(&absolute("."), out_dir);
+        for path in &package_files {
             let extension = path.extension().unwrap_or_default();
             if extension == "cu" {
                 // It may include files with any ending.
-                paths.extend(digest::files_of(&path, &[]));
+                paths.extend(digest::files_of(path, &[]));
             }
             if SOURCE_EXTENSIONS.iter().any(|known| extension == *known) {
-                paths.insert(path);
+                paths.insert(path.clone());
             }
         }
         let rewritten = rewritten_by_script(&paths, out_dir);
-        files(paths.into_iter().filter(|path| !rewritten.contains(path)), out_dir);
+        paths.retain(|path| !rewritten.contains(path));
+        // An edit of Rust code should not compile every CUDA file again.
+        let mut restless = package_files;
+        restless.retain(|path| !paths.contains(path));
+        new_headers(&paths, &restless, out_dir);
+        files(paths, out_dir);
+        for dir in [env.paths("CPATH"), env.paths("CPLUS_INCLUDE_PATH")].concat() {
+            if dir.is_dir() {
+                directory(&dir, out_dir);
+            }
+        }
     });
 }

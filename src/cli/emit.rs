@@ -2,7 +2,7 @@
 
 use super::{
     GivenOptions, Printer, Runnable, Section,
-    options::{SPECIFIC, TARGETS},
+    options::{ALLOW_STALE, SPECIFIC, TARGETS},
     printer::named_file,
     progress,
 };
@@ -112,8 +112,12 @@ pub fn format_named(name: &str) -> Result<Format, Error> {
 }
 
 impl Runnable for EmitCommand {
-    const OPTIONS: &[Section] =
-        &[Section::general(&[TARGETS, SPECIFIC]), Section::LIVE, Section::RECORDED, Section::TOOLS];
+    const OPTIONS: &[Section] = &[
+        Section::general(&[TARGETS, SPECIFIC, ALLOW_STALE]),
+        Section::LIVE,
+        Section::RECORDED,
+        Section::TOOLS,
+    ];
 
     fn run(&self, options: GivenOptions<'_>, out: &Printer) -> Result<u8, Error> {
         let format = self.format.format();

@@ -1,7 +1,10 @@
 //! Takes a job's outcome from the cache, or runs the compiler.
 
 use super::{
-    Author, Job, Outcome, Product, Rejection, diagnose, entry, inputs::Inputs, workspace::Workspace,
+    Author, Job, Outcome, Product, Rejection, diagnose, entry,
+    inputs::Inputs,
+    tracker::{InputTracker, JobInputs},
+    workspace::Workspace,
 };
 use crate::{
     Code, Error,
@@ -17,7 +20,7 @@ use crate::{
 };
 use std::{
     ffi::OsStr,
-    sync::{Mutex, Once, PoisonError},
+    sync::{Arc, Mutex, Once, PoisonError},
 };
 
 const STEP: &str = "compiling the probe";
@@ -30,6 +33,7 @@ pub(crate) struct Compiler<'a> {
     /// Finding out whether a failure is the toolkit's takes several compiles, so it is done once.
     diagnosis: Mutex<Diagnosis>,
     has_swept: Once,
+    tracker: Option<&'a InputTracker>,
 }
 
 enum Diagnosis {
@@ -46,17 +50,36 @@ impl<'a> Compiler<'a> {
             toolchain: nvcc.identity(system),
             diagnosis: Mutex::new(Diagnosis::NotMade),
             has_swept: Once::new(),
+            tracker: None,
         }
     }
 
-    /// Fails if the toolkit is broken or the machine is out of resources. A source that does not
-    /// compile is `Rejected`.
-    pub(crate) fn compile(&self, job: &Job<'_>) -> Result<Outcome> {
-        if !self.system.cache.is_usable() {
-            return self.compile_uncached(job);
+    /// Has `tracker` learn what each of the user's jobs reads.
+    pub(crate) fn tracked_by(self, tracker: Option<&'a InputTracker>) -> Self {
+        Self { tracker, ..self }
+    }
+
+    /// What the job read when it was compiled, or else what it would read now.
+    pub(crate) fn inputs_of(&self, job: &Job<'_>) -> Result<Arc<JobInputs>> {
+        let untracked = InputTracker::default();
+        let (tracker, key) = (self.tracker.unwrap_or(&untracked), self.key(job));
+        if let Some(known) = tracker.get(key) {
+            return Ok(known);
         }
+        let (_, seen) = Inputs::ask(&self.lay_out(job)?)?;
+        Ok(tracker.add(key, self.nvcc, &seen))
+    }
+
+    /// Fails if the toolkit is broken, the machine is out of resources, or the source defines a
+    /// parameter again. A source that does not compile is `Rejected`.
+    pub(crate) fn compile(&self, job: &Job<'_>) -> Result<Outcome> {
         // Only the tools can say what an options file holds.
-        if matches!(job.author, Author::Cuprobe) && !variables::has_options_file(&self.system.env) {
+        let is_own =
+            matches!(job.author, Author::Cuprobe) && !variables::has_options_file(&self.system.env);
+        let needs_survey = !is_own && (self.tracker.is_some() || !job.params.is_empty());
+        if !needs_survey && !self.system.cache.is_usable() {
+            self.compile_uncached(job)
+        } else if is_own {
             self.compile_own(job)
         } else {
             self.compile_asking_first(job)
@@ -66,7 +89,19 @@ impl<'a> Compiler<'a> {
     /// Asks the tools what the job would read now, and looks for an outcome made from just that.
     fn compile_asking_first(&self, job: &Job<'_>) -> Result<Outcome> {
         let workspace = self.lay_out(job)?;
-        let Some(inputs) = Inputs::ask(&workspace)? else { return self.run(&workspace) };
+        let (inputs, seen) = Inputs::ask(&workspace)?;
+        if let Some((name, file)) = &seen.redefinition {
+            let message =
+                format!("{file} defines {name} again, so the value that it is given would be lost");
+            return Err(Error::new(Code::BadParam, message)
+                .with_fix(format!("put that definition between `#ifndef {name}` and `#endif`")));
+        }
+        if let Some(tracker) = self.tracker {
+            tracker.add(self.key(job), self.nvcc, &seen);
+        }
+        let Some(inputs) = inputs.filter(|_| self.system.cache.is_usable()) else {
+            return self.run(&workspace);
+        };
         let key = self.key(job).key(inputs.digest);
         self.system.cache.get_or_make(key, STEP, entry::decode, || {
             let outcome = self.run(&workspace)?;
@@ -81,7 +116,7 @@ impl<'a> Compiler<'a> {
             let workspace = self.lay_out(job)?;
             let (inputs, outcome) =
                 parallel::both(|| Inputs::ask(&workspace), || self.run(&workspace));
-            let (outcome, inputs) = (outcome?, inputs?);
+            let (outcome, (inputs, _)) = (outcome?, inputs?);
             // nvcc may have missed a header or library, and no list of files shows one arriving.
             let may_keep =
                 matches!(outcome, Outcome::Built(_)) || job.product == Product::AssembledCubin;

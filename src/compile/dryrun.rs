@@ -2,12 +2,23 @@
 //!
 //! The plan shows what variables, `nvcc.profile` and options files did to the flags.
 
+use crate::{
+    Arch,
+    base::error::Result,
+    host::{
+        scratch::{Purpose, Scratch},
+        system::System,
+    },
+    toolkit::nvcc::Nvcc,
+};
 use crate::{host::files, toolkit::nvcc::STAGES};
 use std::path::Path;
 
 pub(super) struct Dryrun {
     pub variables: Vec<(String, String)>,
     pub steps: Vec<Step>,
+    /// Whether there is a step of which it cannot be told all that it reads.
+    pub hides_inputs: bool,
 }
 
 pub(super) struct Step {
@@ -53,19 +64,23 @@ fn hides_arguments(word: &str) -> bool {
 }
 
 impl Dryrun {
-    /// `None` if the plan has a step of which it cannot be told what it reads.
-    pub(super) fn parse(text: &str) -> Option<Self> {
-        let mut plan = Self { variables: Vec::new(), steps: Vec::new() };
+    pub(super) fn parse(text: &str) -> Self {
+        let mut plan = Self { variables: Vec::new(), steps: Vec::new(), hides_inputs: false };
         for line in text.lines().filter_map(|line| line.strip_prefix("#$ ")) {
             if let Some((name, value)) = line.split_once('=')
                 && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
             {
                 plan.variables.push((name.into(), value.into()));
             } else if !line.starts_with("rm ") && !line.starts_with("-- ") {
-                plan.steps.push(plan.parse_step(line)?);
+                let step = plan.parse_step(line);
+                plan.hides_inputs |= step
+                    .as_ref()
+                    .is_none_or(|step| step.words.iter().any(|word| hides_arguments(word)));
+                plan.steps.extend(step);
             }
         }
-        if plan.steps.is_empty() { None } else { Some(plan) }
+        plan.hides_inputs |= plan.steps.is_empty();
+        plan
     }
 
     fn parse_step(&self, line: &str) -> Option<Step> {
@@ -75,9 +90,6 @@ impl Dryrun {
             return None;
         }
         let words = shlex::split(&line)?;
-        if words.iter().any(|word| hides_arguments(word)) {
-            return None;
-        }
         Some(Step { kind: kind_of(&words)?, words })
     }
 
@@ -89,16 +101,22 @@ impl Dryrun {
 
 /// The values of `__CUDA_ARCH__` that nvcc plans to build for, given `args`.
 pub(crate) fn planned_archs(
-    system: &crate::host::system::System,
-    nvcc: &crate::toolkit::nvcc::Nvcc,
+    system: &System,
+    nvcc: &Nvcc,
     args: &[String],
-) -> crate::base::error::Result<Option<String>> {
-    use crate::host::scratch::{Purpose, Scratch};
+) -> Result<Option<String>> {
     let scratch = Scratch::new(system, Purpose::Compile)?;
     let command = nvcc.command(system, &scratch).args(["--dryrun", "-c", "probe.cu"]).args(args);
     let plan = command.run_tool(system, &scratch)?;
     let plan = plan.stderr + &plan.stdout;
     Ok(crate::toolkit::facts::defined(&plan, "__CUDA_ARCH_LIST__").map(Into::into))
+}
+
+/// The arch that nvcc builds machine code and PTX for when it is given no target.
+pub(crate) fn default_arch(system: &System, nvcc: &Nvcc) -> Result<Arch> {
+    let planned = planned_archs(system, nvcc, &[])?.unwrap_or_default();
+    let first = planned.split(',').next().unwrap_or_default();
+    first.strip_suffix('0').unwrap_or(first).parse()
 }
 
 #[cfg(test)]
@@ -111,7 +129,7 @@ mod tests {
             #$ \"/my gcc\"/g++ -E -DA=1 \"/t/p.cu\" -o \"/t/p.ii\"\n#$ \"$CICC_PATH/cicc\" /t/p.ii\n\
             #$ gcc -c /t/p.cudafe1.cpp -o /t/p.o\n#$ gcc -c b.cpp -o /t/b.o\n\
             #$ g++ -Wl,--start-group /t/p.o -Wl,--end-group\n";
-        let steps = Dryrun::parse(plan).unwrap().steps;
+        let steps = Dryrun::parse(plan).steps;
         let kinds: Vec<_> = steps.iter().map(|step| step.kind).collect();
         assert_eq!(kinds, [ReadSource, Stage, CompileGenerated, ReadSource, Link]);
         assert_eq!([&steps[0].words[0], &steps[1].words[0]], ["/my gcc/g++", "/my cuda/nvvm/cicc"]);
@@ -127,7 +145,7 @@ mod tests {
             "gcc -E `cat more` p.cu",
             "newstage p.ptx",
         ] {
-            assert!(Dryrun::parse(&format!("#$ ptxas p.ptx\n#$ {step}\n")).is_none(), "{step}");
+            assert!(Dryrun::parse(&format!("#$ ptxas p.ptx\n#$ {step}\n")).hides_inputs, "{step}");
         }
     }
 }

@@ -1,6 +1,10 @@
 //! Compiles a project's file where it lies, and says which files that read.
 
-use super::{Compiler, Job, Outcome, entry, inputs::Inputs, workspace::Workspace};
+use super::{
+    Compiler, Job, Outcome, entry, hiding,
+    inputs::{Inputs, Seen},
+    workspace::Workspace,
+};
 use crate::{
     base::error::Result,
     host::{
@@ -15,7 +19,8 @@ const STEP: &str = "compiling the source";
 
 /// What a compile read.
 pub(crate) struct Reads {
-    /// The sources and headers and, if they are known, the tools and the headers' directories.
+    /// The sources and headers and, if they are known, the tools, the headers' directories, and
+    /// the places where a new header would hide one that was read.
     pub files: Vec<String>,
     /// [`Key::of_files`] of them as they were read, if the product is known to follow from them alone.
     pub identity: Option<Key>,
@@ -44,10 +49,13 @@ struct Survey {
 }
 
 impl Survey {
-    fn ask(workspace: &Workspace<'_>, start: SystemTime) -> Result<Option<Self>> {
-        let Some(inputs) = Inputs::ask(workspace)? else { return Ok(None) };
-        let files = [&inputs.texts[..], &inputs.files].concat();
-        Ok(Some(Self { inputs, identity: Key::of_files(&files), files, start }))
+    fn ask(workspace: &Workspace<'_>, start: SystemTime) -> Result<(Option<Self>, Seen)> {
+        let (inputs, seen) = Inputs::ask(workspace)?;
+        let survey = inputs.map(|inputs| {
+            let files = [&inputs.texts[..], &inputs.files].concat();
+            Self { inputs, identity: Key::of_files(&files), files, start }
+        });
+        Ok((survey, seen))
     }
 
     /// Whether each tool has read the same. The identity alone would miss an edit before it was taken.
@@ -60,27 +68,19 @@ impl Survey {
         if self.is_steady() { entry::encode(&self.inputs, outcome) } else { None }
     }
 
-    fn reads(self, job: &Job<'_>) -> Reads {
+    fn reads(self, workspace: &Workspace<'_>, seen: &Seen) -> Reads {
         let mut files = self.files.clone();
-        // A new file beside a header changes its directory, and may hide one that it includes.
-        let mut dirs = BTreeSet::new();
-        for dir in self.inputs.texts.iter().filter_map(|path| Path::new(path).parent()) {
-            let is_source_s = job.paths.iter().any(|source| source.parent() == Some(dir));
-            let is_generated = job.out_dir.is_some_and(|out_dir| dir.starts_with(out_dir));
-            if !is_source_s && !is_generated {
-                dirs.insert(dir.to_string_lossy().into_owned());
-            }
-        }
-        files.extend(dirs);
+        files.extend(hiding::places(workspace, seen));
         let identity = Key::of_files(&files);
         Reads { files, identity: self.is_steady().then_some(identity) }
     }
 }
 
 /// For a job that cannot be cached, whose build must still know when to run again.
-fn listed_by_nvcc(workspace: &Workspace<'_>) -> Result<Reads> {
+fn listed_by_nvcc(workspace: &Workspace<'_>, seen: &Seen) -> Result<Reads> {
     let list = workspace.scratch.path().join("headers.d");
-    let mut files = BTreeSet::new();
+    let mut files = BTreeSet::from_iter(hiding::places(workspace, seen));
+    files.extend(seen.binaries.iter().map(|path| path.to_string_lossy().into_owned()));
     for target in &workspace.job.targets {
         let command = workspace.nvcc_command(&["-M"], &[*target], &list);
         command.run_tool(workspace.system, &workspace.scratch)?;
@@ -123,12 +123,12 @@ impl Compiler<'_> {
     ) -> Result<(Outcome, Reads)> {
         let (survey, outcome) =
             Pool::new(self.system).both(|| Survey::ask(workspace, start), || self.run(workspace));
-        let (survey, outcome) = (survey?, outcome?);
-        let Some(survey) = survey else { return Ok((outcome, listed_by_nvcc(workspace)?)) };
+        let ((survey, seen), outcome) = (survey?, outcome?);
+        let Some(survey) = survey else { return Ok((outcome, listed_by_nvcc(workspace, &seen)?)) };
         if let Some(entry) = survey.entry(&outcome) {
             self.system.cache.put(self.key(workspace.job).key(survey.inputs.digest), &entry);
         }
-        Ok((outcome, survey.reads(workspace.job)))
+        Ok((outcome, survey.reads(workspace, &seen)))
     }
 
     fn look_up_or_compile(
@@ -136,14 +136,15 @@ impl Compiler<'_> {
         workspace: &Workspace<'_>,
         start: SystemTime,
     ) -> Result<(Outcome, Reads)> {
-        let Some(survey) = Survey::ask(workspace, start)? else {
-            return Ok((self.run(workspace)?, listed_by_nvcc(workspace)?));
+        let (survey, seen) = Survey::ask(workspace, start)?;
+        let Some(survey) = survey else {
+            return Ok((self.run(workspace)?, listed_by_nvcc(workspace, &seen)?));
         };
         let key = self.key(workspace.job).key(survey.inputs.digest);
         let outcome = self.system.cache.get_or_make(key, STEP, entry::decode, || {
             let outcome = self.run(workspace)?;
             Ok(Made { entry: survey.entry(&outcome), value: outcome })
         })?;
-        Ok((outcome, survey.reads(workspace.job)))
+        Ok((outcome, survey.reads(workspace, &seen)))
     }
 }

@@ -2,11 +2,12 @@
 //!
 //! Flags cannot tell that: a new header or library may come earlier in a search, and a macro or
 //! `__has_include` may choose among files. So each preprocessor and linker step of nvcc's plan is
-//! run in a quick form. Whatever cannot be vouched for gives `None`, and is not cached.
+//! run in a quick form. A job that cannot be vouched for has no [`Inputs`], and is not cached.
 
 use super::{
     Product,
     dryrun::{Dryrun, Step, StepKind},
+    preprocessed,
     workspace::Workspace,
 };
 use crate::{
@@ -19,7 +20,7 @@ use crate::{
     },
 };
 use std::{
-    collections::BTreeSet,
+    collections::{BTreeMap, BTreeSet},
     path::{Path, PathBuf},
 };
 
@@ -48,6 +49,23 @@ pub(super) struct Inputs {
     pub stopped_at: Option<String>,
 }
 
+/// What is known of a job's reads, even if that is not enough for the cache.
+#[derive(Default)]
+pub(super) struct Seen {
+    /// Each header, and whether the compiler takes it for a system header.
+    pub headers: BTreeMap<PathBuf, bool>,
+    /// The toolkit's stages, what the linker opens, and what the assembler embeds.
+    pub binaries: BTreeSet<PathBuf>,
+    /// Where headers are searched, whether or not those directories exist.
+    pub search_dirs: BTreeSet<PathBuf>,
+    /// The host compiler's own macros, and those of its flags.
+    pub predefined_macros: String,
+    /// A parameter that the source defines again, and the file in which it does.
+    pub redefinition: Option<(String, String)>,
+    /// Whether the preprocessor stopped at an error.
+    pub has_stopped: bool,
+}
+
 pub(super) fn first_error(diagnostics: &str) -> Option<&str> {
     diagnostics.lines().find(|line| line.contains("error"))
 }
@@ -65,10 +83,11 @@ struct Survey<'a> {
     stopped_at: Option<String>,
     /// Whether all that was met can be vouched for.
     is_sure: bool,
+    seen: Seen,
 }
 
 impl Inputs {
-    pub(super) fn ask(workspace: &Workspace<'_>) -> Result<Option<Self>> {
+    pub(super) fn ask(workspace: &Workspace<'_>) -> Result<(Option<Self>, Seen)> {
         let mut survey = Survey {
             workspace,
             digest: Key::new("survey"),
@@ -76,13 +95,16 @@ impl Inputs {
             texts: BTreeSet::new(),
             stopped_at: None,
             is_sure: true,
+            seen: Seen::default(),
         };
         if workspace.job.product == Product::AssembledCubin {
             survey.add_stage_program(Some(workspace.nvcc.ptxas(workspace.system)?));
         } else {
             survey.add_plan()?;
         }
-        Ok(survey.finish())
+        let seen =
+            Seen { has_stopped: survey.stopped_at.is_some(), ..std::mem::take(&mut survey.seen) };
+        Ok((survey.finish(), seen))
     }
 }
 
@@ -115,8 +137,8 @@ impl Survey<'_> {
         self.digest = self.digest.text(self.workspace.without_own_name(text));
     }
 
-    /// Adds a file that a tool has named, unless it is one of the job's own.
-    fn add_file(&mut self, path: &Path) {
+    /// A file that a tool has named, as this process reaches it; `None` for one of the job's own.
+    fn outside_file(&self, path: &Path) -> Option<PathBuf> {
         let scratch = self.workspace.scratch.path();
         // The link to the source's directory leads out of the temporary one.
         let path = if path.starts_with(scratch) {
@@ -124,16 +146,31 @@ impl Survey<'_> {
         } else {
             self.workspace.resolve(path)
         };
-        if !path.starts_with(scratch) {
+        (!path.starts_with(scratch)).then_some(path)
+    }
+
+    fn add_file(&mut self, path: &Path) {
+        if let Some(path) = self.outside_file(path) {
             self.is_sure &= path.is_file();
             self.files.insert(path);
+        }
+    }
+
+    fn add_binary(&mut self, path: &Path) {
+        self.seen.binaries.extend(self.outside_file(path));
+        self.add_file(path);
+    }
+
+    fn note_header(&mut self, name: &str, is_system: bool) {
+        if let Some(path) = self.outside_file(Path::new(name)) {
+            self.seen.headers.entry(path).or_insert(is_system);
         }
     }
 
     /// A script may run anything, and no stage can be asked what it read.
     fn add_stage_program(&mut self, program: Option<PathBuf>) {
         match program {
-            Some(program) if !files::is_script(&program) => self.add_file(&program),
+            Some(program) if !files::is_script(&program) => self.add_binary(&program),
             _ => self.is_sure = false,
         }
     }
@@ -143,11 +180,8 @@ impl Survey<'_> {
         // With `--keep`, the files between the steps have the same names in each run.
         let command = self.workspace.command()?.args(["--dryrun", "--keep"]);
         let output = command.run_tool(system, scratch)?;
-        let plan = if output.succeeded() { Dryrun::parse(&output.stderr) } else { None };
-        let Some(plan) = plan else {
-            self.is_sure = false;
-            return Ok(());
-        };
+        let plan = Dryrun::parse(if output.succeeded() { &output.stderr } else { "" });
+        self.is_sure &= !plan.hides_inputs;
         self.add_text(&output.stderr);
         for step in &plan.steps {
             self.add_named_files(step);
@@ -156,9 +190,6 @@ impl Survey<'_> {
                 StepKind::CompileGenerated => self.add_internal_headers(),
                 StepKind::Stage => self.add_stage(&plan, step),
                 StepKind::Link => self.add_link(&plan, step)?,
-            }
-            if !self.is_sure {
-                break;
             }
         }
         Ok(())
@@ -231,24 +262,37 @@ impl Survey<'_> {
             self.add_text(&shown.stderr);
         }
         // Leaving macros unexpanded halves the time. Not every compiler or source allows it.
-        let mut output =
-            self.run(plan, step, &[&args[..], &["-fdirectives-only"]].concat(), &path)?;
-        if !output.succeeded() && !output.was_stopped() {
-            output = self.run(plan, step, &args, &path)?;
-        }
+        let quick =
+            self.run(plan, step, &[&args[..], &["-fdirectives-only", "-v", "-H"]].concat(), &path)?;
+        let (is_quick_enough, listing) =
+            (quick.succeeded() || quick.was_stopped(), quick.stderr.clone());
+        let expand = |survey: &Self| survey.run(plan, step, &[&args[..], &["-dD"]].concat(), &path);
+        let output = if is_quick_enough { quick } else { expand(self)? };
+        let dirs = preprocessed::search_dirs(&listing);
+        self.seen
+            .search_dirs
+            .extend(dirs.iter().filter_map(|dir| self.outside_file(dir)).collect::<Vec<_>>());
         if !output.succeeded() {
             let said = self.workspace.diagnostics(&output);
             let error = first_error(&said).map(str::to_owned);
             self.is_sure &= error.is_some() && !output.was_stopped() && !output.has_crashed();
             self.stopped_at = self.stopped_at.take().or(error);
             self.add_text(&output.stderr);
+            for header in preprocessed::listed_headers(&listing) {
+                self.note_header(header, true);
+            }
             return Ok(());
         }
         let bytes = self.workspace.read(&path)?.unwrap_or_default();
         let text = String::from_utf8_lossy(&bytes);
         self.is_sure &= !text.is_empty() && !UNTRACKABLE.iter().any(|word| text.contains(word));
         self.add_text(&text);
-        for header in included_files(&text) {
+        self.seen.predefined_macros += &preprocessed::predefined_macros(&text);
+        if self.seen.redefinition.is_none() {
+            self.seen.redefinition = preprocessed::redefinition(&text, &self.workspace.job.params);
+        }
+        for (header, is_system) in preprocessed::included_files(&text) {
+            self.note_header(&header, is_system);
             if self.workspace.job.paths.is_empty() {
                 self.add_file(Path::new(&header));
             } else {
@@ -256,7 +300,25 @@ impl Survey<'_> {
                 self.texts.insert(header.into());
             }
         }
+        if [".incbin", ".include \\\""].iter().any(|word| text.contains(word))
+            && expand(self)?.succeeded()
+        {
+            let expanded = self.workspace.read(&path)?.unwrap_or_default();
+            self.add_embedded_files(&String::from_utf8_lossy(&expanded), &dirs);
+        }
         Ok(())
+    }
+
+    /// The assembler looks for these in its working directory, and then where headers are.
+    fn add_embedded_files(&mut self, expanded: &str, search_dirs: &[PathBuf]) {
+        for name in preprocessed::assembler_files(expanded) {
+            let mut paths = [PathBuf::from(&name)]
+                .into_iter()
+                .chain(search_dirs.iter().map(|dir| dir.join(&name)));
+            if let Some(path) = paths.find(|path| self.workspace.resolve(path).is_file()) {
+                self.add_binary(&path);
+            }
+        }
     }
 
     /// Adds the files that the linker opens now. Without the job's objects the link fails, but
@@ -278,7 +340,7 @@ impl Survey<'_> {
             && !output.was_stopped()
             && !output.has_crashed();
         for path in opened {
-            self.add_file(Path::new(path));
+            self.add_binary(Path::new(path));
         }
         // The first line has the linker's version.
         self.add_text(output.stdout.lines().next().unwrap_or_default());
@@ -297,20 +359,6 @@ fn arguments_of(step: &Step) -> Vec<&str> {
         args.drain(at..args.len().min(at + 2));
     }
     args
-}
-
-/// The files that preprocessed text marks the start of, as in `# 1 "/usr/include/stdio.h" 1 3`.
-pub(super) fn included_files(text: &str) -> BTreeSet<String> {
-    let mut files = BTreeSet::new();
-    for marker in text.lines().filter_map(|line| line.strip_prefix("# 1 \"")) {
-        if let Some((name, flags)) = marker.rsplit_once('"')
-            && flags.starts_with(" 1")
-            && !name.starts_with('<')
-        {
-            files.insert(name.replace("\\\"", "\"").replace("\\\\", "\\"));
-        }
-    }
-    files
 }
 
 /// The file in a line of GNU ld's or gold's log, if it says that one was opened.

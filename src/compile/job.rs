@@ -6,6 +6,7 @@ use crate::{
         error::{ASK_THE_DOCTOR, Result},
         text,
     },
+    probe::points::Point,
 };
 use std::{
     ffi::OsString,
@@ -76,6 +77,8 @@ pub(crate) struct Job<'a> {
     pub flags: Vec<OsString>,
     /// For PTX or a cubin, an `a` target to hold the source against: see [`Built::may_differ`].
     pub specific_arch: Option<Arch>,
+    /// The parameters that the source starts with as macros, and must not define again.
+    pub params: Point,
 }
 
 impl Job<'_> {
@@ -100,6 +103,7 @@ impl Job<'_> {
             targets: targets.to_vec(),
             flags: Vec::new(),
             specific_arch: None,
+            params: Point::new(),
         }
     }
 

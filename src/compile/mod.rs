@@ -3,7 +3,8 @@
 //! A `Workspace` lays the job out in a temporary directory. To use the cache, the compiler reads
 //! nvcc's plan (`dryrun`), and asks the preprocessor and the linker what they would read now
 //! (`inputs`). After a failure, `diagnose` finds out whether the toolkit is at fault.
-//! `in_place` also says what a project's file read. `built_in`, `probe` and `test_kernel`
+//! `in_place` also says what a project's file read, and `tracker` what a sweep's compiles did.
+//! `built_in`, `probe` and `test_kernel`
 //! make cuprobe's own jobs.
 
 pub(crate) mod built_in;
@@ -11,12 +12,15 @@ mod compiler;
 pub(crate) mod diagnose;
 pub(crate) mod dryrun;
 mod entry;
+mod hiding;
 mod in_place;
 mod inputs;
 mod job;
+mod preprocessed;
 pub(crate) mod probe;
-mod specific;
+pub(crate) mod specific;
 pub(crate) mod test_kernel;
+pub(crate) mod tracker;
 mod workspace;
 
 pub(crate) use compiler::Compiler;

@@ -1,6 +1,6 @@
 //! Finds out, without a second compile, whether an `a` target might get other code than the job's.
 
-use super::{inputs::included_files, workspace::Workspace};
+use super::{preprocessed::included_files, workspace::Workspace};
 use crate::{Target, base::error::Result, host::files};
 use std::path::Path;
 
@@ -10,6 +10,11 @@ const NVCC_MARKS: [&str; 4] =
 const OWN_MACROS: [&str; 2] = ["CUPROBE_ARCH_SPECIFIC", "CUPROBE_ARCH_NAME"];
 /// Every source gets this header. It only defines more macros with those marks.
 const DEFINING_HEADER: &str = "crt/host_defines.h";
+
+/// Whether `text` could tell an `a` target from the plain one.
+pub(crate) fn is_mentioned_in(text: &str) -> bool {
+    NVCC_MARKS.iter().chain(&OWN_MACROS).any(|mark| text.contains(mark))
+}
 
 /// The preprocessor's output without its notes of files and lines.
 fn code_lines(preprocessed: &str) -> impl Iterator<Item = &str> {
@@ -26,7 +31,7 @@ pub(super) fn may_differ(workspace: &Workspace<'_>) -> Result<bool> {
     let source = String::from_utf8_lossy(&workspace.job.files[0].bytes);
     let mut texts = vec![source.replace("#define CUPROBE_ARCH_", "")];
     texts.extend(workspace.job.flags.iter().map(|flag| flag.to_string_lossy().into_owned()));
-    for header in headers.iter().filter(|name| !name.ends_with(DEFINING_HEADER)) {
+    for header in headers.keys().filter(|name| !name.ends_with(DEFINING_HEADER)) {
         texts.extend(files::head(&workspace.resolve(Path::new(header)), u64::MAX));
     }
     let mentions = |marks: &[&str]| texts.iter().any(|text| marks.iter().any(|m| text.contains(m)));

@@ -41,6 +41,27 @@ fn can_change_unseen(env: &Env) -> bool {
         || gpus.iter().any(has_instances)
 }
 
+fn device_nodes(env: &Env) -> Vec<PathBuf> {
+    let mut nodes = files::list(&env.system_path("/dev"), "nvidia");
+    nodes.extend(files::list(&env.system_path("/dev/nvidia-caps"), ""));
+    nodes
+}
+
+/// The files by which a driver shows its GPUs. They are made anew when it finds other ones.
+pub(crate) fn driver_files(env: &Env) -> Vec<PathBuf> {
+    let mut paths = device_nodes(env);
+    paths.extend([WSL_DEVICE, JETSON_RELEASE].map(|path| env.system_path(path)));
+    paths.retain(|path| path.exists());
+    paths
+}
+
+/// A key for this boot of this host.
+pub(crate) fn boot(env: &Env) -> Option<Key> {
+    let boot_id = fs::read(env.system_path("/proc/sys/kernel/random/boot_id")).ok()?;
+    // A home directory, and the cache in it, is often shared by a whole cluster.
+    Some(Key::new("machine").text(hostname(env)?).bytes(&boot_id))
+}
+
 /// A key for this boot of this host with these GPUs, or `None` if that cannot be established.
 pub(crate) fn identity(env: &Env) -> Option<Key> {
     let gpus = driven_gpus(env)?;
@@ -53,10 +74,7 @@ pub(crate) fn identity(env: &Env) -> Option<Key> {
         Some(generation(&metadata).to_string())
     };
 
-    let mut key = Key::new("machine")
-        // A home directory, and the cache in it, is often shared by a whole cluster.
-        .text(hostname(env)?)
-        .bytes(&read("/proc/sys/kernel/random/boot_id")?)
+    let mut key = boot(env)?
         .bytes(&read("/proc/driver/nvidia/version")?)
         // Reloading the module can number the GPUs anew.
         .texts(generation_of("/sys/module/nvidia"));
@@ -66,8 +84,7 @@ pub(crate) fn identity(env: &Env) -> Option<Key> {
         key = key.text(&gpu).text(generation_of(&dir)?).bytes(&read(&format!("{dir}/device"))?);
     }
     // A scheduler or a container runtime decides per job which of them may be opened.
-    let nodes = files::list(&env.system_path("/dev"), "nvidia").into_iter();
-    let nodes = nodes.chain(files::list(&env.system_path("/dev/nvidia-caps"), ""));
+    let nodes = device_nodes(env).into_iter();
     // An upgrade swaps the library at once, and the kernel module only at the next boot.
     let libraries = env.paths("LD_LIBRARY_PATH").into_iter().map(|dir| dir.join(DRIVER_LIBRARY));
     Some(

@@ -2,7 +2,7 @@
 
 use super::{launcher, machine, protocol::Reply};
 use crate::{
-    Code, Error, Event,
+    Code, Error,
     base::{error::Result, shell},
     compile::built_in::Program,
     host::{
@@ -119,7 +119,7 @@ fn result_key(system: &System, program: Key, args: &[String]) -> Option<Key> {
 pub(crate) fn remembered(system: &System, program: Key, args: &[String]) -> Option<Reply> {
     let entry = system.cache.get(result_key(system, program, args)?)?;
     let reply = Reply::parse(&String::from_utf8_lossy(&entry)).ok()?;
-    system.tell(Event::Cached("running the probe"));
+    system.reporter.note_cached_result();
     Some(reply)
 }
 

@@ -1,7 +1,7 @@
 //! Decides which GPU a probe is built for and runs on.
 
 use super::{
-    Access, Query, inventory,
+    Access, Query, catalog, inventory,
     select::{self, Selector, arch_of},
 };
 use crate::{
@@ -54,28 +54,22 @@ impl DeviceSlot {
 /// How a probe is placed, beyond which GPUs are in question.
 #[derive(Clone, Copy)]
 pub(crate) struct Placement {
-    /// Whether it is built for the `a` target.
+    /// Whether it is built for the `a` target even if a plain one is named.
     pub specific: bool,
     /// Whether it runs on every GPU, in place of the first.
     pub all_devices: bool,
 }
 
-impl Placement {
-    fn target(self, arch: Arch) -> Arch {
-        if self.specific { arch.specific() } else { arch }
-    }
-
-    /// The target that was named, or else the device's own.
-    fn target_for(self, named: Option<Arch>, device: &Device) -> Result<Arch> {
-        match named {
-            Some(arch) => Ok(arch),
-            None => Ok(self.target(arch_of(device)?)),
-        }
+/// The target that was named, or else the device's own, which from sm_90 on is its `a` target.
+fn target_for(named: Option<Arch>, device: &Device, offered: &[Arch]) -> Result<Arch> {
+    match named {
+        Some(arch) => Ok(arch),
+        None => Ok(arch_of(device)?.specific_among(offered)),
     }
 }
 
 /// The target that `--arch` or `CUPROBE_ARCH` names. A list in the variable is meant for builds.
-pub(crate) fn named_arch(system: &System, selector: &Selector) -> Result<Option<Arch>> {
+fn named_arch(system: &System, selector: &Selector) -> Result<Option<Arch>> {
     if selector.arch.is_some() {
         return Ok(selector.arch);
     }
@@ -96,22 +90,26 @@ fn without_any_gpu(arch: Option<Arch>, cause: Error) -> Result<DeviceSlot> {
     Err(cause.with_fix(fix))
 }
 
-/// The slots that `query` names; never none.
+/// The slots that `query` names; never none. `offered` has the toolkit's targets, if there is one.
 pub(crate) fn choose(
     system: &System,
     query: &Query<'_>,
     placement: Placement,
+    offered: &[Arch],
 ) -> Result<Vec<DeviceSlot>> {
     let selector = &query.selector;
-    let arch = named_arch(system, selector)?.map(|arch| placement.target(arch));
+    let mut arch = named_arch(system, selector)?;
+    if placement.specific {
+        arch = arch.map(Arch::specific);
+    }
     if query.recording.is_some() {
         let devices = query.devices(system, selector)?;
         let candidates: Vec<_> = devices.iter().collect();
         let facts = select::representative(system, &candidates, &Field::Named("arch"))?;
-        let arch = placement.target_for(arch, &facts)?;
+        let arch = target_for(arch, &facts, offered)?;
         return Ok(vec![like_recorded(system, query.access, arch, facts)?]);
     }
-    among_real_gpus(system, query, arch, placement)
+    among_real_gpus(system, query, arch, placement, offered)
 }
 
 fn among_real_gpus(
@@ -119,6 +117,7 @@ fn among_real_gpus(
     query: &Query<'_>,
     arch: Option<Arch>,
     placement: Placement,
+    offered: &[Arch],
 ) -> Result<Vec<DeviceSlot>> {
     let selector = &query.selector;
     let may_go_without = selector.device.is_none() && !placement.all_devices;
@@ -147,7 +146,7 @@ fn among_real_gpus(
     let mut slots = Vec::new();
     for device in chosen {
         select::warn_if_cannot_run(system, arch, &device);
-        slots.push(DeviceSlot::on(system, placement.target_for(arch, &device)?, device));
+        slots.push(DeviceSlot::on(system, target_for(arch, &device, offered)?, device));
     }
     Ok(slots)
 }
@@ -168,13 +167,22 @@ fn able_to_run<'a>(
     if able.is_empty() { exact } else { Ok(able) }
 }
 
+/// Whether a real GPU can stand for a recorded one, as far as their facts tell.
+pub(crate) fn is_alike(real: &Device, recorded: &Device) -> bool {
+    let is_other_model = match (&real.name, &recorded.name) {
+        (Some(real), Some(recorded)) => catalog::are_different_models(real, recorded),
+        _ => false,
+    };
+    real.arch == recorded.arch
+        && (recorded.sm_count.is_none() || real.sm_count == recorded.sm_count)
+        && !is_other_model
+}
+
 /// The first real GPU for which a recorded GPU's facts hold.
 fn find_alike(system: &System, access: &Access, facts: &Device) -> Result<Device> {
-    for device in inventory::static_devices(system, access, &Selector::default())? {
-        let has_same_count = facts.sm_count.is_none() || device.sm_count == facts.sm_count;
-        if device.arch == facts.arch && has_same_count {
-            return Ok(device);
-        }
+    let devices = inventory::static_devices(system, access, &Selector::default())?;
+    if let Some(device) = devices.into_iter().find(|device| is_alike(device, facts)) {
+        return Ok(device);
     }
     Err(Error::new(Code::NoMatchingDevice, format!("no GPU here is like {}", facts.label()))
         .with_fix("leave out --gpu and --snapshot, and unset their variables"))

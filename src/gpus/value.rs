@@ -31,11 +31,13 @@ pub struct SmCount {
     pub name: Option<String>,
     /// The GPU's capability.
     pub compute_capability: Option<Capability>,
+    /// Whether it is an earlier answer from the cache, and the GPU was not asked now.
+    pub cached: bool,
     /// What the caller should know, such as that this GPU cannot run the arch that was named.
     pub warnings: Vec<Warning>,
 }
 
-to_object!(SmCount { sm_count, source, ordinal, name, compute_capability, warnings });
+to_object!(SmCount { sm_count, source, ordinal, name, compute_capability, cached, warnings });
 
 /// One field of one GPU.
 #[derive(Clone, Debug, PartialEq)]
@@ -51,11 +53,13 @@ pub struct Fact {
     pub ordinal: Option<u32>,
     /// The GPU's name.
     pub name: Option<String>,
+    /// Whether it is an earlier answer from the cache, and the GPU was not asked now.
+    pub cached: bool,
     /// What the caller should know.
     pub warnings: Vec<Warning>,
 }
 
-to_object!(Fact { field, value, source, ordinal, name, warnings });
+to_object!(Fact { field, value, source, ordinal, name, cached, warnings });
 
 fn unknown(device: &Device, field: &Field) -> Error {
     let message =
@@ -209,6 +213,7 @@ pub(crate) fn sm_count(system: &System, query: &Query<'_>, pick: Option<Pick>) -
         ordinal: device.ordinal,
         name: device.name,
         compute_capability: device.compute_capability,
+        cached: system.reporter.has_used_cached_result(),
         warnings: system.take_warnings(),
     })
 }
@@ -249,6 +254,7 @@ pub(crate) fn get(system: &System, query: &Query<'_>, name: &str) -> Result<Fact
         source: device.sources.get(&field.to_string()).copied().unwrap_or(device.source),
         ordinal: device.ordinal,
         name: device.name,
+        cached: system.reporter.has_used_cached_result(),
         warnings: system.take_warnings(),
     })
 }

@@ -105,6 +105,12 @@ impl Env {
             .inspect(|(name, _)| self.note_read(&name.to_string_lossy()))
     }
 
+    /// Every variable as text, for a use that changes no answer. None counts as read.
+    pub(crate) fn all_quietly(&self) -> impl Iterator<Item = (String, String)> {
+        let text = |value: &OsString| value.to_string_lossy().into_owned();
+        self.vars.iter().map(move |(name, value)| (text(name), text(value)))
+    }
+
     /// Finds a program as a shell would: by path if it has one, else on `PATH`.
     pub(crate) fn which(&self, program: impl AsRef<OsStr>) -> Option<PathBuf> {
         which_in(program, self.raw("PATH"))

@@ -12,4 +12,5 @@ pub(crate) mod parallel;
 pub(crate) mod platform;
 pub(crate) mod process;
 pub(crate) mod scratch;
+pub(crate) mod secrets;
 pub(crate) mod system;

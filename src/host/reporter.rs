@@ -1,7 +1,10 @@
 //! Tells the caller what happens while a question is being answered, and gathers its warnings.
 
 use crate::{Warning, base::error::Result};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{
+    Arc, Mutex, PoisonError,
+    atomic::{AtomicBool, Ordering::Relaxed},
+};
 
 /// Something that happens while a question is being answered.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -34,11 +37,12 @@ pub(crate) type Listener = Arc<dyn Fn(Event<'_>) + Send + Sync>;
 pub(crate) struct Reporter {
     listener: Option<Listener>,
     warnings: Arc<Mutex<Vec<Warning>>>,
+    has_used_cached_result: Arc<AtomicBool>,
 }
 
 impl Reporter {
     pub(crate) fn new(listener: Option<Listener>) -> Self {
-        Self { listener, warnings: Arc::default() }
+        Self { listener, warnings: Arc::default(), has_used_cached_result: Arc::default() }
     }
 
     /// A reporter with the same listener, whose warnings are kept apart from this one's.
@@ -50,6 +54,16 @@ impl Reporter {
         if let Some(listener) = &self.listener {
             listener(event);
         }
+    }
+
+    /// Notes that a probe's earlier reply takes the place of running it.
+    pub(crate) fn note_cached_result(&self) {
+        self.has_used_cached_result.store(true, Relaxed);
+        self.tell(Event::Cached("running the probe"));
+    }
+
+    pub(crate) fn has_used_cached_result(&self) -> bool {
+        self.has_used_cached_result.load(Relaxed)
     }
 
     pub(crate) fn warn(&self, warning: Warning) {

@@ -1,23 +1,27 @@
-//! Compiles one source for one target, or for that target's `a` form if the source needs it.
+//! Compiles one source for one target, and finds the code that a plain target loses.
 //!
-//! A source may have code that only an `a` target gets, such as a body in `#ifdef`. The plain
-//! target would then give the figures of a stub. So where the two might differ, both are compiled.
+//! A source may have code that only an `a` target gets, such as a body in `#ifdef`. A plain target
+//! then gives the figures of a stub. So where the two might differ, both are compiled.
 
 use super::{
     compile::{MachineCode, SourceCompiler},
     instantiate,
+    request::Gate,
     source::{PointKernels, Source},
     targets::KernelTarget,
 };
 use crate::{
-    Arch, Code, Variant, Warning,
+    Arch, Code, Error, Variant, Warning,
     base::{error::Result, text},
     binary::name,
     compile::Compiler,
     probe::points::Point,
     toolkit::nvcc::Nvcc,
 };
-use std::sync::{Arc, OnceLock};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::{Arc, OnceLock},
+};
 
 /// One source for one target.
 pub(crate) struct Build<'a> {
@@ -34,6 +38,7 @@ pub(crate) struct Compiled {
     pub outcomes: Vec<PointKernels>,
     pub may_differ: bool,
     digests: Vec<u64>,
+    kernel_digests: BTreeMap<String, u64>,
     pub warning: Option<Warning>,
     pub code: MachineCode,
     pub is_unfinished: bool,
@@ -55,6 +60,30 @@ impl Compiled {
     fn has_same_code(&self, other: &Self) -> bool {
         self.digests == other.digests && self.errors() == other.errors()
     }
+
+    /// Adds a failure to each point at which a kernel of the gate has other code in `specific`.
+    fn fail_lost_kernels(&mut self, specific: &Self, gate: &Gate) {
+        for (outcomes, theirs) in self.outcomes.iter_mut().zip(&specific.outcomes) {
+            let mut lost = BTreeSet::new();
+            for kernel in theirs.iter().flatten().flatten().filter(|kernel| gate.covers(kernel)) {
+                let symbol = &kernel.symbol;
+                if self.kernel_digests.get(symbol) != specific.kernel_digests.get(symbol) {
+                    lost.insert(name::bare(symbol));
+                }
+            }
+            if lost.is_empty() || outcomes.iter().all(Result::is_err) {
+                continue;
+            }
+            let message = format!(
+                "{} has code that only {} gets, so its figures for {} cannot pass a gate",
+                text::excerpt(&text::join(lost, ", ")),
+                specific.arch,
+                self.arch
+            );
+            let fix = format!("make the target {}, as --specific does", specific.arch);
+            outcomes.push(Err(Error::new(Code::ArchSpecificCode, message).with_fix(fix)));
+        }
+    }
 }
 
 impl<'a> Build<'a> {
@@ -62,6 +91,8 @@ impl<'a> Build<'a> {
         let specific = Arch::from(target.arch.capability()).specific();
         let is_choice = specific.variant() == Variant::Specific
             && specific != target.arch
+            // The GPU would take that one.
+            && !target.arch_list.contains(&specific)
             && target.virtual_arch.is_none()
             && nvcc.facts.targets.contains(&specific);
         Self {
@@ -72,14 +103,9 @@ impl<'a> Build<'a> {
         }
     }
 
-    /// The arch to report, as far as is known by now. All points get the same.
-    pub(crate) fn arch(&self) -> Arch {
-        match self.specific_arch {
-            Some(specific) if self.target.follows_gpu && self.specific_code.get().is_some() => {
-                specific
-            }
-            _ => self.target.arch,
-        }
+    /// The gate, if there is one that a stub could pass.
+    fn gate(&self) -> Option<&Gate> {
+        self.specific_arch.and(self.source.gate.as_ref())
     }
 
     pub(crate) fn source_compiler(
@@ -95,6 +121,7 @@ impl<'a> Build<'a> {
             specific_arch: self.specific_arch.filter(|specific| *specific != arch),
             may_differ: false,
             digests: Vec::new(),
+            kernel_digests: self.gate().map(|_| BTreeMap::new()),
             warning: None,
             code: MachineCode::default(),
             is_unfinished: false,
@@ -110,7 +137,17 @@ impl<'a> Build<'a> {
         let mut compiler = self.source_compiler(compiler, arch);
         let outcomes = self.source.outcomes(&mut compiler, points)?;
         let SourceCompiler { may_differ, digests, warning, code, is_unfinished, .. } = compiler;
-        Ok(Compiled { arch, outcomes, may_differ, digests, warning, code, is_unfinished })
+        let kernel_digests = compiler.kernel_digests.unwrap_or_default();
+        Ok(Compiled {
+            arch,
+            outcomes,
+            may_differ,
+            digests,
+            kernel_digests,
+            warning,
+            code,
+            is_unfinished,
+        })
     }
 
     /// Compiles a batch, and finds out whether it has code that only the `a` target gets.
@@ -119,19 +156,11 @@ impl<'a> Build<'a> {
         compiler: &'a Compiler<'a>,
         points: &[Point],
     ) -> Result<Compiled> {
-        let first = self.compile(compiler, points, self.arch())?;
+        let mut first = self.compile(compiler, points, self.target.arch)?;
         let Some(specific_arch) = self.specific_arch else { return Ok(first) };
-        if !first.may_differ {
+        // One point is enough for the warning, but a gate judges each.
+        if !first.may_differ || (self.specific_code.get().is_some() && self.gate().is_none()) {
             return Ok(first);
-        }
-        if self.specific_code.get().is_some() {
-            // Another thread may have found that code while this one compiled for the plain target.
-            let arch = self.arch();
-            return if first.arch == arch {
-                Ok(first)
-            } else {
-                self.compile(compiler, points, arch)
-            };
         }
         // Instances get their PTX in a step of its own, so comparing just that wastes nothing.
         if !self.source.instances.is_empty() && first.outcomes.iter().flatten().all(Result::is_ok) {
@@ -147,28 +176,23 @@ impl<'a> Build<'a> {
             let mended = pairs
                 .find_map(|(plain, specific)| specific.as_ref().ok().and(plain.as_ref().err()));
             self.specific_code.get_or_init(|| mended.map(|error| error.message().to_owned()));
+            if let Some(gate) = self.gate() {
+                first.fail_lost_kernels(&specific, gate);
+            }
         }
-        Ok(if self.arch() == specific_arch { specific } else { first })
+        Ok(first)
     }
 
     pub(crate) fn specific_code_warning(&self) -> Option<Warning> {
         let (specific, plain_error) = (self.specific_arch?, self.specific_code.get()?);
         let (name, plain) = (&self.source.unit.name, self.target.arch);
-        let (consequence, fix) = if self.target.follows_gpu {
-            (
-                "so it is compiled for that".to_owned(),
-                format!("build it for {specific} too; with --specific, it is compiled only once"),
-            )
-        } else {
-            (
-                format!("and the figures for {plain} are without it"),
-                format!("make the target {specific}, as --specific does"),
-            )
-        };
-        let mut message = format!("{name} has code that only {specific} gets, {consequence}");
+        let mut message = format!(
+            "{name} has code that only {specific} gets, and the figures for {plain} are without it"
+        );
         if let Some(error) = plain_error {
             message += &format!("; for {plain}, {error}");
         }
+        let fix = format!("make the target {specific}, as --specific does");
         Some(Warning::new(Code::ArchSpecificCode, message, fix))
     }
 }

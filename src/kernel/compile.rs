@@ -11,6 +11,7 @@ use crate::{
     compile::{Author, Built, Compiler, InputFile, Job, Outcome, Product, Rejection, probe},
     probe::{Unit, points::Point},
 };
+use std::collections::BTreeMap;
 
 /// How one compile ended.
 pub(crate) enum Attempt {
@@ -47,6 +48,8 @@ pub(crate) struct SourceCompiler<'a> {
     pub may_differ: bool,
     /// Of each PTX that was built.
     pub digests: Vec<u64>,
+    /// Of each kernel's code by its symbol, if they are wanted.
+    pub kernel_digests: Option<BTreeMap<String, u64>>,
     /// The first warnings that are about the source, and not about one kernel.
     pub warning: Option<Warning>,
     /// Of the last compile that was built.
@@ -90,6 +93,7 @@ impl<'a> SourceCompiler<'a> {
         source.extend(appendix.as_bytes());
         let mut job = probe::job(self.unit, source, product, &[Target::machine_code(self.arch)]);
         job.specific_arch = self.specific_arch;
+        job.params = macros.clone();
         if let Some(older) = self.target.virtual_arch {
             job.targets.clear();
             job.flags.push(
@@ -121,6 +125,9 @@ impl<'a> SourceCompiler<'a> {
         let Built { mut bytes, ptx, diagnostics: mut report, may_differ } = built;
         self.may_differ |= may_differ;
         self.digests.push(ptx::digest(&ptx));
+        if let Some(digests) = &mut self.kernel_digests {
+            digests.extend(ptx::kernel_digests(&ptx));
+        }
         // Relocatable code, whichever flag or variable asked for it, gets its registers from the link.
         if is_relocatable(&bytes) {
             match self.link(bytes)? {

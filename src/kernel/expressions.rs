@@ -28,6 +28,7 @@ pub(crate) struct Expressions {
     tiles: Option<Expression>,
     pub constraints: Constraints,
     requirements: Vec<Expression>,
+    is_gate: bool,
 }
 
 fn parse_each(option: &'static str, texts: &[String]) -> Result<Vec<Expression>> {
@@ -45,6 +46,7 @@ impl Expressions {
             tiles: amount("--tiles", &options.tiles)?,
             constraints: Constraints::parse(&options.r#where)?,
             requirements: parse_each("--require", &options.require)?,
+            is_gate: options.is_gate(),
         })
     }
 
@@ -59,6 +61,15 @@ impl Expressions {
         known.extend(names::WAVES);
         self.constraints.check_names(&known)?;
         self.requirements.iter().try_for_each(|one| one.check_names(&known))
+    }
+
+    /// Every name that an option uses.
+    pub(crate) fn names(&self) -> Vec<&str> {
+        let others = self.dynamic_smem.iter().chain(&self.tiles).chain(&self.requirements);
+        let mut names: Vec<_> = others.flat_map(Expression::names).collect();
+        names.extend(self.block.iter().flat_map(BlockExpression::names));
+        names.extend(self.constraints.names());
+        names
     }
 
     /// The values of `--block` and `--dynamic-smem` for this row.
@@ -113,23 +124,22 @@ impl Expressions {
                 None => undecided += 1,
             }
         }
-        if undecided > 0 {
+        let doubt = if undecided > 0 {
             let message = format!(
                 "--where depends on an unknown value in {undecided} of the rows, which are left out"
             );
-            let fix = "run it without --where to see which";
-            // A gate must not pass because nothing could be judged.
-            if kept.is_empty() && !self.requirements.is_empty() {
-                return Err(Error::new(Code::BadParam, message).with_fix(fix));
-            }
-            system.warn(Warning::new(Code::ValueUnknown, message, fix));
+            Warning::new(Code::ValueUnknown, message, "run it without --where to see which")
         } else if kept.is_empty() && !has_failures {
-            system.warn(Warning::new(
-                Code::BadParam,
-                "--where leaves out every kernel",
-                "loosen it",
-            ));
+            Warning::new(Code::BadParam, "--where leaves out every kernel", "loosen it")
+        } else {
+            return Ok(kept);
+        };
+        // A gate must not pass on rows that it never judged.
+        if self.is_gate {
+            let fix = doubt.fix.unwrap_or_default();
+            return Err(Error::new(Code::BadParam, doubt.message).with_fix(fix));
         }
+        system.warn(doubt);
         Ok(kept)
     }
 

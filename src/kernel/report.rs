@@ -51,6 +51,17 @@ pub struct KernelOptions {
     pub baseline: Option<std::path::PathBuf>,
 }
 
+impl KernelOptions {
+    /// Whether the answer is a verdict.
+    pub(crate) fn is_gate(&self) -> bool {
+        #[cfg(feature = "full")]
+        if self.baseline.is_some() {
+            return true;
+        }
+        !self.require.is_empty()
+    }
+}
+
 /// Kernels by file, then GPU, then target, then point, then place in the file.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]

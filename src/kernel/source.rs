@@ -1,6 +1,11 @@
 //! A source whose kernels are asked about.
 
-use super::{compile::SourceCompiler, instantiate, request::Request, targets::KernelTarget};
+use super::{
+    compile::SourceCompiler,
+    instantiate,
+    request::{Gate, Request},
+    targets::KernelTarget,
+};
 use crate::{
     Probe,
     base::error::Result,
@@ -18,6 +23,7 @@ pub(crate) struct Source {
     pub unit: Unit,
     pub instances: Instances,
     pub targets: Vec<Arc<KernelTarget>>,
+    pub gate: Option<Gate>,
 }
 
 impl Source {
@@ -25,7 +31,7 @@ impl Source {
     pub(crate) fn load(input: usize, probe: &Probe, request: &Request<'_>) -> Result<Self> {
         let unit = Unit::load_up_to(probe, request.expressions.constraints.most_points())?;
         let instances = Instances::new(&unit, &request.options.instantiate)?;
-        Ok(Self { input, unit, instances, targets: Vec::new() })
+        Ok(Self { input, unit, instances, targets: Vec::new(), gate: request.gate() })
     }
 
     /// Compiles `points`, of which there are several only if there are instances.

@@ -16,7 +16,7 @@ pub(crate) struct KernelTarget {
     pub device: Option<Device>,
     /// The name by which the caller asked the catalog for `device`.
     pub gpu: Option<String>,
-    /// Whether `arch` is just that GPU's, so that its `a` target may take its place.
+    /// Whether `arch` is just that GPU's, so that a built file's images are chosen as by its driver.
     pub follows_gpu: bool,
     /// The older arch that the source is compiled for, if a build asks for one.
     pub virtual_arch: Option<Arch>,
@@ -61,8 +61,11 @@ pub(crate) fn of_query(
     let arch_list = plan.archs();
     let mut targets = Vec::new();
     for (arch, device) in plan.archs_with_devices() {
-        // `--specific` leaves PTX plain, and that is no second set of figures.
-        if options.specific && arch != arch.specific() && arch_list.contains(&arch.specific()) {
+        // PTX stays plain beside an `a` target that was not spelt out, and is no second set of figures.
+        if (options.specific || plan.follows_gpus)
+            && arch != arch.specific()
+            && arch_list.contains(&arch.specific())
+        {
             continue;
         }
         let mut target =

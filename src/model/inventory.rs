@@ -14,11 +14,13 @@ pub struct Inventory {
     pub versions: Versions,
     /// The machine's name.
     pub hostname: Option<String>,
+    /// Whether CUDA's static facts are earlier ones from the cache. Free memory never is.
+    pub cached: bool,
     /// What is missing, and why.
     pub warnings: Vec<Warning>,
 }
 
-to_object!(Inventory { devices, hidden, versions, hostname, warnings });
+to_object!(Inventory { devices, hidden, versions, hostname, cached, warnings });
 
 /// A GPU that NVML or the OS shows and CUDA does not.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]

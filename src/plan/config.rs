@@ -11,6 +11,7 @@ use crate::{
     host::system::System,
     toolkit::{self, Choice, nvcc::Nvcc, search},
 };
+use std::path::PathBuf;
 
 /// The targets of a build, and what is known of the GPUs that it is for.
 #[derive(Clone, Debug, Default)]
@@ -18,7 +19,7 @@ use crate::{
 pub struct Config {
     /// What to compile for. It is empty only on docs.rs, and in a [`toolkit_config`](crate::Cuprobe::toolkit_config).
     pub targets: Vec<Target>,
-    /// The facts on which all those GPUs agree, if any GPU is known.
+    /// The facts on which all those GPUs agree. A local GPU counts only if every target is for one.
     pub device: Option<Device>,
     /// The toolkit, if a usable one is here. It has every target.
     pub toolkit: Option<Toolkit>,
@@ -26,16 +27,20 @@ pub struct Config {
     pub tuned: Option<Tuned>,
     /// What the caller should know.
     pub warnings: Vec<Warning>,
+    /// The files that it was made from, which [`write`](Self::write) must not replace.
+    pub(crate) inputs: Vec<PathBuf>,
+    pub(crate) allows_stale: bool,
 }
 
-to_object!(Config { targets, device, toolkit, tuned, warnings });
+to_object!(Config { targets, device, toolkit, tuned, warnings } skip { inputs, allows_stale });
 
 impl Config {
     /// With no targets and no GPU.
     pub(crate) fn of_toolkit(system: &System, nvcc: Option<&Nvcc>) -> Self {
         let toolkit =
             nvcc.map(|nvcc| Toolkit { selected: true, ..toolkit::describe(system, nvcc) });
-        Self { toolkit, warnings: system.take_warnings(), ..Self::default() }
+        let inputs = toolkit.iter().map(|toolkit| toolkit.nvcc.clone()).collect();
+        Self { toolkit, warnings: system.take_warnings(), inputs, ..Self::default() }
     }
 
     /// The targets as flags for nvcc.
@@ -88,12 +93,16 @@ pub(crate) struct Plan {
     pub targets: Vec<Target>,
     /// Every GPU in question.
     pub candidates: Vec<Device>,
-    /// Those whose facts hold for the build.
+    /// Those that the targets are meant for.
     pub devices: Vec<Device>,
+    /// Whether the user named them.
+    pub are_named: bool,
+    /// Whether their facts may become constants of the build.
+    facts_hold: bool,
     /// Whether the targets follow from the GPUs, and not from a list.
     pub follows_gpus: bool,
-    /// The option, variable or GPUs that gave the targets.
-    pub origin: &'static str,
+    /// Whether the plan would be wrong on a machine with other GPUs.
+    pub depends_on_machine: bool,
 }
 
 impl Plan {
@@ -106,6 +115,12 @@ impl Plan {
     /// Each arch, with what is common to the GPUs that would run its machine code.
     pub(crate) fn archs_with_devices(&self) -> Vec<(Arch, Option<Device>)> {
         self.archs().into_iter().map(|arch| (arch, self.device_for(arch))).collect()
+    }
+
+    /// The same for a build, which must not depend on a GPU that only some of its targets are for.
+    pub(crate) fn archs_of_build(&self) -> Vec<(Arch, Option<Device>)> {
+        let pairs = self.archs_with_devices().into_iter();
+        pairs.map(|(arch, device)| (arch, device.filter(|_| self.facts_hold))).collect()
     }
 
     fn device_for(&self, arch: Arch) -> Option<Device> {
@@ -132,7 +147,7 @@ impl Plan {
     /// Fails if one call of nvcc cannot build all the targets.
     pub(crate) fn config(&self, system: &System, nvcc: Option<&Nvcc>) -> Result<Config> {
         wanted::check_together(&self.targets)?;
-        let device = (!self.devices.is_empty()).then(|| Device::shared_by(&self.devices));
+        let device = self.facts_hold.then(|| Device::shared_by(&self.devices));
         Ok(Config { targets: self.targets.clone(), device, ..Config::of_toolkit(system, nvcc) })
     }
 }
@@ -164,15 +179,12 @@ pub(crate) fn plan(
         Some(nvcc) => &nvcc.facts.targets,
         None => &[],
     };
+    let needs_devices = wanted.needs_devices();
     let candidates = devices::candidates(system, query, options, &mut wanted)?;
 
     let mut targets = wanted.targets(system, offered, &candidates)?;
     if options.specific {
-        for target in targets.iter_mut().filter(|target| !target.ptx) {
-            target.arch = target.arch.specific();
-        }
-        targets.sort();
-        targets.dedup();
+        targets = wanted::made_specific(targets, offered);
     }
     if let Some(nvcc) = nvcc {
         targets = wanted::check(nvcc, &targets)?;
@@ -181,12 +193,21 @@ pub(crate) fn plan(
 
     let is_named = query.recording.is_some() || query.selector.device.is_some();
     let devices = devices::covered(system, candidates.clone(), &targets, &wanted, is_named)?;
-    devices::warn_of_facts(system, &devices);
+    let facts_hold = !devices.is_empty()
+        && (is_named || wanted.list.is_none() || devices::are_all_for(&targets, &devices));
+    if facts_hold {
+        devices::warn_of_facts(system, &devices);
+    }
+    let follows_gpus = wanted.needs_devices();
+    let depends_on_machine =
+        query.recording.is_none() && !options.is_cross && (needs_devices || facts_hold);
     Ok(Plan {
         targets,
         candidates,
         devices,
-        follows_gpus: wanted.needs_devices(),
-        origin: wanted.origin(),
+        are_named: is_named,
+        facts_hold,
+        follows_gpus,
+        depends_on_machine,
     })
 }

@@ -5,7 +5,7 @@ use super::{
     wanted::Wanted,
 };
 use crate::{
-    Code, Device, Error, Source, Target, Warning,
+    Code, Device, Error, Source, Target, Variant, Warning,
     base::{error::Result, text::join},
     gpus::{
         Query, catalog,
@@ -107,7 +107,21 @@ fn is_exactly_targeted(device: &Device, targets: &[Target]) -> bool {
     targets.iter().any(|target| target.arch.selects(own))
 }
 
-/// The GPUs whose facts the build may rely on: all that can run it. Containers set lists of
+/// Whether no target is there for the sake of other GPUs than `devices`. Plain PTX and a family's
+/// code always are.
+pub(crate) fn are_all_for(targets: &[Target], devices: &[Device]) -> bool {
+    targets.iter().all(|target| {
+        let is_for_one_capability = match target.arch.variant() {
+            Variant::Plain => !target.ptx,
+            Variant::Specific => true,
+            Variant::Family => false,
+        };
+        is_for_one_capability
+            && devices.iter().any(|device| is_exactly_targeted(device, &[*target]))
+    })
+}
+
+/// The GPUs that the targets are meant for: all that can run them. Containers set lists of
 /// targets for many GPUs, so the local ones count only if a target is for one of them exactly.
 pub(super) fn covered(
     system: &System,

@@ -2,7 +2,7 @@
 
 use super::torch;
 use crate::{
-    Config, Target, Tuned,
+    Code, Config, Error, Target, Tuned,
     base::{
         error::Result,
         text::{join, quote_for_sh},
@@ -223,7 +223,17 @@ impl Config {
     }
 
     /// Writes the file, unless it already says the same, so that what depends on it is not rebuilt.
+    ///
+    /// # Errors
+    ///
+    /// `bad-param` if `path` is the snapshot, the tuned file or another input; `write-failed`.
     pub fn write(&self, format: Format, path: impl AsRef<Path>) -> Result<()> {
-        files::write_if_changed(path.as_ref(), &self.render(format))
+        let path = path.as_ref();
+        if let Some(input) = self.inputs.iter().find(|input| files::is_same(input, path)) {
+            let message =
+                format!("the output would replace {}, which is an input", input.display());
+            return Err(Error::new(Code::BadParam, message).with_fix("name another output file"));
+        }
+        files::write_if_changed(path, &self.render(format))
     }
 }

@@ -2,7 +2,11 @@
 
 use crate::{
     Arch, Code, Config, Error, Param, ParamType, Warning,
-    base::{error::Result, json::from_object, json::to_object, text},
+    base::{
+        error::Result,
+        json::{self, from_object, to_object},
+        text,
+    },
     host::files,
     probe::{
         digest,
@@ -11,7 +15,10 @@ use crate::{
     },
 };
 use serde_json::{Map, Value};
-use std::path::{Path, PathBuf};
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+};
 
 pub(crate) const FORMAT: u64 = 1;
 const SIZE_LIMIT: u64 = 16 << 20;
@@ -27,13 +34,9 @@ pub struct Tuned {
     /// That GPU's arch.
     pub arch: Arch,
     pub(crate) point: Point,
-    /// The source that was tuned, if it was a file.
-    pub(crate) source: Option<PathBuf>,
-    /// Where its headers are, beside its own directory.
-    pub(crate) include_dirs: Vec<PathBuf>,
 }
 
-to_object!(Tuned { params, gpu, arch } skip { point, source, include_dirs });
+to_object!(Tuned { params, gpu, arch } skip { point });
 
 pub(crate) struct Entry {
     gpu: Option<String>,
@@ -41,14 +44,27 @@ pub(crate) struct Entry {
     arch: Arch,
     params: Map<String, Value>,
     type_params: Option<Vec<String>>,
-    pub source: Option<String>,
+    source: Option<String>,
     include_dirs: Option<Vec<String>>,
     source_digest: Option<String>,
+    code_digest: Option<String>,
+    headers: Option<BTreeMap<String, String>>,
 }
 
 from_object!(
     Entry,
-    or_none { gpu, sm_count, arch, params, type_params, source, include_dirs, source_digest }
+    or_none {
+        gpu,
+        sm_count,
+        arch,
+        params,
+        type_params,
+        source,
+        include_dirs,
+        source_digest,
+        code_digest,
+        headers
+    }
 );
 
 pub(crate) struct TunedFile {
@@ -62,12 +78,20 @@ fn bad(path: &Path, cause: impl std::fmt::Display) -> Error {
         .with_fix("name a file that `cuprobe run --save` wrote")
 }
 
+fn beside(tuned_file: &Path, name: &str) -> PathBuf {
+    tuned_file.with_file_name("").join(name)
+}
+
 impl TunedFile {
     pub(crate) fn read(path: &Path) -> Result<Self> {
         let bytes = files::read_up_to(path, SIZE_LIMIT).map_err(|cause| bad(path, cause))?;
         let text = encoding_rs::UTF_8.decode(&bytes).0;
-        let file: Value = serde_json::from_str(&text)
+        let mut file: Value = serde_json::from_str(&text)
             .map_err(|cause| bad(path, format!("it is no JSON: {cause}")))?;
+        json::restore_counts(&mut file, &["/tuned_format"]);
+        for entry in file.get_mut("entries").and_then(Value::as_array_mut).into_iter().flatten() {
+            json::restore_counts(entry, &["/sm_count"]);
+        }
         match (file["tuned_format"].as_u64(), file["entries"].as_array()) {
             (Some(FORMAT), Some(entries)) => Ok(Self {
                 entries: serde_json::from_value(entries.clone().into())
@@ -79,6 +103,19 @@ impl TunedFile {
             }
             _ => Err(bad(path, "it is no tuned file")),
         }
+    }
+
+    /// The sources and headers of its entries. `path` is its own.
+    pub(crate) fn sources(&self, path: &Path) -> Vec<PathBuf> {
+        let mut all = Vec::new();
+        for entry in &self.entries {
+            let Some(source) = &entry.source else { continue };
+            all.extend(digest::files_of(&beside(path, source), &entry.include_dirs(path)));
+            all.extend(entry.headers.iter().flatten().map(|(name, _)| beside(path, name)));
+        }
+        all.sort();
+        all.dedup();
+        all
     }
 }
 
@@ -101,21 +138,42 @@ impl Entry {
             let param = Param::from_json(value).ok_or_else(|| {
                 Error::new(Code::BadParam, format!("{name} is no number, bool or string"))
             })?;
-            let is_type = self.type_params.iter().flatten().any(|own| own == name);
-            point.push(Binding::new(name, is_type.then_some(ParamType::Type), &param)?);
+            let is_code = self.type_params.iter().flatten().any(|own| own == name);
+            let kind = if is_code { Some(ParamType::Code) } else { ParamType::of(value) };
+            point.push(Binding::new(name, kind, &param)?);
         }
         Ok(point)
     }
 
-    fn source_warning(&self, source: &Path, include_dirs: &[PathBuf]) -> Option<Warning> {
-        let state = match digest::of_file(source, include_dirs) {
-            Ok(digest) if Some(&digest) == self.source_digest.as_ref() => return None,
-            Ok(_) => "has changed",
-            Err(_) => "has been moved or removed",
+    fn include_dirs(&self, tuned_file: &Path) -> Vec<PathBuf> {
+        self.include_dirs.iter().flatten().map(|dir| beside(tuned_file, dir)).collect()
+    }
+
+    /// A file that is no longer as it was tuned, and what has become of it.
+    fn changed_file(&self, tuned_file: &Path) -> Option<(PathBuf, &'static str)> {
+        let (source, dirs) =
+            (beside(tuned_file, self.source.as_ref()?), self.include_dirs(tuned_file));
+        let Ok(unit) = digest::load(&source) else {
+            return Some((source, "has been moved or removed"));
         };
-        let message =
-            format!("{} {state} since it was tuned for {}", source.display(), self.label());
-        Some(Warning::new(Code::SourceChanged, message, "tune it again, with `cuprobe run --save`"))
+        // An entry of an early release has only the first digest, in which comments count.
+        let is_same = self.source_digest == Some(unit.own_digest(&dirs))
+            || self.code_digest == Some(unit.code_digest(&dirs));
+        if !is_same {
+            return Some((source, "or a header of it has changed"));
+        }
+        let mut headers =
+            self.headers.iter().flatten().map(|(name, old)| (beside(tuned_file, name), old));
+        let changed = headers.find(|(path, old)| digest::of_code_in(path).as_ref() != Some(*old));
+        changed.map(|(path, _)| (path, "has changed"))
+    }
+
+    fn check_source(&self, tuned_file: &Path) -> Result<()> {
+        let Some((file, state)) = self.changed_file(tuned_file) else { return Ok(()) };
+        let message = format!("{} {state} since it was tuned for {}", file.display(), self.label());
+        Err(Error::new(Code::SourceChanged, message).with_fix(
+            "tune it again with `cuprobe run --save`, or take the old point with --allow-stale",
+        ))
     }
 }
 
@@ -182,15 +240,17 @@ impl Config {
     /// Adds the point that a file of `cuprobe run --save` has for this build, which
     /// [`render`](Self::render) then writes as `CUPROBE_TUNED_<NAME>`.
     ///
-    /// It warns if the point is that of another GPU of the same arch, or if the source has changed.
+    /// It warns if the point is that of another GPU of the same arch.
     ///
     /// # Errors
     ///
     /// `bad-tuned` if the file cannot be read; `not-tuned` if it has no point for the arch;
-    /// `ambiguous-gpu` if the build is for several archs and names no GPU.
+    /// `ambiguous-gpu` if the build is for several archs and names no GPU; `source-changed` if the
+    /// source's code is not what was tuned, unless [`allow_stale`](crate::Cuprobe::allow_stale) is set.
     pub fn with_tuned(mut self, file: impl AsRef<Path>) -> Result<Self> {
         let path = file.as_ref();
-        let entries = TunedFile::read(path)?.entries;
+        let file = TunedFile::read(path)?;
+        let entries = &file.entries;
         let mut warnings = Vec::new();
         // On docs.rs there is no target, and any point will do.
         let entry = match entries.first() {
@@ -199,23 +259,22 @@ impl Config {
                 return Err(Error::new(Code::NotTuned, format!("{} has no point", path.display()))
                     .with_fix("add one, with `cuprobe run --save`"));
             }
-            Some(_) => pick(path, &entries, &self, &mut warnings)?,
+            Some(_) => pick(path, entries, &self, &mut warnings)?,
         };
         let point = entry.point().map_err(|error| bad(path, error.message()))?;
-        let beside = |name: &String| path.with_file_name("").join(name);
-        let source = entry.source.as_ref().map(beside);
-        let include_dirs: Vec<_> = entry.include_dirs.iter().flatten().map(beside).collect();
-        warnings
-            .extend(source.as_ref().and_then(|source| entry.source_warning(source, &include_dirs)));
+        if !self.targets.is_empty()
+            && let Err(stale) = entry.check_source(path)
+        {
+            if !self.allows_stale {
+                return Err(stale);
+            }
+            warnings.push(Warning::new(stale.code(), stale.message(), "tune it again"));
+        }
         self.warnings.extend(warnings);
-        self.tuned = Some(Tuned {
-            params: points::as_map(&point),
-            gpu: entry.gpu.clone(),
-            arch: entry.arch,
-            point,
-            source,
-            include_dirs,
-        });
+        self.inputs.push(path.to_owned());
+        self.inputs.extend(file.sources(path).into_iter().filter(|it| !digest::is_generated(it)));
+        let (params, gpu) = (points::as_map(&point), entry.gpu.clone());
+        self.tuned = Some(Tuned { params, gpu, arch: entry.arch, point });
         Ok(self)
     }
 }

@@ -85,25 +85,40 @@ impl Wanted {
         native.sort();
         native.dedup();
         match &self.list {
+            // That variable describes a GPU, where the other lists spell out targets.
+            Some((list, "CUDA_COMPUTE_CAP")) => {
+                Ok(made_specific(list.expand(offered, &native), offered))
+            }
             Some((list, _)) => Ok(list.expand(offered, &native)),
             None => Ok(native),
         }
     }
 }
 
-/// A GPU's plain target or, if the toolkit is older than the GPU, the newest PTX that it can run.
+/// `targets` with the `a` target in place of each plain one that is machine code.
+pub(super) fn made_specific(mut targets: Vec<Target>, offered: &[Arch]) -> Vec<Target> {
+    for target in targets.iter_mut().filter(|target| !target.ptx) {
+        target.arch = target.arch.specific_among(offered);
+    }
+    targets.sort();
+    targets.dedup();
+    targets
+}
+
+/// A GPU's own target or, if the toolkit is older than the GPU, the newest PTX that it can run.
+/// From sm_90 on that is the `a` target, without which many kernels are empty stubs.
 fn for_device(system: &System, offered: &[Arch], device: &Device) -> Result<Target> {
     let own = device.arch.ok_or_else(|| {
         Error::new(Code::ValueUnknown, format!("the architecture of {} is unknown", device.label()))
             .with_fix("name the targets with --arch or CUPROBE_ARCH")
     })?;
     if offered.contains(&own) || own.renamed().is_some_and(|name| offered.contains(&name)) {
-        return Ok(Target::machine_code(own));
+        return Ok(Target::machine_code(own.specific_among(offered)));
     }
     let plain = offered.iter().filter(|arch| arch.variant() == Variant::Plain);
     let mut as_ptx = plain.map(|&arch| Target { arch, ptx: true });
     let Some(ptx) = as_ptx.rfind(|ptx| ptx.runs_on(own.capability())) else {
-        return Ok(Target::machine_code(own));
+        return Ok(Target::machine_code(own.specific_among(offered)));
     };
     let message = format!(
         "the toolkit is older than {}, which gets {ptx} to compile at start-up",

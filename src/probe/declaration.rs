@@ -84,7 +84,7 @@ impl Declaration {
                 _ => {
                     let message =
                         format!("{file}:{number}: this declaration is malformed or repeated");
-                    let fix = "write `// cuprobe-param BLOCK: int = 256`, with int, float, bool, string or type";
+                    let fix = "write `// cuprobe-param BLOCK: int = 256`, with int, float, bool, string, type or code";
                     return Err(Error::new(Code::BadParam, message)
                         .with_evidence(text::excerpt(line))
                         .with_fix(fix));

@@ -22,11 +22,7 @@ fn included_names(text: &str) -> impl Iterator<Item = &str> {
 }
 
 fn mentions_cuda(text: &str) -> bool {
-    let is_call = |word: &str| {
-        let rest = word.strip_prefix("cuda").or(word.strip_prefix("cu"));
-        word == "thrust"
-            || rest.is_some_and(|rest| rest.starts_with(|c: char| c.is_ascii_uppercase()))
-    };
+    let is_call = |word: &str| word == "thrust" || super::mentions::is_cuda_name(word);
     text.contains("<<<") || text::words(text).any(is_call)
 }
 

@@ -34,10 +34,14 @@ fn as_argument(binding: &Binding) -> Result<String> {
     if ParamType::Type.read(name).is_some() {
         return Ok(name.to_owned());
     }
+    if binding.kind == ParamType::Code && !name.is_empty() {
+        // A `>` in it must not close the list of arguments.
+        return Ok(format!("({name})"));
+    }
     let message =
         format!("{} is {:?}, which is no template argument", binding.name, text::excerpt(name));
     Err(Error::new(Code::BadParam, message)
-        .with_fix("give a number with no suffix, true or false, or the name of a type"))
+        .with_fix("give a number, true or false, or the name of a type"))
 }
 
 impl Instances {

@@ -1,6 +1,7 @@
 //! What is to be compiled, built in or a user's: its source, parameters and points.
 
 mod built_in;
+mod code_value;
 #[cfg(feature = "full")]
 pub(crate) mod compile_commands;
 pub(crate) mod declaration;
@@ -9,11 +10,13 @@ pub(crate) mod expression;
 pub(crate) mod flags;
 mod headers;
 pub(crate) mod instances;
+pub(crate) mod mentions;
 pub(crate) mod param;
 pub(crate) mod points;
 pub(crate) mod side_by_side;
 pub(crate) mod template;
 mod tested_macros;
+pub(crate) mod tokens;
 mod unit;
 
 pub use built_in::BuiltIn;
@@ -52,6 +55,8 @@ enum Origin {
 pub struct Probe {
     origin: Origin,
     params: Vec<(String, Vec<Param>)>,
+    /// Those of the parameters that were set, and not swept.
+    set_names: Vec<String>,
     flags: Vec<OsString>,
     has_macros: bool,
     /// Where the compiler runs, if not in the caller's directory.
@@ -69,7 +74,14 @@ impl Probe {
     pub const STARTER: &str = include_str!("../../probes/starter.cu");
 
     fn new(origin: Origin) -> Self {
-        Self { origin, params: Vec::new(), flags: Vec::new(), has_macros: true, working_dir: None }
+        Self {
+            origin,
+            params: Vec::new(),
+            set_names: Vec::new(),
+            flags: Vec::new(),
+            has_macros: true,
+            working_dir: None,
+        }
     }
 
     /// For a file that somebody else's build compiles, which defines none of our macros.
@@ -100,6 +112,10 @@ impl Probe {
 
     pub(crate) fn params(&self) -> &[(String, Vec<Param>)] {
         &self.params
+    }
+
+    pub(crate) fn set_names(&self) -> &[String] {
+        &self.set_names
     }
 
     /// The same parameters and flags for this file, whatever its name.
@@ -159,8 +175,10 @@ impl Probe {
         Self { origin: Self::named(name).origin, ..self }
     }
 
-    /// Defines the macro `name`.
-    pub fn set(self, name: impl Into<String>, value: impl Into<Param>) -> Self {
+    /// Defines the macro `name`. Unless the source declares it, text means what it would to `-D`.
+    pub fn set(mut self, name: impl Into<String>, value: impl Into<Param>) -> Self {
+        let name = name.into();
+        self.set_names.push(name.clone());
         self.sweep(name, [value])
     }
 

@@ -88,6 +88,11 @@ impl Points {
         self.0.iter().map(|axis| axis[0].name.as_str())
     }
 
+    /// The parameters that have several values.
+    pub(crate) fn swept_names(&self) -> impl Iterator<Item = &str> {
+        self.0.iter().filter(|axis| axis.len() > 1).map(|axis| axis[0].name.as_str())
+    }
+
     pub(crate) fn has(&self, name: &str) -> bool {
         self.names().any(|own| own == name)
     }
@@ -128,13 +133,13 @@ pub(crate) fn too_many(most: usize) -> Error {
 
 /// The usual ways in which these macros break a compile whose first error is `error`.
 pub(crate) fn suspicion(macros: &Point, error: &str, is_in_a_header: bool) -> Option<String> {
-    let is_numeric_text = |one: &&Binding| {
-        let starts_so =
-            |text: &str| text.starts_with(|c: char| c.is_ascii_digit() || "(-.".contains(c));
-        one.kind == ParamType::String && one.value.as_str().is_some_and(starts_so)
+    let is_unknown_name = |one: &&Binding| {
+        let first_word = one.value.as_str().and_then(|code| text::words(code).next());
+        one.kind == ParamType::Code
+            && first_word.is_some_and(|word| error.contains(&format!("\"{word}\"")))
     };
-    if let Some(Binding { name, value, .. }) = macros.iter().find(is_numeric_text) {
-        return Some(format!("{name} is the string {value}; write a number with no suffix"));
+    if let Some(Binding { name, value, .. }) = macros.iter().find(is_unknown_name) {
+        return Some(format!("{name} is code; for a string, write {name}='{value}'"));
     }
     let names = text::join(macros.iter().map(|one| &one.name), ", ");
     let is_a_clash = !names.is_empty() && (is_in_a_header || error.contains("identifier"));

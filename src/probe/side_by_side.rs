@@ -42,6 +42,8 @@ impl Unit {
             |words: Vec<&str>| words.first() == Some(&"pragma") && words.get(1) != Some(&"unroll");
         !text::words(&self.text).any(|word| TELLING_WORDS.contains(&word))
             && !directives(&self.text).any(lasts)
+            // Only a point's own compile shows whether it loses its value.
+            && !self.undefines_a_param()
     }
 
     /// The file. `c_names` are the `extern "C"` kernels, which a namespace does not keep apart.

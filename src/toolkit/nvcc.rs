@@ -152,6 +152,13 @@ impl Nvcc {
         bin.parent().map_or_else(|| bin.clone(), Path::to_owned)
     }
 
+    /// Whether a file is a part of this toolkit, which may be made of links.
+    pub(crate) fn has_file(&self, path: &Path) -> bool {
+        let root = self.root();
+        let dir = files::real(path.parent().unwrap_or(path));
+        [dir, files::real(path)].iter().any(|place| place.starts_with(&root))
+    }
+
     /// Finds a program as this nvcc would.
     pub(crate) fn locate(&self, system: &System, program: &str) -> Option<PathBuf> {
         locate(system, &self.facts, program)

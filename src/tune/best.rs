@@ -1,6 +1,6 @@
 //! Which run is the best.
 
-use crate::{Code, Error, Run, base::text};
+use crate::{Code, Error, Run, base::text, binary::name};
 use serde_json::Value;
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -22,6 +22,10 @@ impl Objective {
         Self { name: name.to_owned(), is_min: false }
     }
 
+    pub(crate) fn goal(&self) -> &'static str {
+        if self.is_min { "min" } else { "max" }
+    }
+
     /// Lower is better. A run that failed has no score, whatever it reported.
     pub(crate) fn score(&self, run: &Run) -> Option<f64> {
         if run.error.is_some() {
@@ -38,6 +42,8 @@ pub(crate) struct Best {
     pub position: usize,
     /// As the probe reported it.
     pub value: Value,
+    /// For a variant, its kernel's bare name.
+    pub kernel: Option<String>,
 }
 
 impl Best {
@@ -63,7 +69,9 @@ impl Ranking {
         let room = MOST_NAMES - self.reported_names.len();
         self.reported_names.extend(run.values.keys().take(room).cloned());
         let Some(score) = self.objective.score(run) else { return };
-        let new = Best { score, position, value: run.values[&self.objective.name].clone() };
+        let symbol = run.kernel.as_ref().and_then(|figures| figures.get("symbol")?.as_str());
+        let kernel = symbol.map(|symbol| name::bare(symbol).to_owned());
+        let new = Best { score, position, value: run.values[&self.objective.name].clone(), kernel };
         if self.bests.get(&slot).is_none_or(|old| new.beats(old)) {
             self.bests.insert(slot, new);
         }

@@ -3,16 +3,25 @@
 use crate::{
     Code, Error, Warning,
     base::error::Result,
-    host::env::Env,
+    compile::tracker::InputTracker,
+    host::{env::Env, files},
     probe::{Unit, digest},
 };
-use std::path::{Path, PathBuf};
+use std::{
+    collections::BTreeSet,
+    path::{Path, PathBuf},
+};
 
 /// The sources as they were when the sweep began.
-pub(super) struct SourceFingerprint<'a> {
+pub(crate) struct SourceFingerprint<'a> {
     units: Vec<&'a Unit>,
     env: &'a Env,
+    /// Of the text alone, which takes no account of macros and conditions.
     pub digest: String,
+    /// The headers in that digest.
+    headers: BTreeSet<PathBuf>,
+    /// What the compiles really read.
+    pub tracker: InputTracker,
     /// Each source that is a file, with its own digest.
     files: Vec<(PathBuf, String)>,
 }
@@ -23,17 +32,30 @@ impl<'a> SourceFingerprint<'a> {
         let on_disk =
             units.iter().filter(|unit| unit.dir.is_some() && Path::new(&unit.name).is_file());
         let files = on_disk.map(|unit| (PathBuf::from(&unit.name), unit.own_digest(&[]))).collect();
-        Self { digest: digest::with_flags(&units, env), units, env, files }
+        let (digest, headers) = digest::with_flags(&units, env);
+        Self { digest, headers, tracker: InputTracker::default(), units, env, files }
     }
 
     /// The sources themselves were read once, but each compile reads their headers anew.
     pub(super) fn check_headers(&self) -> Result<()> {
-        if digest::with_flags(&self.units, self.env) == self.digest {
-            return Ok(());
-        }
-        let message = "a header, or a file that the flags name, was changed during the sweep";
+        let changed = match self.tracker.changed_file() {
+            Some(path) => path.display().to_string(),
+            None if digest::with_flags(&self.units, self.env).0 == self.digest => return Ok(()),
+            None => "a header, or a file that the flags name,".to_owned(),
+        };
+        let message = format!("{changed} was changed during the sweep");
         Err(Error::new(Code::SourceChanged, message)
             .with_fix("the finished runs are of the old text; run the sweep again"))
+    }
+
+    /// Whether [`digest`](Self::digest) would have changed with this header.
+    pub(super) fn covers(&self, header: &Path) -> bool {
+        self.headers.contains(&files::real(header))
+    }
+
+    /// Whether `test` holds for one of the sources, their headers or their flags.
+    pub(super) fn has_text(&self, test: &dyn Fn(&str) -> bool) -> bool {
+        self.units.iter().any(|unit| unit.has_text(test))
     }
 
     pub(super) fn warnings(&self) -> impl Iterator<Item = Warning> {

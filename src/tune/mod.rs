@@ -13,6 +13,8 @@ pub(crate) mod backend;
 mod best;
 pub(crate) mod commands;
 mod fingerprint;
+#[cfg(feature = "full")]
+mod lines;
 pub(crate) mod result;
 mod session;
 mod space;

@@ -13,8 +13,10 @@ fn words(text: &str) -> impl Iterator<Item = &str> {
 fn rank(name: &str) -> Option<usize> {
     let exports = LIB.split("\npub use ").skip(1).filter_map(|rest| rest.split(';').next());
     let mut exports = exports.filter(|export| words(export).any(|word| word == name));
-    let folder = if name.starts_with(char::is_uppercase) { words(exports.next()?).next()? } else { name };
-    let modules = LIB.lines().filter_map(|line| line.trim_start_matches("pub ").strip_prefix("mod "));
+    let folder =
+        if name.starts_with(char::is_uppercase) { words(exports.next()?).next()? } else { name };
+    let modules =
+        LIB.lines().filter_map(|line| line.trim_start_matches("pub ").strip_prefix("mod "));
     modules.map(|rest| rest.trim_end_matches(';')).position(|module| module == folder)
 }
 

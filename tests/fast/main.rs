@@ -14,11 +14,13 @@ mod doctor;
 mod emit;
 mod explain;
 mod faults;
+mod help;
 mod inspect;
 mod install;
 mod kernel;
 mod launcher;
 mod layout;
+mod lean_build;
 mod measure;
 mod occupancy;
 mod output_files;
@@ -29,8 +31,6 @@ mod result_cache;
 mod sm_count;
 mod snapshots;
 mod start_up;
-mod help;
-mod lean_build;
 
 /// Whether a `Machine` starts with a toolkit, and a test may install one.
 const HAS_TOOLKIT: bool = false;

@@ -10,9 +10,11 @@ const SNAPSHOT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/toolchain/jso
 #[track_caller]
 fn assert_recorded(found: &BTreeSet<String>) {
     if std::env::var_os("CUPROBE_RECORD").is_some() {
-        fs::write(SNAPSHOT, found.iter().map(|line| format!("{line}\n")).collect::<String>()).unwrap();
+        fs::write(SNAPSHOT, found.iter().map(|line| format!("{line}\n")).collect::<String>())
+            .unwrap();
     }
-    let recorded: BTreeSet<_> = fs::read_to_string(SNAPSHOT).unwrap().lines().map(Into::into).collect();
+    let recorded: BTreeSet<_> =
+        fs::read_to_string(SNAPSHOT).unwrap().lines().map(Into::into).collect();
     let (gone, new) = (&recorded - found, found - &recorded);
     assert!(recorded == *found, "gone: {gone:#?}\nnew: {new:#?}\nCUPROBE_RECORD=1 accepts these");
 }

@@ -2,9 +2,9 @@
 
 use super::Sources;
 use crate::{
-    Code, Error, Warning,
+    Code, Error,
     base::{error::Result, text::quote},
-    build::{cargo, watch},
+    build::watch,
     host::{cache::Key, env::absolute, files, scratch::shell_hazard},
 };
 use std::{
@@ -77,10 +77,8 @@ fn search(sources: &Sources<'_>, dir: &Path) -> Result<Vec<PathBuf>> {
         return Err(bad(message, "name a directory, from the package's root"));
     }
     if !watch::directory(dir, &sources.cuda.out_dir) {
-        let message =
-            format!("{} holds Cargo's output, so a new file right there goes unseen", quote(dir));
-        let fix = "keep the sources in a directory of their own";
-        cargo::warn(&[Warning::new(Code::BadParam, message, fix)]);
+        // Only a listing can show a new file right there.
+        watch::always(&sources.cuda.out_dir);
     }
     let mut found = watch::files_below(dir, &sources.cuda.out_dir);
     found.retain(|path| path.extension().is_some_and(|end| end == "cu"));

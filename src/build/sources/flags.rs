@@ -2,8 +2,9 @@
 
 use super::{Sources, files::check_path, stamp::cannot_write};
 use crate::{
-    Code, Error,
+    Code, Config, Error, Format, Target,
     base::{error::Result, text},
+    build::Cuda,
     host::{files::write_if_changed, platform},
     probe::flags,
 };
@@ -73,4 +74,15 @@ pub(super) fn for_compiling(sources: &Sources<'_>, work_dir: &Path) -> Result<Ve
         flags.extend(with_path("-I", dir)?);
     }
     Ok(flags)
+}
+
+/// For a file with `targets` of its own: a `cuprobe.h` without the facts that do not hold for them.
+pub(super) fn for_own_targets(cuda: &Cuda, targets: &[Target]) -> Result<Vec<OsString>> {
+    if !cuda.has_wrong_facts_for(targets) {
+        return Ok(Vec::new());
+    }
+    let dir = cuda.header_dir.join("cuprobe-any-gpu");
+    fs::create_dir_all(&dir).map_err(|cause| cannot_write(&dir, &cause))?;
+    Config { device: None, ..cuda.config.clone() }.write(Format::C, dir.join("cuprobe.h"))?;
+    Ok(with_path("-I", &dir)?.into())
 }

@@ -9,7 +9,7 @@ use crate::{
     base::{error::Result, text},
     build::{cargo, watch},
     compile::{Built, Compiler, Job, Outcome, Product, probe},
-    host::{cache::Key, parallel::Pool, system::System},
+    host::{cache::Key, files, parallel::Pool, system::System},
     probe::flags::{flag_files, include_dirs},
     toolkit::{nvcc::Nvcc, packages, variables},
 };
@@ -25,8 +25,10 @@ pub(super) struct Task {
     pub source: PathBuf,
     pub product: Product,
     pub targets: Vec<Target>,
-    /// Whether those are the crate's, and not the file's own.
-    pub has_crate_targets: bool,
+    /// The `a` and `f` targets that were asked for, and that plain PTX has to serve.
+    pub replaced: Vec<Arch>,
+    /// Flags that go before all others.
+    pub own_flags: Vec<OsString>,
     pub output: PathBuf,
 }
 
@@ -96,11 +98,29 @@ impl<'a> Maker<'a> {
             cargo::pass_on(&stamp.warnings);
             read.extend(stamp.files);
         }
-        watch::files(
-            read.into_iter().map(PathBuf::from).chain(flag_files(&self.flags)),
-            &self.sources.cuda.out_dir,
-        );
+        self.watch(read.into_iter().map(PathBuf::from).chain(flag_files(&self.flags)));
         Ok(())
+    }
+
+    fn watch(&self, paths: impl Iterator<Item = PathBuf>) {
+        let out_dir = &self.sources.cuda.out_dir;
+        let (mut existing, mut absent) = (Vec::new(), BTreeSet::new());
+        for path in paths {
+            // Cargo would look at each of their many thousand files in every build.
+            let is_installed =
+                || self.compiler.nvcc.has_file(&path) || files::is_of_system(&files::real(&path));
+            match path.metadata() {
+                Ok(meta) if meta.is_dir() && !is_installed() => {
+                    watch::directory(&path, out_dir);
+                }
+                Ok(_) => existing.push(path),
+                Err(_) => {
+                    absent.insert(path);
+                }
+            }
+        }
+        watch::files(existing, out_dir);
+        watch::absent(&absent, &self.work_dir, out_dir);
     }
 
     fn include_dirs(&self) -> Vec<PathBuf> {
@@ -133,18 +153,10 @@ impl<'a> Maker<'a> {
         Some(Key::new("layout").texts(names))
     }
 
-    /// The `a` target that cudaforge would have built for in this task's place.
-    fn cudaforge_s_arch(&self, task: &Task) -> Option<Arch> {
-        if self.sources.cuda.origin != "CUDA_COMPUTE_CAP" || !task.has_crate_targets {
-            return None;
-        }
-        specific::counterpart(&self.compiler, &task.targets)
-    }
-
     fn job_and_key(&self, task: &Task, layout: Option<Key>) -> (Job<'_>, Key) {
-        let job = self.job(vec![task.source.clone()], task.product, &task.targets);
-        let more = format!("{layout:?} {:?}", self.cudaforge_s_arch(task));
-        let key = self.compiler.key(&job).text(more);
+        let mut job = self.job(vec![task.source.clone()], task.product, &task.targets);
+        job.flags.splice(..0, task.own_flags.clone());
+        let key = self.compiler.key(&job).text(format!("{layout:?} {:?}", task.replaced));
         (job, key)
     }
 
@@ -154,24 +166,10 @@ impl<'a> Maker<'a> {
 
     fn make(&self, task: &Task, layout: Option<Key>) -> Result<Stamp> {
         let (job, key) = self.job_and_key(task, layout);
-        let specific = self.cudaforge_s_arch(task);
-        let name = text::quote(&task.source);
-        let mut fix = "correct the source or the flags".to_owned();
-        if let Some(arch) = specific {
-            fix += &format!("; if it needs {arch}, set CUDA_COMPUTE_CAP={}", arch.number());
-        }
         let (outcome, reads) = self.compiler.compile_in_place(&job)?;
-        let Built { bytes, diagnostics: mut warnings, .. } = built(outcome, &name, &fix)?;
-        if let Some(arch) = specific
-            && specific::differs(&self.compiler, &job, &reads.files, arch)?
-        {
-            warnings += &format!(
-                "\n[{}] {name} has code that only {arch} gets, and CUDA_COMPUTE_CAP leaves it out \
-                (fix: set CUDA_COMPUTE_CAP={})",
-                Code::ArchSpecificCode,
-                arch.number()
-            );
-        }
+        let Built { bytes, diagnostics: warnings, .. } =
+            built(outcome, &text::quote(&task.source), "correct the source or the flags")?;
+        specific::check(&self.compiler, &job, &reads.files, &task.replaced)?;
         let stamp = Stamp { files: reads.files, warnings };
         stamp.save(&task.output, &bytes, key, reads.identity)?;
         Ok(stamp)

@@ -44,6 +44,7 @@ use std::{
 /// [`library`](Self::library), [`modules`](Self::modules) and [`ptx`](Self::ptx) give `bad-param`
 /// for a missing file, a directory with no sources, or a name or flag that cannot be used;
 /// `bad-arch` or `arch-unsupported` for a file's targets; `compile-failed`, with nvcc's messages;
+/// `arch-specific-code` if PTX for the lowest target would lack a file's code for an `a` target;
 /// `write-failed`; or a [toolkit](crate#errors) code.
 #[derive(Clone, Debug)]
 #[must_use]
@@ -129,7 +130,8 @@ impl Sources<'_> {
     }
 
     /// Builds the files that match a [pattern](Self::exclude) for this [list](ArchList) of targets,
-    /// in place of the crate's. The last match counts. The crate's `cfg`s and constants stay.
+    /// in place of the crate's. The last match counts. The crate's `cfg`s and constants stay, but
+    /// such a file gets the local GPU's facts only if all its targets are for that GPU.
     pub fn targets_for(mut self, pattern: &str, targets: &str) -> Self {
         self.other_targets.push((pattern.into(), targets.into()));
         self
@@ -193,20 +195,25 @@ impl Sources<'_> {
         file: impl AsRef<Path>,
         options: &KernelOptions,
     ) -> Result<Vec<Kernel>> {
-        let (file, mut cuda) = (file.as_ref(), self.cuda.clone());
+        let (file, mut cuda, mut own_flags) = (file.as_ref(), self.cuda.clone(), Vec::new());
         if let Ok(nvcc) = &self.cuda.nvcc
             && let Some(targets) = self.own_targets(nvcc, &files::in_package(file))?
         {
+            own_flags = flags::for_own_targets(self.cuda, &targets)?;
+            if self.cuda.has_wrong_facts_for(&targets) {
+                cuda.config.device = None;
+            }
             let gpu_of = |arch: Arch| {
                 let same =
                     self.cuda.archs.iter().find(|(own, _)| own.capability() == arch.capability());
-                same.and_then(|(_, gpu)| gpu.clone())
+                same.and_then(|(_, gpu)| gpu.clone()).filter(|_| cuda.config.device.is_some())
             };
             cuda.archs = targets.iter().map(|target| (target.arch, gpu_of(target.arch))).collect();
             cuda.archs.dedup_by_key(|(arch, _)| *arch);
         }
         let dir = self.work_dir("launch", &files::output_name(file, "d"));
-        cuda.write_launch_with(&|_| flags::for_compiling(self, &dir), file, options)
+        let flags = |_: &Nvcc| Ok([own_flags.clone(), flags::for_compiling(self, &dir)?].concat());
+        cuda.write_launch_with(&flags, file, options)
     }
 
     fn embed(&self, name: &str, product: Product) -> Result<()> {
@@ -272,15 +279,25 @@ impl Sources<'_> {
         let mut tasks = Vec::new();
         for source in sources {
             let own = self.own_targets(nvcc, source)?;
-            let mut targets = own.as_ref().unwrap_or(&self.cuda.config.targets).clone();
-            if product == Product::Ptx {
-                targets = Vec::from_iter(lowest_ptx(&targets));
+            let own_flags = match &own {
+                Some(targets) => flags::for_own_targets(self.cuda, targets)?,
+                None => Vec::new(),
+            };
+            let mut targets = own.unwrap_or_else(|| self.cuda.config.targets.clone());
+            let mut replaced = Vec::new();
+            if product == Product::Ptx
+                && let Some(ptx) = lowest_ptx(&targets)
+            {
+                replaced.extend(targets.iter().map(|target| target.arch));
+                replaced.retain(|arch| arch.variant() != Variant::Plain && *arch != ptx.arch);
+                targets = vec![ptx];
             }
             tasks.push(Task {
                 source: source.clone(),
                 product,
                 targets,
-                has_crate_targets: own.is_none(),
+                replaced,
+                own_flags,
                 output: dir.join(files::output_name(source, extension)),
             });
         }

@@ -1,49 +1,52 @@
-//! Finds the code that `CUDA_COMPUTE_CAP=90` drops here, and keeps under cudaforge's sm_90a.
+//! Refuses PTX that would silently lack the code that a source has for an `a` or `f` target.
 
 use crate::{
-    Arch, Target,
-    base::error::Result,
+    Arch, Code, Error, Target, Variant,
+    base::{error::Result, text},
     binary::ptx,
-    compile::{Compiler, Job, Outcome, Product},
+    compile::{Compiler, Job, Outcome, Product, specific},
     host::files,
 };
 use std::path::Path;
 
-/// Parts of the macros by which a source asks for an `a` or `f` target.
-const MARKS: [&str; 4] = ["ARCH_FEAT_", "HAS_FEATURE", "ARCH_SPECIFIC", "FAMILY_SPECIFIC"];
-
-/// The `a` target that the toolkit has for the one plain arch of `targets`.
-pub(super) fn counterpart(compiler: &Compiler<'_>, targets: &[Target]) -> Option<Arch> {
-    let [Target { arch, .. }] = targets else { return None };
-    let specific = arch.specific();
-    (specific != *arch && compiler.nvcc.facts.targets.contains(&specific)).then_some(specific)
+/// Whether a file of the user's asks for such a target. The toolkit's own headers always do.
+fn asks_for_suffix(compiler: &Compiler<'_>, path: &Path) -> bool {
+    let is_installed = compiler.nvcc.has_file(path) || files::is_of_system(&files::real(path));
+    !is_installed
+        && files::head(path, u64::MAX).is_some_and(|text| specific::is_mentioned_in(&text))
 }
 
-/// Whether `job`, which `read` those files, would get other code for `specific`.
-pub(super) fn differs(
+fn digest(compiler: &Compiler<'_>, job: &Job<'_>, arch: Arch) -> Result<Option<u64>> {
+    let plain = Job::in_place(job.paths.clone(), Product::Ptx, &[Target { arch, ptx: true }]);
+    let job = Job { flags: job.flags.clone(), out_dir: job.out_dir, ..plain };
+    match compiler.compile_in_place(&job)?.0 {
+        Outcome::Built(built) => Ok(Some(ptx::digest(&String::from_utf8_lossy(&built.bytes)))),
+        Outcome::Rejected(_) => Ok(None),
+        Outcome::Unfinished(error) => Err(error),
+    }
+}
+
+/// Fails if the PTX of `job`, which `read` those files, lacks code that one of `replaced` gets.
+pub(super) fn check(
     compiler: &Compiler<'_>,
     job: &Job<'_>,
     read: &[String],
-    specific: Arch,
-) -> Result<bool> {
-    // The toolkit's own headers always test the macros, and the tools are no text.
-    let (toolkit, system) = (compiler.nvcc.root(), Path::new("/usr/bin"));
-    let asks = |name: &String| {
-        let path = files::real(name.as_ref());
-        let is_foreign = path.starts_with(&toolkit) || path.starts_with(system);
-        let text = if is_foreign { None } else { files::head(&path, u64::MAX) };
-        text.is_some_and(|text| MARKS.iter().any(|mark| text.contains(mark)))
-    };
-    if !read.iter().any(asks) {
-        return Ok(false);
+    replaced: &[Arch],
+) -> Result<()> {
+    if replaced.is_empty() || !read.iter().any(|path| asks_for_suffix(compiler, path.as_ref())) {
+        return Ok(());
     }
-    let digest = |arch| -> Result<Option<u64>> {
-        let plain = Job::in_place(job.paths.clone(), Product::Ptx, &[Target { arch, ptx: true }]);
-        let job = Job { flags: job.flags.clone(), out_dir: job.out_dir, ..plain };
-        Ok(match compiler.compile_in_place(&job)?.0 {
-            Outcome::Built(built) => Some(ptx::digest(&String::from_utf8_lossy(&built.bytes))),
-            Outcome::Rejected(_) | Outcome::Unfinished(_) => None,
-        })
-    };
-    Ok(digest(job.targets[0].arch)? != digest(specific)?)
+    let ptx = job.targets[0];
+    for &arch in replaced {
+        // Only the suffix is in question, since the lowest target was asked for.
+        let is_plain = ptx.arch.variant() == Variant::Plain;
+        let without_suffix = if is_plain { arch.capability().into() } else { ptx.arch };
+        if digest(compiler, job, without_suffix)? != digest(compiler, job, arch)? {
+            let name = text::quote(&job.paths[0]);
+            let message = format!("{name} has code that only {arch} gets, and {ptx} leaves it out");
+            let fix = "call modules(), which keeps every target, or name this file's one target with targets_for()";
+            return Err(Error::new(Code::ArchSpecificCode, message).with_fix(fix));
+        }
+    }
+    Ok(())
 }

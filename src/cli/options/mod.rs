@@ -82,6 +82,7 @@ pub const ALL: &[SharedOption] = &[
     COMPILE_ONLY,
     STRICT,
     SPECIFIC,
+    ALLOW_STALE,
     JOBS,
     NVCC,
     CCBIN,
@@ -148,7 +149,11 @@ pub(super) const STRICT: SharedOption =
     SharedOption::flag("strict", Cuprobe::strict).help("Make warnings fail");
 
 pub(super) const SPECIFIC: SharedOption = SharedOption::flag("specific", Cuprobe::specific)
-    .help("Take the `a` target, such as sm_90a, in place of a plain one that has it");
+    .help("Take the `a` target, such as sm_90a, even where a plain one is spelt out");
+
+pub(super) const ALLOW_STALE: SharedOption =
+    SharedOption::flag("allow-stale", Cuprobe::allow_stale)
+        .help("Take a point that was tuned for another text of the source");
 
 const JOBS: SharedOption =
     SharedOption { short: Some('j'), ..SharedOption::new("jobs", "N", Count(Cuprobe::jobs)) }

@@ -136,6 +136,15 @@ pub(crate) fn find(wanted: &str) -> Result<Vec<&'static Gpu>> {
     Ok(found)
 }
 
+/// Whether the catalog knows both names, and for different cards. One card can have several names.
+pub(crate) fn are_different_models(first: &str, second: &str) -> bool {
+    if first == second {
+        return false;
+    }
+    let [first, second] = [first, second].map(|wanted| name::fitting(wanted, &GPUS));
+    !first.is_empty() && !second.is_empty() && !first.iter().any(|gpu| second.contains(gpu))
+}
+
 /// The rows of an arch, if one is given, in whose names or family `part` occurs.
 pub(crate) fn filter(part: &str, arch: Option<Arch>) -> Vec<&'static Gpu> {
     let of_arch = |gpu: &&Gpu| arch.is_none_or(|arch| arch.selects(gpu.compute_capability));

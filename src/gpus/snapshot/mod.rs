@@ -73,7 +73,7 @@ crate::base::json::from_object!(SnapshotToolkit, or_default { nvcc, version, tar
 
 impl Snapshot {
     pub(crate) fn new(inventory: Inventory, toolkit: Option<Toolkit>) -> Self {
-        let Inventory { devices, hidden, versions, hostname, warnings } = inventory;
+        let Inventory { devices, hidden, versions, hostname, warnings, .. } = inventory;
         let toolkit = toolkit.map(|Toolkit { nvcc, version, targets, .. }| SnapshotToolkit {
             nvcc: Some(nvcc.display().to_string()),
             version,
@@ -124,6 +124,6 @@ impl Snapshot {
             device.source = Source::Snapshot;
             device.sources.clear();
         }
-        Inventory { devices, hidden, versions, hostname, warnings: Vec::new() }
+        Inventory { devices, hidden, versions, hostname, ..Inventory::default() }
     }
 }

@@ -7,6 +7,7 @@ mod write;
 
 pub(crate) use write::*;
 
+use super::env::absolute;
 use std::{
     fs::{self, File, Metadata},
     io::Read,
@@ -45,6 +46,28 @@ pub(crate) fn real(path: &Path) -> PathBuf {
     os::canonicalize(path).unwrap_or_else(|_| path.to_owned())
 }
 
+/// Whether two paths lead to one file, which need not exist yet.
+pub(crate) fn is_same(first: &Path, second: &Path) -> bool {
+    let resolved = |path: &Path| {
+        let path = real(&absolute(path));
+        real(path.parent().unwrap_or(&path)).join(name(&path))
+    };
+    let (first, second) = (resolved(first), resolved(second));
+    // A hard link has another path.
+    let is_linked = || match (first.metadata(), second.metadata()) {
+        (Ok(first), Ok(second)) => os::is_one_file(&first, &second),
+        _ => false,
+    };
+    !is_virtual(&first) && (first == second || is_linked())
+}
+
+/// Keeps other processes from changing a file in turn with this one, until the result is dropped.
+/// The file itself may be replaced, so its directory is locked. Not every system can do that.
+pub(crate) fn lock_beside(path: &Path) -> Option<File> {
+    let dir = File::open(real(&absolute(path)).parent()?).ok()?;
+    dir.lock().ok().map(|()| dir)
+}
+
 pub(crate) fn read_up_to(path: &Path, most: u64) -> std::io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
     File::open(path)?.take(most).read_to_end(&mut bytes)?;
@@ -74,6 +97,13 @@ pub(crate) fn flaw(path: &Path) -> Option<&'static str> {
 
 pub(crate) fn age(meta: &Metadata) -> Duration {
     meta.modified().ok().and_then(|time| time.elapsed().ok()).unwrap_or_default()
+}
+
+/// Whether it is among the headers, libraries and programs that the distribution installs.
+pub(crate) fn is_of_system(path: &Path) -> bool {
+    const DIRS: [&str; 7] =
+        ["/usr/include", "/usr/lib", "/usr/lib64", "/usr/libexec", "/usr/bin", "/lib", "/lib64"];
+    DIRS.iter().any(|dir| path.starts_with(dir))
 }
 
 /// Whether the path is one of the kernel's views, and not a file that somebody keeps.

@@ -96,3 +96,7 @@ pub(super) fn preallocate(_: &File, _: u64) -> io::Result<bool> {
 pub(super) fn canonicalize(path: &Path) -> io::Result<std::path::PathBuf> {
     path.canonicalize()
 }
+
+pub(super) fn is_one_file(first: &std::fs::Metadata, second: &std::fs::Metadata) -> bool {
+    (first.dev(), first.ino()) == (second.dev(), second.ino())
+}

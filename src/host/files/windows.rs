@@ -31,3 +31,8 @@ pub(super) fn canonicalize(path: &Path) -> io::Result<PathBuf> {
     }
     Ok(real)
 }
+
+/// The standard library has no stable way to tell.
+pub(super) fn is_one_file(_: &std::fs::Metadata, _: &std::fs::Metadata) -> bool {
+    false
+}

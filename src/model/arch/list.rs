@@ -162,6 +162,9 @@ impl ArchList {
                     targets.push(Target::machine_code(arch));
                 }
                 if entry.ptx {
+                    // A GPU's `a` target has no PTX that a later GPU could run.
+                    let is_native = entry.archs == ArchSet::Native;
+                    let arch = if is_native { arch.capability().into() } else { arch };
                     targets.push(Target { arch, ptx: true });
                 }
             }

@@ -146,6 +146,14 @@ impl Arch {
         if exists { Self { variant: Variant::Specific, ..self } } else { self }
     }
 
+    /// The same, unless a toolkit whose targets are `offered` is too old to have that one.
+    pub(crate) fn specific_among(self, offered: &[Self]) -> Self {
+        let has = |arch: Self| {
+            offered.contains(&arch) || arch.renamed().is_some_and(|name| offered.contains(&name))
+        };
+        if has(self) && !has(self.specific()) { self } else { self.specific() }
+    }
+
     /// `90a`: the part that follows `sm_` and `compute_`.
     pub(crate) fn number(self) -> String {
         let Capability { major, minor } = self.capability;

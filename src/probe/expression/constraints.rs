@@ -15,6 +15,10 @@ impl Constraints {
         self.0.iter().try_for_each(|constraint| constraint.check_names(known))
     }
 
+    pub(crate) fn names(&self) -> impl Iterator<Item = &str> {
+        self.0.iter().flat_map(Expression::names)
+    }
+
     /// How many points a probe may have before any is left out.
     pub(crate) fn most_points(&self) -> usize {
         if self.0.is_empty() { points::LIMIT } else { points::UNCHOSEN_LIMIT }

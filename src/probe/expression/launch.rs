@@ -56,6 +56,10 @@ impl BlockExpression {
         self.0.iter().try_for_each(|dimension| dimension.check_names(known))
     }
 
+    pub(crate) fn names(&self) -> impl Iterator<Item = &str> {
+        self.0.iter().flat_map(Expression::names)
+    }
+
     pub(crate) fn threads(&self, lookup: Lookup<'_>) -> Result<u32> {
         let sizes: Vec<_> =
             self.0.iter().map(|size| size.known_count(lookup)).collect::<Result<_>>()?;

@@ -5,15 +5,17 @@ use super::{Fault, evaluate::Scalar, tokens::Token};
 const MOST_LEVELS: u32 = 64;
 const FUNCTIONS: [&str; 3] = ["min", "max", "ceil_div"];
 
+/// C reads `2 <= A <= 3` as `(2 <= A) <= 3`, which nobody means, so these cannot follow each other.
+const COMPARISONS: &[&str] = &["==", "!=", "<", "<=", ">", ">="];
+
 /// From the loosest to the tightest.
-const BINARY: [&[&str]; 10] = [
+const BINARY: [&[&str]; 9] = [
     &["||"],
     &["&&"],
     &["|"],
     &["^"],
     &["&"],
-    &["==", "!="],
-    &["<", "<=", ">", ">="],
+    COMPARISONS,
     &["<<", ">>"],
     &["+", "-"],
     &["*", "/", "%"],
@@ -113,6 +115,11 @@ impl Parser {
         let first = self.binary(precedence + 1)?;
         let mut steps = Vec::new();
         while let Some(operator) = self.take(signs) {
+            if *signs == COMPARISONS && !steps.is_empty() {
+                let message =
+                    "comparisons cannot be chained; write `a < b && b < c`, or add parentheses";
+                return Err(Fault::new(operator.at, message));
+            }
             steps.push((operator, self.binary(precedence + 1)?));
         }
         Ok(if steps.is_empty() { first } else { Node::Chain(Box::new(first), steps) })

@@ -128,7 +128,7 @@ fn link(
             .adding_flag(&diagnoser.setup.system.env, &format!("-L{}", flags::word(&dir)))
             .to_string();
         return (
-            Check::fail("link", &error).softened().proven(fix, "with that -L, it links"),
+            Check::fail("link", &error).worked_around().proven(fix, "with that -L, it links"),
             Some(program),
         );
     }

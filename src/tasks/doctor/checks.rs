@@ -64,7 +64,7 @@ impl Checks {
 
     /// Records a check, and says whether those that need it may go ahead.
     pub(crate) fn add(&mut self, check: Check) -> bool {
-        let may_go_on = check.status != Status::Fail;
+        let may_go_on = !check.blocks_others();
         self.made.push(check);
         let done = self.ids.iter().filter(|id| self.get(id).is_some()).count();
         self.reporter.tell(Event::Step { verb: "checked", done, total: self.ids.len() });
@@ -78,22 +78,22 @@ impl Checks {
     }
 
     pub(super) fn first_failure(&self) -> Option<&Check> {
-        self.made.iter().find(|check| check.status == Status::Fail)
+        self.made.iter().find(|check| check.blocks_others())
     }
 
     fn get(&self, id: &str) -> Option<&Check> {
         self.made.iter().find(|check| check.id == id)
     }
 
-    /// Whether the check was made, and did not fail.
+    /// Whether the check was made, and did not fail for cuprobe's own builds.
     pub(super) fn has_passed(&self, id: &str) -> bool {
-        self.get(id).is_some_and(|check| check.status != Status::Fail)
+        self.get(id).is_some_and(|check| !check.blocks_others())
     }
 
     /// The failed check that kept `id` from being made.
     fn blocker(&self, id: &str) -> Option<&Check> {
         needs(id).iter().find_map(|need| match self.get(need) {
-            Some(check) if check.status == Status::Fail => Some(check),
+            Some(check) if check.blocks_others() => Some(check),
             Some(_) => None,
             None => self.blocker(need),
         })

@@ -105,12 +105,14 @@ pub(super) struct Launches<'a> {
     pub program: &'a Program,
     pub targets: &'a [Target],
     pub ptx: Option<Target>,
+    /// Whether the user's plain build would run only as PTX.
+    pub needs_jit: bool,
 }
 
 impl Launches<'_> {
     /// Runs the program on each device, and gives the checks `kernel` and `ptx-jit`.
     fn run(&self, system: &System) -> Result<[Check; 2]> {
-        let Self { machine, program, targets, ptx } = self;
+        let Self { machine, program, targets, ptx, .. } = self;
         let ordinals =
             machine.devices.iter().filter_map(|device| Some(device.ordinal?.to_string()));
         let reply = run(system, program, &ordinals.collect::<Vec<_>>())?;
@@ -157,6 +159,7 @@ impl Launches<'_> {
         checks.add(kernel);
         // The targets themselves have just been seen to run.
         checks.add(match ptx_jit.status {
+            Status::Fail if self.needs_jit => self.with_trial(system, ptx_jit),
             Status::Fail => self.with_trial(system, ptx_jit).softened(),
             _ => ptx_jit,
         });

@@ -2,9 +2,9 @@
 
 use super::report::Report;
 use crate::{
-    base::text::{is_word, join},
+    base::text::{join, replace_word},
     exec::machine,
-    host::{env::Env, files, platform},
+    host::{env::Env, files, platform, secrets::Secrets},
     plan::wanted,
     toolkit::{flags, host, search},
 };
@@ -18,6 +18,7 @@ pub(super) struct Context {
     /// The variables that bear on CUDA and are set.
     variables: Vec<String>,
     // The rest is to be hidden.
+    secrets: Secrets,
     home: Option<String>,
     hosts: Vec<String>,
     users: Vec<String>,
@@ -68,11 +69,13 @@ fn user_names(env: &Env, home: Option<&Path>) -> Vec<String> {
 }
 
 impl Context {
-    pub(super) fn of(env: &Env) -> Self {
+    /// `flags` are those of the user's own file.
+    pub(super) fn of(env: &Env, flags: &[String]) -> Self {
         // A home of `/` would be found in every path.
         let home = platform::home_dir(env).filter(|home| home.parent().is_some());
         Self {
             variables: set_variables(env),
+            secrets: Secrets::of(env, flags),
             hosts: host_names(env),
             users: user_names(env, home.as_deref()),
             home: home.map(|home| home.display().to_string()),
@@ -80,7 +83,7 @@ impl Context {
     }
 
     fn redact(&self, text: &str) -> String {
-        let mut text = text.to_owned();
+        let mut text = self.secrets.mask(text);
         if let Some(home) = &self.home {
             text = replace_word(&text, home, "~");
         }
@@ -92,7 +95,6 @@ impl Context {
         for prefix in ["GPU-", "MIG-"] {
             text = mask_after(&text, prefix, |c| c.is_ascii_hexdigit() || c == '-', "UUID");
         }
-        text = mask_macro_values(&text);
         for host in &self.hosts {
             text = replace_word(&text, host, "HOST");
         }
@@ -101,21 +103,6 @@ impl Context {
         }
         text
     }
-}
-
-/// Replaces `word` where it is not part of a longer one.
-fn replace_word(text: &str, word: &str, mask: &str) -> String {
-    let (mut result, mut copied) = (String::new(), 0);
-    for (start, _) in text.match_indices(word) {
-        let end = start + word.len();
-        let is_joined = !word.starts_with('/') && text[..start].ends_with(char::is_alphanumeric);
-        if !is_joined && !text[end..].starts_with(char::is_alphanumeric) {
-            result += &text[copied..start];
-            result += mask;
-            copied = end;
-        }
-    }
-    result + &text[copied..]
 }
 
 /// Replaces the characters that follow each `prefix`, for as long as they belong.
@@ -128,24 +115,6 @@ fn mask_after(text: &str, prefix: &str, belongs: impl Fn(char) -> bool, mask: &s
             result += mask;
         }
         result += part.trim_start_matches(&belongs);
-    }
-    result
-}
-
-/// Hides the value in each `-DNAME=value`, where builds put keys and tokens.
-fn mask_macro_values(text: &str) -> String {
-    let mut parts = text.split("-D");
-    let mut result = parts.next().unwrap_or_default().to_owned();
-    for part in parts {
-        let after_name = part.trim_start().trim_start_matches(is_word);
-        result += "-D";
-        result += &match after_name.strip_prefix('=') {
-            Some(value) => {
-                let rest = value.trim_start_matches(|c: char| !c.is_whitespace());
-                format!("{}=VALUE{rest}", &part[..part.len() - after_name.len()])
-            }
-            None => part.to_owned(),
-        };
     }
     result
 }
@@ -169,7 +138,8 @@ fn block(title: &str, text: &str) -> String {
 }
 
 impl Report {
-    /// The report for a bug tracker, without user names, host names, UUIDs or unrelated variables.
+    /// The report for a bug tracker, without the values of macros, user and host names, UUIDs or
+    /// unrelated variables.
     pub fn to_markdown(&self) -> String {
         let redact = |text: &str| self.context.redact(text);
         let (os, cpu) = (std::env::consts::OS, std::env::consts::ARCH);

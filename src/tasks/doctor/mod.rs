@@ -18,10 +18,11 @@ mod toolchain;
 use crate::{
     ArchList, Device, Target, Toolkit, Version, Warning,
     base::error::Result,
+    compile::dryrun::default_arch,
     gpus::{Query, select::Selector},
     host::{parallel, system::System},
     plan::wanted::Wanted,
-    toolkit,
+    toolkit::{self, nvcc::Nvcc},
 };
 use checks::Checks;
 use consumers::Consumer;
@@ -79,7 +80,7 @@ pub(crate) fn examine(system: &System, query: &Query<'_>, request: &Request<'_>)
     Ok(Report {
         ok: checks.iter().all(|check| matches!(check.status, Status::Pass | Status::Warn)),
         warnings: checks.iter().filter_map(Check::to_warning).collect(),
-        context: markdown::Context::of(&system.env),
+        context: markdown::Context::of(&system.env, &request.options.flags),
         notes: exam.notes,
         targets: exam.targets,
         toolkit,
@@ -187,6 +188,13 @@ impl Examination<'_> {
         Some(toolkit)
     }
 
+    /// Whether no target is named, and a GPU cannot run the machine code of nvcc's default one.
+    fn plain_build_needs_jit(&self, nvcc: &Nvcc) -> bool {
+        let Ok(default) = default_arch(&self.setup.system, nvcc) else { return false };
+        let mut capabilities = self.live().iter().filter_map(|gpu| gpu.compute_capability);
+        self.wanted.list.is_none() && capabilities.any(|own| !default.runs_on(own))
+    }
+
     /// Builds the test kernel and real code and, if there is a machine to run on, runs the kernel.
     fn build_and_launch(&self, checks: &mut Checks) {
         let (Ok(nvcc), Some(&first)) = (self.setup.nvcc(), self.targets.first()) else { return };
@@ -199,7 +207,8 @@ impl Examination<'_> {
         let kernel = || {
             let program = build::test_kernel(&diagnoser, nvcc, ptx, checks);
             if let (Some(machine), Some(program)) = (machine, &program) {
-                launch::Launches { machine, program, targets: &self.targets, ptx }
+                let needs_jit = self.plain_build_needs_jit(nvcc);
+                launch::Launches { machine, program, targets: &self.targets, ptx, needs_jit }
                     .check(system, checks);
             }
         };

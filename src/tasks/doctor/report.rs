@@ -11,7 +11,7 @@ use std::fmt;
 pub enum Status {
     /// It was tried and it works.
     Pass,
-    /// cuprobe gets by, but other builds or programs may not.
+    /// A plain build works, but other builds or programs may not.
     Warn,
     /// It does not work.
     Fail,
@@ -43,6 +43,9 @@ pub struct Check {
     pub evidence: Option<String>,
     /// What happened when the fix was tried, if it could be.
     pub tried: Option<String>,
+    /// Whether cuprobe gets around the fault, so that later checks can go on.
+    #[serde(skip)]
+    pub(super) is_worked_around: bool,
 }
 
 impl Check {
@@ -55,6 +58,7 @@ impl Check {
             fix: None,
             evidence: None,
             tried: None,
+            is_worked_around: false,
         }
     }
 
@@ -82,6 +86,16 @@ impl Check {
     /// The same finding, as a warning.
     pub(super) fn softened(self) -> Self {
         Self { status: Status::Warn, ..self }
+    }
+
+    /// A failure of the user's own builds, which cuprobe's do not share.
+    pub(super) fn worked_around(self) -> Self {
+        Self { status: Status::Fail, is_worked_around: true, ..self }
+    }
+
+    /// Whether the checks that need this one cannot be made.
+    pub(super) fn blocks_others(&self) -> bool {
+        self.status == Status::Fail && !self.is_worked_around
     }
 
     /// The same finding, with a fix that was tried and what came of it.

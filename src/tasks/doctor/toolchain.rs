@@ -1,6 +1,7 @@
 //! The checks that come before any build: the temporary directory, the toolkit, the host compiler.
 //!
-//! cuprobe works around some faults that the user's own builds would meet. Those are warnings.
+//! cuprobe works around some faults that the user's own builds would meet. Those fail too,
+//! but the later checks go on.
 
 use super::{Checks, diagnoser::change::Change, report::Check, setup::Setup};
 use crate::{
@@ -9,6 +10,7 @@ use crate::{
     compile::diagnose,
     host::{
         parallel, platform,
+        process::Command,
         scratch::{self, Purpose, Scratch},
         system::System,
     },
@@ -47,7 +49,30 @@ pub(super) fn temp_dir(system: &System, compile_only: bool) -> Check {
     }
     let has_dir_for = |purpose| Scratch::new(system, purpose).is_ok();
     let gets_by = has_dir_for(Purpose::Compile) && (compile_only || has_dir_for(Purpose::Run));
-    if gets_by { check.softened() } else { check }
+    // nvcc runs no program from there, so a plain build needs only to write.
+    let serves_nvcc = scratch::check_base(&first, Purpose::Compile).is_ok()
+        && Scratch::under(system, &first).is_ok();
+    match (gets_by, serves_nvcc) {
+        (true, true) => check.softened(),
+        (true, false) => check.worked_around(),
+        (false, _) => check,
+    }
+}
+
+/// Whether the nvcc of `candidate`, called as the user would, compiles a kernel.
+fn compiles_as_called(system: &System, candidate: &Candidate, nvcc: &Nvcc) -> bool {
+    let attempt = || -> Result<bool> {
+        let scratch = Scratch::new(system, Purpose::Compile)?;
+        let (source, object) = (scratch.path().join("plain.cu"), scratch.path().join("plain.o"));
+        scratch.write("plain.cu", "__global__ void kernel() {}\n")?;
+        let mut command = Command::tool(&candidate.path, system, &scratch).args(&candidate.leading);
+        if let Some(compiler) = &nvcc.caller.ccbin {
+            command = command.args(["-ccbin".as_ref(), compiler.as_os_str()]);
+        }
+        let command = command.args(["-c".as_ref(), source.as_path(), "-o".as_ref(), &object]);
+        Ok(command.run_tool(system, &scratch)?.succeeded() && object.is_file())
+    };
+    attempt().unwrap_or(false)
 }
 
 /// nvcc looks for its toolkit beside the name by which it was called.
@@ -68,7 +93,11 @@ fn linked(system: &System, nvcc: &Nvcc) -> Option<Check> {
         link.path.display()
     );
     let fix = search::switch_to(&system.env, &link.program);
-    let check = Check::warn("toolkit", Warning::new(Code::ToolkitLayout, message, &fix));
+    let mut check = Check::warn("toolkit", Warning::new(Code::ToolkitLayout, message, &fix));
+    // The variables may lead it to its parts all the same.
+    if !compiles_as_called(system, &link, nvcc) {
+        check = check.worked_around();
+    }
     if !link.is_same_as(&nvcc.caller.candidate) {
         return Some(check);
     }
@@ -77,8 +106,19 @@ fn linked(system: &System, nvcc: &Nvcc) -> Option<Check> {
 
 fn agreement(system: &System, tools: &Choice, nvcc: &Nvcc) -> Check {
     let ours = &nvcc.caller.candidate;
+    // Whoever passes --nvcc asks about that toolkit alone. A link is the check `toolkit`'s to report.
+    if tools.nvcc.is_none()
+        && let Some(first) = search::on_path(&system.env).next()
+        && !first.is_same_as(ours)
+        && first.program == first.path
+        && !compiles_as_called(system, &first, nvcc)
+    {
+        let message = format!("the nvcc on PATH, {}, compiles nothing", first.path.display());
+        let fix = search::switch_to(&system.env, &search::nvcc_in(&nvcc.bin()));
+        let warning = Warning::new(Code::ToolkitConflict, message, fix);
+        return Check::warn("toolkit-agreement", warning).worked_around();
+    }
     let named = search::by_root_variables(&system.env).chain(search::on_path(&system.env).next());
-    // Whoever passes --nvcc asks about that toolkit alone.
     let others = named.filter(|other| !other.is_same_as(ours) && tools.nvcc.is_none());
     let mut inspected = others.map(|other| (other.clone(), tools.inspect(system, other).ok()));
     if let Some((other, found)) =
@@ -139,20 +179,21 @@ fn host_compiler(setup: &Setup, nvcc: &Nvcc) -> Result<Check> {
         if host::CCBIN_VARIABLES.iter().all(|name| system.env.get(name).is_none()) {
             let message = format!("nvcc by itself does not find {found}");
             let fix = shell::export(&[shell::prepending("PATH", ccbin.parent().unwrap_or(ccbin))]);
-            return Ok(Check::warn("host-compiler", Warning::new(fault.code(), message, fix)));
+            let check = Check::warn("host-compiler", Warning::new(fault.code(), message, fix));
+            return Ok(check.worked_around());
         }
         let message = format!(
             "nvcc by itself ignores the variable that names {found}, and {}",
             fault.message()
         );
-        let check = Check { message, ..Check::fail("host-compiler", &fault).softened() };
+        let check = Check { message, ..Check::fail("host-compiler", &fault).worked_around() };
         let fix = Change::naming_compiler(setup, ccbin).to_string();
         return Ok(check.proven(fix, "the checks below use that compiler"));
     }
     Ok(Check::pass("host-compiler", found))
 }
 
-/// Makes the checks that pass or warn. One that fails is given back as its id and its fault,
+/// Makes the checks. One that stops the others is given back as its id and its fault,
 /// since the fix depends on the driver.
 pub(super) fn examine(
     setup: &Setup,

@@ -44,9 +44,9 @@ impl Inputs {
         plan_options: &PlanOptions,
         request: &Request<'_>,
     ) -> Result<Examined> {
-        let Self { mut sources, project, mut built } = self;
+        let Self { mut sources, mut project, mut built } = self;
         let tools = &queries[0].access.tools;
-        let mut nvcc = project.select_toolkit(system, tools)?;
+        let mut nvcc = project.select_toolkit(system, tools, request.options.is_gate())?;
         let mut findings = built.read(system, queries, plan_options, &mut nvcc)?;
         let named_sources = sources.len();
         if named_sources > 0 {
@@ -59,6 +59,7 @@ impl Inputs {
             }
         }
         if let Some(nvcc) = &nvcc {
+            project.complete(system, nvcc)?;
             let (more, failures) = project.sources(system, queries, plan_options, nvcc, request)?;
             sources.extend(more);
             findings.extend(failures);

@@ -1,8 +1,9 @@
 //! The files of a `compile_commands.json`, with their build's own toolkit and targets.
 
 use crate::{
-    Arch, Code, Error, Probe, Warning,
+    Arch, Code, Error, Probe, Target, Warning,
     base::{error::Result, text},
+    compile::dryrun::default_arch,
     gpus::{Query, recording::Recording},
     host::{files, system::System},
     kernel::{
@@ -12,10 +13,14 @@ use crate::{
         targets::{self, KernelTarget},
     },
     plan::config::PlanOptions,
-    probe::compile_commands::{CompileCommand, CompileCommands},
-    toolkit::{Choice, nvcc::Nvcc},
+    probe::compile_commands::{CompileCommand, CompileCommands, Gencode},
+    toolkit::{Choice, nvcc::Nvcc, search},
 };
-use std::{collections::BTreeMap, sync::Arc};
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
 
 /// The commands of all such files, each with the position of its file among the caller's.
 #[derive(Default)]
@@ -34,6 +39,28 @@ fn target_list(command: &CompileCommand) -> String {
     text::join(targets.chain(command.arch_set.clone()), " ")
 }
 
+/// What nvcc builds when it is given no target: one arch's machine code and PTX.
+fn default_gencodes(system: &System, nvcc: &Nvcc) -> Result<Vec<Gencode>> {
+    let arch = default_arch(system, nvcc)?;
+    let gencode = |ptx| Gencode { target: Target { arch, ptx }, virtual_arch: arch };
+    Ok(vec![gencode(false), gencode(true)])
+}
+
+/// The compiler, or directory of compilers, that a command names, if `PATH` leads there too.
+fn compiler_on_path(system: &System, named: &Path) -> Option<PathBuf> {
+    let is_named =
+        |found: &PathBuf| named.is_absolute() && files::real(found) == files::real(named);
+    if let Some(dir) = system.env.paths("PATH").into_iter().find(is_named) {
+        return Some(dir);
+    }
+    let name = files::name(named);
+    let is_compiler = |word| {
+        ["gcc", "g++", "cc", "c++", "clang", "clang++", "cl", "icpx", "nvc++"].contains(&word)
+    };
+    let found = system.env.which(&name).filter(|_| name.split(['-', '.']).any(is_compiler))?;
+    (named == Path::new(&name) || is_named(&found)).then_some(found)
+}
+
 /// Of a build's own `list` of targets, those that each named GPU would run, or else all.
 fn choose(
     system: &System,
@@ -44,7 +71,7 @@ fn choose(
 ) -> Result<Choices> {
     let list = target_list(command);
     let mut choices = Choices::default();
-    if plan_options.targets.is_some() || list.is_empty() {
+    if plan_options.targets.is_some() {
         for query in queries {
             choices.targets.extend(targets::of_query(system, query, plan_options, Some(nvcc))?);
         }
@@ -78,9 +105,6 @@ fn choose(
             }
             (Err(error), _) => return Err(error),
         }
-    }
-    for target in &mut choices.targets {
-        target.follows_gpu = false;
     }
     Ok(choices)
 }
@@ -124,29 +148,66 @@ impl Project {
         Ok(true)
     }
 
-    /// The build's own nvcc, unless the caller names another or that one is gone.
-    pub(super) fn select_toolkit(&self, system: &System, tools: &Choice) -> Result<Option<Nvcc>> {
+    /// The build's own nvcc, if the search finds it too and the caller names no other.
+    pub(super) fn select_toolkit(
+        &self,
+        system: &System,
+        tools: &Choice,
+        is_gate: bool,
+    ) -> Result<Option<Nvcc>> {
         let Some((_, first)) = self.0.first() else { return Ok(None) };
-        let mut tools = tools.clone();
-        if tools.explicit(system)?.is_none() && first.nvcc.is_absolute() && first.nvcc.is_file() {
-            tools.nvcc = Some(first.nvcc.clone());
+        let (mut tools, is_named) = (tools.clone(), tools.explicit(system)?.is_some());
+        if !is_named && first.nvcc.is_absolute() {
+            let own = files::real(&first.nvcc);
+            tools.nvcc = search::candidates(system).find(|it| it.real == own).map(|it| it.path);
         }
         let nvcc = tools.select(system)?;
         let used = files::real(&nvcc.caller.candidate.program);
         let mut own = self.0.iter().map(|(_, command)| &command.nvcc);
         if let Some(other) = own.find(|own| own.is_absolute() && files::real(own) != used) {
-            let message = format!(
-                "the build uses {}, but the figures are from {}",
-                other.display(),
-                used.display()
-            );
-            system.warn(Warning::new(
-                Code::ToolkitConflict,
-                message,
-                "name the build's toolkit with --nvcc",
-            ));
+            let fix = "name the toolkit to use with --nvcc";
+            let (other, used) = (other.display(), used.display());
+            if is_gate && !is_named {
+                let message = format!("the build uses {other}, for which {used} cannot vouch");
+                return Err(Error::new(Code::ToolkitConflict, message).with_fix(fix));
+            }
+            let message = format!("the build uses {other}, but the figures are from {used}");
+            system.warn(Warning::new(Code::ToolkitConflict, message, fix));
         }
         Ok(Some(nvcc))
+    }
+
+    /// Gives each command what nvcc would use where it names nothing, or what may not be run.
+    pub(super) fn complete(&mut self, system: &System, nvcc: &Nvcc) -> Result<()> {
+        let mut default = None;
+        for (_, command) in &mut self.0 {
+            if target_list(command).is_empty() {
+                if default.is_none() {
+                    default = Some(default_gencodes(system, nvcc)?);
+                }
+                command.gencodes = default.clone().unwrap_or_default();
+            }
+            let Some(named) = command.ccbin.as_ref().filter(|_| nvcc.caller.ccbin.is_none()) else {
+                continue;
+            };
+            match compiler_on_path(system, named) {
+                Some(found) => {
+                    command.probe = command.probe.clone().flags(["-ccbin".into(), found])
+                }
+                None => {
+                    let message = format!(
+                        "the build's host compiler, {}, is not on PATH, so nvcc's default is used",
+                        named.display()
+                    );
+                    system.warn(Warning::new(
+                        Code::ToolkitConflict,
+                        message,
+                        "name it with --ccbin",
+                    ));
+                }
+            }
+        }
+        Ok(())
     }
 
     /// The sources to compile, and a failure for each that cannot be.

@@ -8,11 +8,13 @@ mod plot;
 use crate::{
     Capability, Code, Device, Error, Event, Measurement, Probe, Warning,
     base::error::Result,
+    compile::Compiler,
     gpus::{
         Access, inventory,
         select::{self, Selector},
         slot::DeviceSlot,
     },
+    host::secrets::Secrets,
     host::{
         parallel::{self, Pool},
         reporter::Progress,
@@ -77,8 +79,8 @@ fn on_device(
     let groups: Vec<_> = figures.chunk_by(|a, b| a.probe == b.probe).collect();
     let units = groups.iter().map(|group| Unit::load(&Probe::built_in(group[0].probe)));
     let units = units.collect::<Result<Vec<_>>>()?;
-    let runners: Vec<_> =
-        units.iter().map(|unit| (Runner::new(system, &nvcc, unit), unit.points.get(0))).collect();
+    let runner = |unit| Runner::new(Compiler::new(system, &nvcc), unit);
+    let runners: Vec<_> = units.iter().map(|unit| (runner(unit), unit.points.get(0))).collect();
     system.tell(Event::Progress(&format!("preparing to measure {}", device.label())));
     let pool = Pool::new(system);
     let compiling = Progress::new(&system.reporter, "compiled", runners.len());
@@ -149,7 +151,9 @@ pub(crate) fn measure(
     let device =
         select::representative(system, &devices.iter().collect::<Vec<_>>(), &Field::Named("name"))?;
     let measured = on_device(system, access, &device, &figures)?;
-    Ok(Measurements { warnings: system.take_warnings(), ..measured })
+    // The page shows them.
+    let warnings = Secrets::of(&system.env, &[]).mask_warnings(system.take_warnings());
+    Ok(Measurements { warnings, ..measured })
 }
 
 /// Measures each GPU in turn. One that fails gets a warning.

@@ -2,7 +2,7 @@
 
 use super::{Backend, Recorder};
 use crate::{
-    Arch, Warning,
+    Warning,
     base::error::Result,
     compile::Compiler,
     kernel::{build::Build, source::PointKernels},
@@ -24,8 +24,6 @@ pub(crate) struct CompileOnly<'a> {
 
 #[derive(Clone)]
 pub(crate) struct CompiledPoint {
-    /// The slot's target, or its `a` target.
-    pub arch: Arch,
     pub kernels: PointKernels,
     /// Of the points that shared a compile, the first has its warning.
     pub warning: Option<Warning>,
@@ -65,8 +63,8 @@ impl Backend for CompileOnly<'_> {
         let CompileSlot { build, space } = &self.slots[slot];
         let points: Vec<_> = points.iter().map(|number| space.point(*number)).collect();
         let compiled = build.compile_and_compare(&self.compiler, &points)?;
-        let (arch, mut warning) = (compiled.arch, compiled.warning);
-        let point = |kernels| CompiledPoint { arch, kernels, warning: warning.take() };
+        let mut warning = compiled.warning;
+        let point = |kernels| CompiledPoint { kernels, warning: warning.take() };
         Ok(compiled.outcomes.into_iter().map(point).collect())
     }
 

@@ -19,8 +19,9 @@ pub(crate) mod runner;
 pub(crate) mod variants;
 
 use super::Trial;
-use crate::{Run, Warning, base::error::Result};
+use crate::{Run, Warning, base::error::Result, compile::tracker::JobInputs};
 use serde_json::{Map, Value};
+use std::sync::Arc;
 
 /// What a session needs in order to try points. An `Err` ends the sweep, so it is for faults that
 /// every point would meet, such as a broken toolkit. A point's own failure is its outcome.
@@ -59,6 +60,12 @@ pub(crate) trait Backend: Sync {
         batch: &[(usize, Self::Compiled)],
         recorder: &dyn Recorder<Self::Outcome>,
     ) -> Result<()>;
+
+    /// What the compiles of a trial read, or would read now, with the swept source's last. By
+    /// this a log tells whether an outcome still holds.
+    fn inputs(&self, _trial: Trial) -> Result<Vec<Arc<JobInputs>>> {
+        Ok(Vec::new())
+    }
 
     /// What the caller should know once the sweep has ended.
     fn warnings(&self) -> Vec<Warning> {

@@ -4,11 +4,11 @@ use super::{Backend, Recorder, TrialOutcome, runner::Runner};
 use crate::{
     Warning,
     base::error::Result,
-    compile::{self, Outcome},
+    compile::{self, Outcome, tracker::JobInputs},
     gpus::slot::{self, DeviceSlot},
     tune::{Trial, space::Space},
 };
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 pub(crate) struct Programs<'a> {
     runner: Runner<'a>,
@@ -60,6 +60,10 @@ impl Backend for Programs<'_> {
             recorder.record(Trial { slot, point: *point }, measured.into())?;
         }
         Ok(())
+    }
+
+    fn inputs(&self, trial: Trial) -> Result<Vec<Arc<JobInputs>>> {
+        Ok(vec![self.runner.inputs(&self.space.point(trial.point), &self.slots[trial.slot])?])
     }
 
     fn warnings(&self) -> Vec<Warning> {

@@ -4,7 +4,7 @@ use super::Measured;
 use crate::{
     Arch, Code, Error, Run, Source, Target,
     base::{error::Result, text},
-    compile::{Compiler, Outcome, Product, built_in, probe},
+    compile::{Compiler, Job, Outcome, Product, built_in, probe, tracker::JobInputs},
     exec::{
         protocol::Reply,
         run::{self, Invocation},
@@ -19,9 +19,9 @@ use crate::{
         Unit,
         points::{self, Point},
     },
-    toolkit::nvcc::Nvcc,
 };
 use serde_json::Map;
+use std::sync::Arc;
 
 /// Of a probe that floods its output, the start is kept.
 const KEPT_OF_FLOOD: usize = 64 << 10;
@@ -65,8 +65,28 @@ pub(crate) struct Runner<'a> {
 }
 
 impl<'a> Runner<'a> {
-    pub(crate) fn new(system: &'a System, nvcc: &'a Nvcc, unit: &'a Unit) -> Self {
-        Self { compiler: Compiler::new(system, nvcc), unit }
+    pub(crate) fn new(compiler: Compiler<'a>, unit: &'a Unit) -> Self {
+        Self { compiler, unit }
+    }
+
+    fn job(&self, point: &Point, slot: &DeviceSlot) -> Result<Job<'a>> {
+        let arch = self.compiler.nvcc.resolve(slot.arch)?;
+        let source = source_for(self.unit, point, slot, arch);
+        let mut job =
+            probe::job(self.unit, source, Product::Program, &[Target::machine_code(arch)]);
+        job.params.clone_from(point);
+        if let Some(flag) = self.compiler.nvcc.missing_library_flag() {
+            job.flags.insert(0, flag);
+        }
+        Ok(job)
+    }
+
+    pub(super) fn inputs(&self, point: &Point, slot: &DeviceSlot) -> Result<Arc<JobInputs>> {
+        // All that these read is embedded in cuprobe.
+        if self.unit.device_probe().is_some() {
+            return Ok(Arc::default());
+        }
+        self.compiler.inputs_of(&self.job(point, slot)?)
     }
 
     /// Fails if the toolkit is broken, which stops the sweep.
@@ -75,13 +95,7 @@ impl<'a> Runner<'a> {
         if let Some(template) = self.unit.device_template(point, arch) {
             return built_in::build(&self.compiler, &template, &self.unit.flags);
         }
-        let source = source_for(self.unit, point, slot, arch);
-        let mut job =
-            probe::job(self.unit, source, Product::Program, &[Target::machine_code(arch)]);
-        if let Some(flag) = self.compiler.nvcc.missing_library_flag() {
-            job.flags.insert(0, flag);
-        }
-        self.compiler.compile(&job)
+        self.compiler.compile(&self.job(point, slot)?)
     }
 
     /// A failure of the probe, or of its compile, is recorded in the run.
@@ -145,10 +159,20 @@ impl<'a> Runner<'a> {
         slot: &DeviceSlot,
     ) -> Option<Error> {
         let env = &self.compiler.system.env;
+        let name = &self.unit.name;
         if output.succeeded() {
+            // A program that checks no status prints numbers even so.
+            if let Err(cause) = &slot.gpu
+                && self.unit.device_probe().is_none()
+                && self.unit.needs_gpu()
+            {
+                let message =
+                    format!("{name} uses the GPU and had none, so its output means nothing");
+                let error = Error::new(Code::ProbeFailed, message).with_evidence(cause.message());
+                return Some(error.with_fix(cause.fix().unwrap_or("run it on a GPU")));
+            }
             return printed.unreadable.clone();
         }
-        let name = &self.unit.name;
         let error = match (&printed.failure, &output.ending) {
             (Some(call), Ending::Exited(_)) => failure::in_probe(env, call),
             _ => {

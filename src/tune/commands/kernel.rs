@@ -20,11 +20,32 @@ use crate::{
         Trial,
         backend::compile_only::{CompileOnly, CompileSlot},
         session::Session,
-        space::{Space, filter::Filter},
+        space::{
+            Space,
+            filter::Filter,
+            unused::{self, SweptSource},
+        },
         strategy::all::All,
     },
 };
-use std::{collections::BTreeMap, sync::Arc};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
+
+fn check_unused(compiler: &Compiler<'_>, request: &Request<'_>, sources: &[Source]) -> Result<()> {
+    let (mut swept, mut names) = (Vec::new(), BTreeSet::new());
+    for Source { unit, targets, .. } in sources {
+        let Some(target) = targets.first() else { continue };
+        swept.push(SweptSource { unit, arch: target.arch, device: target.device.as_ref() });
+        names.extend(unit.points.swept_names());
+    }
+    let in_instances = request.options.instantiate.iter().flat_map(|pattern| text::words(pattern));
+    for used in request.expressions.names().into_iter().chain(in_instances) {
+        names.remove(used);
+    }
+    unused::check(compiler, &swept, names)
+}
 
 /// What each source gives, by target and then point.
 pub(crate) fn compile(
@@ -50,16 +71,9 @@ pub(crate) fn compile(
         }
     }
     let backend = CompileOnly { compiler: Compiler::new(system, nvcc), slots };
+    check_unused(&backend.compiler, request, sources)?;
     let mut compiled = BTreeMap::new();
     Session::new(system, &backend).run(&mut All::new(trials), &mut compiled)?;
-
-    // These were done before another point showed that their source needs its `a` target.
-    let outdated = compiled
-        .iter()
-        .filter(|(trial, point)| point.arch != backend.slots[trial.slot].build.arch())
-        .map(|(trial, _)| *trial)
-        .collect();
-    Session::new(system, &backend).run(&mut All::new(outdated), &mut compiled)?;
 
     system.warn_all(backend.slots.iter().filter_map(|slot| slot.build.specific_code_warning()));
     system.warn_all(compiled.values().find_map(|point| point.warning.clone()));
@@ -70,7 +84,7 @@ pub(crate) fn compile(
             input: build.source.input,
             file: build.source.unit.name.clone(),
             target: Arc::clone(build.target),
-            arch: point.arch,
+            arch: build.target.arch,
             params: space.params(trial.point),
             outcome,
         }));

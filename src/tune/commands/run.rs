@@ -3,6 +3,7 @@
 use crate::{
     Code, Error, Probe, Rendered, Sweep,
     base::error::Result,
+    compile::Compiler,
     gpus::{
         Query,
         slot::{self, Placement},
@@ -20,7 +21,11 @@ use crate::{
         },
         fingerprint::SourceFingerprint,
         session::Session,
-        space::{Space, filter::Filter},
+        space::{
+            Space,
+            filter::Filter,
+            unused::{self, SweptSource},
+        },
         strategy::all::All,
     },
 };
@@ -34,18 +39,23 @@ pub(crate) fn run(
 ) -> Result<Sweep> {
     let unit = Unit::load(probe)?;
     let nvcc = query.access.tools.select(system)?;
-    let slots = slot::choose(system, query, placement)?;
+    let slots = slot::choose(system, query, placement, &nvcc.facts.targets)?;
     let devices = slots.iter().map(|slot| slot.facts.as_ref()).collect();
     let filter =
         Filter { system, constraints: &Constraints::default(), devices, has_figures: false };
     let space = Space::new(&unit.points, Point::new(), &filter, None)?;
-    let backend = Programs::new(Runner::new(system, &nvcc, &unit), &space, &slots);
     let fingerprint = SourceFingerprint::new(vec![&unit], &system.env);
+    // A single run cannot be mixed with those of another text.
+    let is_sweep = space.trials().len() > 1;
+    let compiler =
+        Compiler::new(system, &nvcc).tracked_by(is_sweep.then_some(&fingerprint.tracker));
+    let source = SweptSource { unit: &unit, arch: slots[0].arch, device: slots[0].facts.as_ref() };
+    unused::check(&compiler, &[source], unit.points.swept_names())?;
+    let backend = Programs::new(Runner::new(compiler, &unit), &space, &slots);
 
     let mut session = Session::new(system, &backend);
     let check_headers = || fingerprint.check_headers();
-    // A single run cannot be mixed with those of another text.
-    if space.trials().len() > 1 {
+    if is_sweep {
         session.check_sources = &check_headers;
     }
     let mut outcomes = BTreeMap::new();
@@ -64,14 +74,16 @@ pub(crate) fn render(
     probe: &Probe,
 ) -> Result<Rendered> {
     let unit = Unit::load(probe)?;
-    let slots = slot::choose(system, query, placement)?;
+    let nvcc = query.access.tools.select(system).ok();
+    let offered = nvcc.as_ref().map_or(&[][..], |nvcc| &nvcc.facts.targets);
+    let slots = slot::choose(system, query, placement, offered)?;
     if unit.points.count() > 1 || slots.len() > 1 {
         return Err(Error::new(Code::BadParam, "only one point can be rendered at a time")
             .with_fix("give each parameter one value, and name one device"));
     }
     let (point, slot) = (unit.points.get(0), &slots[0]);
     // A toolkit may know the arch by another name.
-    let named = query.access.tools.select(system).and_then(|nvcc| nvcc.resolve(slot.arch));
+    let named = nvcc.and_then(|nvcc| nvcc.resolve(slot.arch).ok());
     let bytes = runner::source_for(&unit, &point, slot, named.unwrap_or(slot.arch));
     Ok(Rendered {
         source: String::from_utf8_lossy(&bytes).into_owned(),

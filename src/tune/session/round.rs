@@ -7,7 +7,7 @@ use crate::{
     tune::{Trial, backend::Recorder, store::Store, strategy::Score},
 };
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, BTreeSet},
     sync::{Mutex, MutexGuard, PoisonError},
 };
 
@@ -45,15 +45,22 @@ impl<'a, Outcome> Round<'a, Outcome> {
         finished.sink.add(trial, outcome, is_from_store)
     }
 
-    /// Finishes the trials that the store has, and gives the others.
+    /// Finishes the trials that the store has, and gives the others. Those that have failed before
+    /// come last, or they could use up the budget of every resumed sweep.
     pub(super) fn resume(&self, trials: &[Trial]) -> Result<Vec<Trial>> {
+        let mut failed = BTreeSet::new();
         if let Some(store) = self.store
             && !trials.is_empty()
         {
-            store.replay(trials, &mut |trial, outcome| self.finish(trial, outcome, true))?;
+            failed.extend(
+                store.replay(trials, &mut |trial, outcome| self.finish(trial, outcome, true))?,
+            );
         }
         let finished = self.finished();
-        Ok(trials.iter().filter(|trial| !finished.scores.contains_key(trial)).copied().collect())
+        let mut missing = trials.to_vec();
+        missing.retain(|trial| !finished.scores.contains_key(trial));
+        missing.sort_by_key(|trial| failed.contains(trial));
+        Ok(missing)
     }
 
     pub(super) fn into_scores(self) -> Vec<Score> {

@@ -60,11 +60,11 @@ impl Store<TrialOutcome> for MemoryStore {
         &self,
         trials: &[Trial],
         on_outcome: &mut dyn FnMut(Trial, TrialOutcome) -> Result<()>,
-    ) -> Result<()> {
+    ) -> Result<Vec<Trial>> {
         for trial in self.trials.lock().unwrap().iter().filter(|trial| trials.contains(trial)) {
             on_outcome(*trial, Measured::new(run_with_ms(json!(trial.point)), true).into())?;
         }
-        Ok(())
+        Ok(Vec::new())
     }
 
     fn open(&self) -> Result<()> {

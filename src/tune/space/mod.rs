@@ -7,6 +7,7 @@ pub(crate) mod filter;
 pub(crate) mod points_file;
 #[cfg(test)]
 mod tests;
+pub(crate) mod unused;
 
 use super::Trial;
 use crate::{

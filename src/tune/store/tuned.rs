@@ -1,32 +1,66 @@
-//! Saves a sweep's best points to a tuned file.
+//! Saves a sweep's best points to a tuned file, without losing what another sweep has saved there.
 
 use super::log::setup::GpuModel;
 use crate::{
-    Code, Error, ParamType,
+    Code, Error, Warning,
     base::error::Result,
-    host::{env::absolute, files},
+    host::{
+        env::{Env, absolute},
+        files,
+        secrets::Secrets,
+    },
     plan::tuned::{self, TunedFile},
-    probe::{Unit, points::Point},
+    probe::{
+        Unit, digest,
+        points::{self, Point},
+    },
+    toolkit::{flags, variables},
     tune::best::{Best, Objective},
 };
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 use std::{
     fs::File,
     path::{Component, Path, PathBuf},
 };
 
+/// These name places, which differ between the machines that share a tuned file.
+const PLACE_OPTIONS: [&str; 8] = [
+    "-I",
+    "-L",
+    "-isystem",
+    "-ccbin",
+    "--include-path",
+    "--library-path",
+    "--system-include",
+    "--compiler-bindir",
+];
+
+/// The best of a sweep on one model of GPU.
+pub(crate) struct Winner<'a> {
+    pub gpu: &'a GpuModel,
+    pub objective: &'a Objective,
+    pub best: &'a Best,
+    pub point: &'a Point,
+    /// The user's headers that its compile read.
+    pub headers: &'a [PathBuf],
+    pub toolkit: &'a str,
+    /// Whether some points were not tried, or failed for a cause that may pass.
+    pub is_of_partial_sweep: bool,
+}
+
 /// Where the best points go.
 pub(crate) struct Saver {
     path: PathBuf,
-    /// The swept source, as seen from the tuned file's directory.
-    source: Option<String>,
-    /// The project's directories of headers, seen from there too.
-    include_dirs: Vec<String>,
-    digest: String,
-}
-
-fn directory_of(file: &Path) -> PathBuf {
-    files::real(absolute(file).parent().unwrap_or(file))
+    /// The tuned file's directory, from which the paths in it start.
+    dir: PathBuf,
+    /// The fields that are known before the sweep, and the same in each of its entries.
+    common: Map<String, Value>,
+    /// The parameters of some point.
+    params: Map<String, Value>,
+    /// The headers that are in the digests of `common`.
+    digested: Vec<PathBuf>,
+    /// Where the project's files are.
+    project_dirs: Vec<PathBuf>,
 }
 
 /// With slashes, since the file is committed and read on other systems.
@@ -37,28 +71,90 @@ fn path_from(dir: &Path, file: &Path) -> String {
     parts.map(|part| part.as_os_str().to_string_lossy()).collect::<Vec<_>>().join("/")
 }
 
+/// The flags that bear on the code: the user's `own`, and those that variables add.
+fn code_flags(env: &Env, own: &[String]) -> Vec<String> {
+    let added: Vec<_> = variables::added_flags(env).collect();
+    let added = added.iter().flat_map(|line| flags::words(line));
+    let (mut words, mut kept) = (own.iter().map(String::as_str).chain(added), Vec::new());
+    while let Some(word) = words.next() {
+        if PLACE_OPTIONS.contains(&word) {
+            words.next();
+        } else if !PLACE_OPTIONS.iter().any(|option| word.starts_with(option)) {
+            kept.push(word.to_owned());
+        }
+    }
+    kept
+}
+
+fn model_of(entry: &Value) -> [String; 3] {
+    ["arch", "gpu", "sm_count"].map(|field| entry[field].to_string())
+}
+
+fn gpu_fields(gpu: &GpuModel) -> Value {
+    json!({ "gpu": gpu.name, "sm_count": gpu.sm_count, "arch": gpu.arch })
+}
+
+/// Whether `old` is of the same code as `new`, and `new` is not known to beat it.
+fn still_stands(old: &Value, new: &Value) -> bool {
+    let is_same = |field: &str| old[field] == new[field];
+    let (old_best, new_best) = (&old["best"], &new["best"]);
+    let is_comparable =
+        old_best["goal"] == new_best["goal"] && old_best["name"] == new_best["name"];
+    let is_beaten = match (old_best["value"].as_f64(), new_best["value"].as_f64()) {
+        (Some(old), Some(new)) if new_best["goal"] == "min" => new <= old,
+        (Some(old), Some(new)) => new >= old,
+        _ => false,
+    };
+    let mut headers = old["headers"].as_object().into_iter().flatten();
+    let has_same_headers =
+        headers.all(|(name, old)| new["headers"].get(name).is_none_or(|new| new == old));
+    (is_same("source_digest") || is_same("code_digest"))
+        && has_same_headers
+        && !(is_comparable && is_beaten)
+}
+
 impl Saver {
-    /// Fails now if the file could not be saved, and not after the sweep.
-    pub(crate) fn new(path: &Path, swept: &Unit) -> Result<Self> {
-        let dir = directory_of(path);
-        let source = swept
-            .dir
-            .as_ref()
-            .map(|own| path_from(&dir, &own.join(files::name(Path::new(&swept.name)))));
-        let own_dirs = swept.project_include_dirs();
-        let include_dirs =
-            own_dirs.iter().map(|own| path_from(&dir, &files::real(&absolute(own)))).collect();
+    /// Fails now if the file could not be saved, and not after the sweep. `flags` are the user's,
+    /// and `set_names` the parameters that are not swept.
+    pub(crate) fn new(
+        path: &Path,
+        swept: &Unit,
+        env: &Env,
+        flags: &[String],
+        set_names: &[String],
+    ) -> Result<Self> {
+        let dir = files::real(absolute(path).parent().unwrap_or(path));
+        let source = swept.dir.as_ref().map(|own| own.join(files::name(Path::new(&swept.name))));
+        let include_dirs = swept.project_include_dirs();
+        let real_dirs: Vec<_> =
+            include_dirs.iter().map(|own| files::real(&absolute(own))).collect();
+        let code_flags = code_flags(env, flags);
+        let common = [
+            ("source", json!(source.map(|source| path_from(&dir, &source)))),
+            ("include_dirs", real_dirs.iter().map(|own| path_from(&dir, own)).collect()),
+            ("source_digest", swept.own_digest(&include_dirs).into()),
+            ("code_digest", swept.code_digest(&include_dirs).into()),
+            ("flags", Secrets::of(env, flags).mask_flags(&code_flags).unwrap_or_default().into()),
+            ("flags_digest", digest::of_words(&code_flags).into()),
+            (
+                "set_params",
+                set_names.iter().filter(|name| swept.points.has(name)).cloned().collect(),
+            ),
+        ];
+        let here = files::real(&absolute("."));
         let saver = Self {
             path: path.to_owned(),
-            source,
-            include_dirs,
-            digest: swept.own_digest(&own_dirs),
+            common: common.into_iter().map(|(name, value)| (name.to_owned(), value)).collect(),
+            params: points::as_map(&swept.points.get(0)),
+            digested: swept.own_headers(&include_dirs),
+            project_dirs: [&real_dirs, swept.dir.as_slice(), &[dir.clone(), here]].concat(),
+            dir,
         };
-        saver.old_entries()?;
+        saver.old_entries(None)?;
         let writable = if path.exists() {
             File::options().append(true).open(path)
         } else {
-            tempfile::tempfile_in(&dir)
+            tempfile::tempfile_in(&saver.dir)
         };
         writable.map_err(|cause| {
             Error::new(Code::WriteFailed, format!("cannot write {}: {cause}", path.display()))
@@ -67,55 +163,121 @@ impl Saver {
         Ok(saver)
     }
 
-    fn old_entries(&self) -> Result<Vec<Value>> {
+    /// Fails now if the file has an entry for this GPU that must not be replaced.
+    pub(crate) fn check(&self, gpu: &GpuModel) -> Result<()> {
+        self.old_entries(Some(gpu)).map(drop)
+    }
+
+    fn holds_another(&self, what: &str) -> Error {
+        Error::new(Code::BadTuned, format!("{} holds the point of {what}", self.path.display()))
+            .with_fix("give each its own tuned file, or delete that entry")
+    }
+
+    /// What `old` was tuned for, if that is another source.
+    fn other_source(&self, old: &Value) -> Option<String> {
+        // A source that is gone has been renamed.
+        if let Some(source) = old["source"].as_str()
+            && self.dir.join(source).exists()
+        {
+            return (old["source"] != self.common["source"]).then(|| source.to_owned());
+        }
+        let names = old["params"].as_object()?;
+        let is_unrelated =
+            !names.is_empty() && !names.keys().any(|name| self.params.contains_key(name));
+        is_unrelated.then(|| "a source with other parameters".to_owned())
+    }
+
+    /// What `old` was tuned with, if that is other flags or another value that was set.
+    fn other_settings(&self, old: &Value) -> Option<String> {
+        if old.get("flags_digest").is_some_and(|digest| *digest != self.common["flags_digest"]) {
+            return Some(format!("other flags ({})", old["flags"]));
+        }
+        let is_set_now = |name: &&Value| {
+            self.common["set_params"].as_array().is_some_and(|names| names.contains(name))
+        };
+        let mut names =
+            old["set_params"].as_array()?.iter().filter(is_set_now).filter_map(Value::as_str);
+        let name = names.find(|name| old["params"].get(name) != self.params.get(*name))?;
+        Some(format!("{name}={}", old["params"][name]))
+    }
+
+    /// The file's entries, unless saving for `gpu` would lose one or mix it with another source's.
+    fn old_entries(&self, gpu: Option<&GpuModel>) -> Result<Vec<Value>> {
         if self.path.metadata().map_or(true, |meta| meta.is_file() && meta.len() == 0) {
             return Ok(Vec::new());
         }
-        let old = TunedFile::read(&self.path)?;
-        // A source that is gone has been renamed.
-        let dir = directory_of(&self.path);
-        let is_other =
-            |source: &&String| Some(*source) != self.source.as_ref() && dir.join(source).exists();
-        if let Some(other) =
-            old.entries.iter().filter_map(|entry| entry.source.as_ref()).find(is_other)
-        {
-            return Err(Error::new(
-                Code::BadTuned,
-                format!("{} holds the points of {other}", self.path.display()),
-            )
-            .with_fix("give each source a tuned file of its own"));
+        let entries = TunedFile::read(&self.path)?.as_json;
+        let model = gpu.map(|gpu| model_of(&gpu_fields(gpu)));
+        for old in &entries {
+            let is_replaced = model == Some(model_of(old));
+            let other =
+                self.other_source(old).or_else(|| self.other_settings(old).filter(|_| is_replaced));
+            if let Some(other) = other {
+                return Err(self.holds_another(&other));
+            }
         }
-        Ok(old.as_json)
+        Ok(entries)
     }
 
-    /// Replaces the entry of this model of GPU, and keeps the others as they are.
-    pub(crate) fn save(
-        &self,
-        gpu: &GpuModel,
-        objective: &Objective,
-        best: &Best,
-        point: &Point,
-        toolkit: &str,
-    ) -> Result<()> {
-        // Sweeps on several GPUs may end at once. Not every system can lock a directory.
-        let _lock = File::open(directory_of(&self.path)).and_then(|dir| dir.lock().map(|()| dir));
-        let types = point.iter().filter(|one| one.kind == ParamType::Type);
-        let entry = json!({
-            "gpu": gpu.name, "sm_count": gpu.sm_count, "arch": gpu.arch,
-            "params": crate::probe::points::as_map(point),
-            "type_params": types.map(|one| &one.name).collect::<Vec<_>>(),
-            "best": { "goal": if objective.is_min { "min" } else { "max" }, "name": objective.name, "value": best.value },
-            "source": self.source, "include_dirs": self.include_dirs, "source_digest": self.digest, "toolkit": toolkit,
-        });
-        let model =
-            |entry: &Value| ["arch", "gpu", "sm_count"].map(|field| entry[field].to_string());
-        let mut entries = self.old_entries()?;
-        entries.retain(|old| model(old) != model(&entry));
+    /// The project's headers that only a compile finds, as through a macro, each with its digest.
+    fn further_headers(&self, read: &[PathBuf]) -> Map<String, Value> {
+        let mut headers = Map::new();
+        for path in read.iter().map(|path| files::real(path)) {
+            let is_of_project = self.project_dirs.iter().any(|dir| path.starts_with(dir));
+            if is_of_project && !self.digested.contains(&path) && !digest::is_generated(&path) {
+                headers.insert(path_from(&self.dir, &path), digest::of_code_in(&path).into());
+            }
+        }
+        headers
+    }
+
+    fn entry(&self, winner: &Winner<'_>) -> Value {
+        let Winner { objective, best, point, .. } = winner;
+        let code = point.iter().filter(|one| one.kind.is_code());
+        let mut entry = gpu_fields(winner.gpu);
+        entry["kernel"] = json!(best.kernel);
+        entry["params"] = points::as_map(point).into();
+        entry["type_params"] = code.map(|one| &*one.name).collect();
+        entry["best"] =
+            json!({ "goal": objective.goal(), "name": objective.name, "value": best.value });
+        entry["headers"] = self.further_headers(winner.headers).into();
+        entry["toolkit"] = winner.toolkit.into();
+        for (field, value) in &self.common {
+            entry[field] = value.clone();
+        }
+        entry
+    }
+
+    /// Replaces the entry of this model of GPU, and keeps the others as they are. Gives a warning
+    /// instead if a partial sweep has found nothing better.
+    pub(crate) fn save(&self, winner: &Winner<'_>) -> Result<Option<Warning>> {
+        // Sweeps on several GPUs may end at once.
+        let _lock = files::lock_beside(&self.path);
+        let (entry, mut entries) = (self.entry(winner), self.old_entries(Some(winner.gpu))?);
+        // Only the probe knows which kernel it times.
+        let mut kernels = entries.iter().filter_map(|old| old["kernel"].as_str());
+        if let Some(other) = kernels.find(|old| entry["kernel"] != *old) {
+            return Err(self.holds_another(&format!("the kernel {other}")));
+        }
+        let is_replaced = |old: &Value| model_of(old) == model_of(&entry);
+        if winner.is_of_partial_sweep
+            && entries.iter().any(|old| is_replaced(old) && still_stands(old, &entry))
+        {
+            let message = format!(
+                "{} keeps its point, since this partial sweep has found no better one",
+                self.path.display()
+            );
+            return Ok(Some(Warning::new(
+                Code::PointsLeft,
+                message,
+                "finish the sweep, to replace it",
+            )));
+        }
+        entries.retain(|old| !is_replaced(old));
         entries.push(entry);
-        entries.sort_by_key(model);
-        files::write_whole(
-            &self.path,
-            &format!("{:#}\n", json!({ "tuned_format": tuned::FORMAT, "entries": entries })),
-        )
+        entries.sort_by_key(model_of);
+        let file = json!({ "tuned_format": tuned::FORMAT, "entries": entries });
+        files::write_whole(&self.path, &format!("{file:#}\n"))?;
+        Ok(None)
     }
 }

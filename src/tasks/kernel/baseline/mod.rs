@@ -4,7 +4,7 @@ mod pairing;
 
 use crate::{
     Arch, BlockSource, Code, Error, Kernel, KernelChange, KernelOptions, Kernels, Version, Warning,
-    base::{error::Result, text},
+    base::{error::Result, json, text},
     binary::name,
     host::{files, system::System},
     kernel::names,
@@ -55,8 +55,9 @@ struct OldKernel {
     release: Option<Version>,
     params: Map<String, Value>,
     arch: Arch,
-    block: u32,
-    blocks_per_sm: u32,
+    /// A tool may have saved these counts as `256.0`.
+    block: f64,
+    blocks_per_sm: f64,
     occupancy: f64,
     /// Named only to keep this long list out of `others`.
     #[serde(default, rename = "block_sizes")]
@@ -69,10 +70,14 @@ impl OldKernel {
     fn figure(&self, name: &str) -> Option<Value> {
         match name {
             "arch" => Some(json!(self.arch)),
-            "block" => Some(json!(self.block)),
-            "blocks_per_sm" => Some(json!(self.blocks_per_sm)),
+            "block" => Some(json!(self.block as u32)),
+            "blocks_per_sm" => Some(json!(self.blocks_per_sm as u32)),
             "occupancy" => Some(json!(self.occupancy)),
-            _ => self.others.get(name).cloned(),
+            _ => {
+                let mut value = self.others.get(name)?.clone();
+                json::restore_counts(&mut value, &[""]);
+                Some(value)
+            }
         }
     }
 }
@@ -101,12 +106,12 @@ fn regressions(old: &OldKernel, new: &Kernel) -> Vec<String> {
     let mut sizes =
         new.launch.block_sizes.iter().filter(|_| new.block_source == BlockSource::Recommended);
     let blocks = sizes
-        .find(|size| size.block == old.block)
+        .find(|size| f64::from(size.block) == old.block)
         .map_or(new.launch.blocks_per_sm, |size| size.blocks_per_sm);
     // The first release, which wrote no `block_source`, gave some upper bounds as facts.
     let was_exact =
         old.others.contains_key("block_source") && old.figure("upper_bound") == Some(false.into());
-    if blocks < old.blocks_per_sm {
+    if f64::from(blocks) < old.blocks_per_sm {
         found.push(format!("blocks per SM fell from {} to {blocks}", old.blocks_per_sm));
     } else if new.launch.occupancy < old.occupancy - 1e-9 {
         let [before, after] = [old.occupancy, new.launch.occupancy].map(|share| 100.0 * share);

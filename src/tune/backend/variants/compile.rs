@@ -8,7 +8,7 @@ use crate::{
     Arch, Code, Error, KernelOptions, Warning,
     base::{error::Result, text},
     binary::{built::cubin, name, parameter::Parameter, ptx::Ptx, resources::Resources},
-    compile::{Compiler, Product},
+    compile::{Compiler, Product, tracker::JobInputs},
     gpus::slot::DeviceSlot,
     kernel::{
         Finding,
@@ -60,14 +60,11 @@ pub(crate) struct RealLaunch {
 pub(crate) struct VariantSource(Source);
 
 impl VariantSource {
-    /// With `follows_gpu`, a GPU's `a` target takes the plain one's place if the source needs it.
-    pub(crate) fn new(unit: Unit, slots: &[DeviceSlot], follows_gpu: bool) -> Self {
-        let target = |slot: &DeviceSlot| {
-            let fixed = KernelTarget::fixed(slot.arch, slot.facts.clone());
-            Arc::new(KernelTarget { follows_gpu, ..fixed })
-        };
+    pub(crate) fn new(unit: Unit, slots: &[DeviceSlot]) -> Self {
+        let target =
+            |slot: &DeviceSlot| Arc::new(KernelTarget::fixed(slot.arch, slot.facts.clone()));
         let targets = slots.iter().map(target).collect();
-        Self(Source { input: 0, unit, instances: Instances::default(), targets })
+        Self(Source { input: 0, unit, instances: Instances::default(), targets, gate: None })
     }
 
     pub(crate) fn unit(&self) -> &Unit {
@@ -76,10 +73,12 @@ impl VariantSource {
 
     /// One for each GPU.
     pub(crate) fn compilers<'a>(&'a self, compiler: &'a Compiler<'a>) -> Vec<VariantCompiler<'a>> {
+        let has_no_includes = self.0.unit.can_stand_side_by_side();
         let for_target = |target| VariantCompiler {
             compiler,
             build: Build::new(&self.0, target, compiler.nvcc),
-            may_share: AtomicBool::new(self.0.unit.can_stand_side_by_side()),
+            may_share: AtomicBool::new(has_no_includes),
+            lone_point: has_no_includes.then(OnceLock::new),
             warning: OnceLock::new(),
         };
         self.0.targets.iter().map(for_target).collect()
@@ -91,6 +90,8 @@ pub(crate) struct VariantCompiler<'a> {
     build: Build<'a>,
     /// Cleared once the source has shown that its points cannot share a compile.
     may_share: AtomicBool,
+    /// If every point reads the same files, one that has had a compile of its own.
+    lone_point: Option<OnceLock<Point>>,
     warning: OnceLock<Warning>,
 }
 
@@ -127,6 +128,12 @@ impl VariantCompiler<'_> {
         self.may_share.load(Relaxed)
     }
 
+    pub(crate) fn inputs(&self, point: &Point) -> Result<Arc<JobInputs>> {
+        let point = self.lone_point.as_ref().and_then(OnceLock::get).unwrap_or(point);
+        let compiler = self.build.source_compiler(self.compiler, self.build.target.arch);
+        self.compiler.inputs_of(&compiler.job(point, "", Product::Cubin))
+    }
+
     /// Fails if the toolkit is broken, which stops the sweep.
     pub(crate) fn compile(&self, points: &[Point]) -> Result<Vec<CompiledVariant>> {
         let Some((last, others)) = points.split_last() else { return Ok(Vec::new()) };
@@ -152,6 +159,9 @@ impl VariantCompiler<'_> {
             self.build.compile_and_compare(self.compiler, std::slice::from_ref(point))?;
         if let Some(warning) = warning {
             self.warning.get_or_init(|| warning);
+        }
+        if let Some(lone_point) = &self.lone_point {
+            lone_point.get_or_init(|| point.clone());
         }
         let ptx = Ptx::parse(&code.ptx);
         let mut kernels =
@@ -182,7 +192,7 @@ impl VariantCompiler<'_> {
             .filter(|symbol| !symbol.starts_with("_Z"))
             .collect();
         let mut compiler = self.build.source_compiler(self.compiler, arch);
-        let mut job = compiler.job(&points[0], "", Product::Cubin);
+        let mut job = compiler.job(&Point::new(), "", Product::Cubin);
         job.files[0].bytes =
             self.build.source.unit.render_side_by_side(points, &c_names, arch, device);
         // One point that does not compile fails them all, and says nothing of the next group.
@@ -203,6 +213,7 @@ impl VariantCompiler<'_> {
         let Some(lists) = lists.filter(|lists| {
             !ptx.has_more_than_kernels
                 && !compiler.may_differ
+                && !compiler.warning.as_ref().is_some_and(|it| it.message.contains("redefined"))
                 && lists[points.len() - 1].iter().zip(alone).all(is_same)
         }) else {
             self.may_share.store(false, Relaxed);

@@ -12,7 +12,7 @@ use super::{Backend, Measured, Recorder, TrialOutcome, runner::Runner};
 use crate::{
     Code, Error, Run, Warning,
     base::error::Result,
-    compile::{Outcome, probe},
+    compile::{Outcome, probe, tracker::JobInputs},
     exec::{
         run::{self, Invocation},
         values::Printed,
@@ -28,7 +28,7 @@ use compile::{CompiledVariant, VariantCompiler, VariantSource};
 use list::Listed;
 use replies::Replies;
 use std::{
-    sync::{Mutex, OnceLock},
+    sync::{Arc, Mutex, OnceLock},
     time::Duration,
 };
 
@@ -37,6 +37,7 @@ use std::{
 struct Program {
     bytes: OnceLock<Vec<u8>>,
     compiling: Mutex<()>,
+    inputs: OnceLock<Result<Arc<JobInputs>>>,
 }
 
 pub(crate) struct Variants<'a> {
@@ -232,6 +233,12 @@ impl Backend for Variants<'_> {
             done += self.run_probe(slot, &listed[done..], recorder)?;
         }
         Ok(())
+    }
+
+    fn inputs(&self, Trial { slot, point }: Trial) -> Result<Vec<Arc<JobInputs>>> {
+        let ask = || self.runner.inputs(&self.runner.unit.points.get(0), &self.slots[slot]);
+        let of_probe = self.programs[slot].inputs.get_or_init(ask).clone()?;
+        Ok(vec![of_probe, self.compilers[slot].inputs(&self.space.point(point))?])
     }
 
     fn warnings(&self) -> Vec<Warning> {

@@ -8,14 +8,16 @@ mod sources;
 use crate::{
     Code, Declaration, Device, Probe, Warning,
     base::error::Result,
+    compile::Compiler,
     gpus::{
         Query,
         slot::{self, DeviceSlot, Placement},
     },
-    host::system::System,
+    host::{secrets::Secrets, system::System},
     kernel::names,
-    probe::{Unit, expression::constraints::Constraints, points::Point},
+    probe::{Unit, expression::constraints::Constraints, mentions, points::Point},
     tune::{
+        Trial,
         backend::{
             Backend, TrialOutcome,
             programs::Programs,
@@ -24,10 +26,15 @@ use crate::{
         },
         fingerprint::SourceFingerprint,
         session::{Session, budget::Budget},
-        space::{Rows, Space, filter::Filter, points_file::PointsFile},
+        space::{
+            Rows, Space,
+            filter::Filter,
+            points_file::PointsFile,
+            unused::{self, SweptSource},
+        },
         store::{
             Store,
-            log::{self, Log, setup::Setup},
+            log::{self, Log, Running, setup::Setup, validity::Current},
             tuned::Saver,
         },
         strategy::all::All,
@@ -95,27 +102,86 @@ fn time_limit(
     Ok(options.budget.unwrap_or(Duration::MAX))
 }
 
-/// A session, but for its back end.
-struct SweepState<'a, 'b> {
-    system: &'a System,
-    strategy: All,
-    log: Option<Log<'a>>,
-    budget: Budget<'a>,
-    /// `None` for a single run that is not stored, which cannot be mixed with those of another text.
-    fingerprint: Option<&'a SourceFingerprint<'a>>,
-    sink: RunSink<'b>,
+/// Refuses a name that varies although no source, constraint or probe uses it.
+fn check_unused(
+    compiler: &Compiler<'_>,
+    source: SweptSource<'_>,
+    host: Option<&Unit>,
+    constraints: &Constraints,
+    columns: &[&str],
+) -> Result<()> {
+    let is_used_elsewhere = |name: &str| {
+        constraints.names().any(|used| used == name)
+            || host
+                .is_some_and(|host| host.has_text(&|text| mentions::as_variant_param(text, name)))
+    };
+    let names = source.unit.points.swept_names().chain(columns.iter().copied());
+    unused::check(compiler, &[source], names.filter(|name| !is_used_elsewhere(name)))
 }
 
-impl SweepState<'_, '_> {
-    fn run(&mut self, backend: &impl Backend<Outcome = TrialOutcome>) -> Result<()> {
+/// A sweep that lacks only its back end.
+struct SweepState<'a> {
+    system: &'a System,
+    options: &'a RunOptions,
+    space: &'a Space<'a>,
+    filter: &'a Filter<'a>,
+    slots: &'a [DeviceSlot],
+    /// For each slot.
+    setups: &'a [Setup],
+    fingerprint: &'a SourceFingerprint<'a>,
+    /// Not for a single run that is not stored, which cannot be mixed with those of another text.
+    watches_sources: bool,
+    secrets: Secrets,
+    saver: Option<Saver>,
+    running: Running,
+    budget: Budget<'a>,
+}
+
+impl SweepState<'_> {
+    fn strategy(&self) -> All {
+        let trials = self.space.trials().to_vec();
+        match self.options.shard {
+            Some(shard) => shard.of(trials),
+            None => All::new(trials),
+        }
+    }
+
+    fn run(
+        &self,
+        backend: &impl Backend<Outcome = TrialOutcome>,
+        on_run: OnRun<'_>,
+        summary: &mut SweepSummary,
+    ) -> Result<()> {
+        let Self { system, options, space, filter, slots, setups, fingerprint, .. } = *self;
+        let inputs_of = |trial: Trial| backend.inputs(trial);
+        let runs_variants = options.kernel.is_some();
+        let current =
+            Current { slots, setups, sources: fingerprint, inputs_of: &inputs_of, runs_variants };
+        let open = |path| Log::new(path, space, filter, current, &self.secrets, self.running);
+        let log = options.log.as_deref().map(open);
         let session = Session {
-            system: self.system,
+            system,
             backend,
-            store: self.log.as_ref().map(|log| log as &dyn Store<_>),
+            store: log.as_ref().map(|log| log as &dyn Store<_>),
             budget: self.budget,
-            check_sources: &|| self.fingerprint.map_or(Ok(()), SourceFingerprint::check_headers),
+            check_sources: &|| {
+                if self.watches_sources { fingerprint.check_headers() } else { Ok(()) }
+            },
         };
-        session.run(&mut self.strategy, &mut self.sink)
+        let mut strategy = self.strategy();
+        let mut sink =
+            RunSink::new(on_run, options, slots.len(), strategy.len(), self.running.uses_gpu);
+        let ending = session.run(&mut strategy, &mut sink);
+
+        (summary.left, summary.best) = (sink.left, sink.best());
+        ending?;
+        system.trouble.check()?;
+        system.warn_all(fingerprint.warnings().chain(sink.points_left_warning(options)));
+        sink.check_objective()?;
+        if let Some(saver) = &self.saver {
+            system.warn_all(sink.save(saver, space, &current)?);
+        }
+        Ok(())
     }
 }
 
@@ -127,7 +193,7 @@ pub(crate) fn run(
     on_run: OnRun<'_>,
     summary: &mut SweepSummary,
 ) -> Result<()> {
-    let started = Instant::now();
+    let (started, env) = (Instant::now(), &system.env);
     let SweepRequest { probe, options, placement, deadline } = *request;
 
     // The caller's options and files are checked before any tool is started.
@@ -137,59 +203,62 @@ pub(crate) fn run(
     let columns = points_file.as_ref().map(PointsFile::columns).unwrap_or_default();
     let Sources { swept, declared, host } =
         Sources::load(probe, options.kernel.as_deref(), &columns, constraints.most_points())?;
-    let saver = options.save.as_deref().map(|path| Saver::new(path, &swept)).transpose()?;
+    let flags: Vec<_> =
+        probe.nvcc_flags().iter().map(|flag| flag.to_string_lossy().into_owned()).collect();
+    let saver_at = |path| Saver::new(path, &swept, env, &flags, probe.set_names());
+    let saver = options.save.as_deref().map(saver_at).transpose()?;
     let nvcc = query.access.tools.select(system)?;
-    let slots = slot::choose(system, query, placement)?;
-    let follows_gpu = slot::named_arch(system, &query.selector)?.is_none();
+    let slots = slot::choose(system, query, placement, &nvcc.facts.targets)?;
 
-    // The space and the strategy.
+    // The space.
     let devices = slots.iter().map(|slot| slot.facts.as_ref()).collect();
     let filter = Filter { system, constraints: &constraints, devices, has_figures: host.is_some() };
-    let source = VariantSource::new(swept, &slots, follows_gpu);
-    let space = choose_points(source.unit(), host.as_ref(), &declared, points_file, &filter)?;
-    let trials = space.trials().to_vec();
-    let strategy = match options.shard {
-        Some(shard) => shard.of(trials),
-        None => All::new(trials),
-    };
+    let source = VariantSource::new(swept, &slots);
+    let swept = source.unit();
+    let space = choose_points(swept, host.as_ref(), &declared, points_file, &filter)?;
+    let fingerprint = SourceFingerprint::new(host.iter().chain([swept]).collect(), env);
+    let watches_sources = options.log.is_some() || saver.is_some() || space.trials().len() > 1;
+    let compiler =
+        Compiler::new(system, &nvcc).tracked_by(watches_sources.then_some(&fingerprint.tracker));
+    let in_first_slot =
+        SweptSource { unit: swept, arch: slots[0].arch, device: slots[0].facts.as_ref() };
+    let column_names: Vec<_> = columns.iter().map(|(name, _)| name.as_str()).collect();
+    check_unused(&compiler, in_first_slot, host.as_ref(), &constraints, &column_names)?;
 
     // The store.
-    let fingerprint =
-        SourceFingerprint::new(host.iter().chain([source.unit()]).collect(), &system.env);
-    let keeps_target = host.is_some() && !follows_gpu;
-    let setup_of =
-        |slot| Setup::new(&system.env, &nvcc, probe, &fingerprint.digest, slot, keeps_target);
+    let setup_of = |slot| Setup::new(env, &nvcc, &flags, &fingerprint.digest, slot, host.is_some());
     let mut setups: Vec<_> = slots.iter().map(setup_of).collect();
     let limit = time_limit(options, &slots, &mut setups)?;
-    let log = options
-        .log
-        .as_deref()
-        .map(|path| Log::new(path, &space, &filter, &slots, &setups, deadline));
-    let is_stored = log.is_some() || saver.is_some();
+    if let Some(saver) = &saver {
+        setups.iter().flat_map(|setup| &setup.gpu).try_for_each(|gpu| saver.check(gpu))?;
+    }
 
-    let mut state = SweepState {
+    let state = SweepState {
         system,
-        sink: RunSink::new(on_run, options, slots.len(), strategy.len()),
-        strategy,
-        log,
+        options,
+        space: &space,
+        filter: &filter,
+        slots: &slots,
+        setups: &setups,
+        fingerprint: &fingerprint,
+        watches_sources,
+        secrets: Secrets::of(env, &flags),
+        saver,
+        running: Running {
+            deadline,
+            has_time: !limit.is_zero(),
+            uses_gpu: host.is_some() || swept.mentions_cuda(),
+        },
         budget: Budget { limit, elapsed: &|| started.elapsed() },
-        fingerprint: (is_stored || space.trials().len() > 1).then_some(&fingerprint),
     };
-    let ending = match &host {
-        Some(host) => {
-            let runner = Runner::new(system, &nvcc, host);
-            state.run(&Variants::new(&runner, &source, &space, &filter, &slots, deadline))
-        }
-        None => {
-            state.run(&Programs::new(Runner::new(system, &nvcc, source.unit()), &space, &slots))
-        }
-    };
-
-    let sink = state.sink;
-    (summary.left, summary.best) = (sink.left, sink.best());
-    ending?;
-    system.trouble.check()?;
-    system.warn_all(fingerprint.warnings().chain(sink.points_left_warning(options)));
-    sink.check_objective()?;
-    saver.map_or(Ok(()), |saver| sink.save(&saver, &space, &setups))
+    let runner = Runner::new(compiler, host.as_ref().unwrap_or(swept));
+    if host.is_some() {
+        state.run(
+            &Variants::new(&runner, &source, &space, &filter, &slots, deadline),
+            on_run,
+            summary,
+        )
+    } else {
+        state.run(&Programs::new(runner, &space, &slots), on_run, summary)
+    }
 }

@@ -1,6 +1,8 @@
 //! What a sweep can be asked, and what it gives while it runs.
 
-use crate::{Code, Error, Run, Shard, Warning, base::error::Result, tune::best::Objective};
+use crate::{
+    Code, Error, Run, Shard, Warning, base::error::Result, host::files, tune::best::Objective,
+};
 use std::{path::PathBuf, time::Duration};
 
 /// Which of a probe's points to run, and what to keep of them. Set the fields that apply; each is
@@ -36,7 +38,8 @@ pub struct RunOptions {
     pub min: Option<String>,
     /// The best run is the one with the highest value of this name.
     pub max: Option<String>,
-    /// A tuned file, in which each GPU's best point is recorded. Other GPUs' entries stay.
+    /// A tuned file, in which each GPU's best point is recorded. Other GPUs' entries stay, and
+    /// so does a better point if the sweep is cut short.
     pub save: Option<PathBuf>,
 }
 
@@ -54,7 +57,12 @@ impl RunOptions {
                 "--save would record the best of one shard",
                 "give each shard a --log, join them, and save from that log",
             )
-        } else if saves && self.save == self.log {
+        } else if self
+            .save
+            .as_ref()
+            .zip(self.log.as_ref())
+            .is_some_and(|(save, log)| files::is_same(save, log))
+        {
             ("--save and --log name the same file", "give each a file of its own")
         } else {
             return Ok(());

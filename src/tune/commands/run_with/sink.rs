@@ -10,7 +10,10 @@ use crate::{
         best::Ranking,
         session::ResultSink,
         space::Space,
-        store::{log::setup::Setup, tuned::Saver},
+        store::{
+            log::validity::{self, Current},
+            tuned::{Saver, Winner},
+        },
     },
 };
 
@@ -25,15 +28,21 @@ pub(super) struct RunSink<'a> {
     pub left: usize,
     has_runs: bool,
     has_failures: bool,
+    /// Whether a point failed that may well be the best, as on a GPU that was full.
+    has_unsettled: bool,
+    uses_gpu: bool,
 }
 
 impl ResultSink<TrialOutcome> for RunSink<'_> {
     fn add(&mut self, trial: Trial, outcome: TrialOutcome, is_from_log: bool) -> Result<()> {
         self.left -= 1;
+        self.has_unsettled |= matches!(&outcome, TrialOutcome::Ran(measured) if !measured.is_final);
         let Some(run) = outcome.into_run() else { return Ok(()) };
         let position = trial.position(self.slots);
         self.has_runs = true;
         self.has_failures |= run.error.is_some();
+        self.has_unsettled |=
+            run.error.as_ref().is_some_and(|error| validity::may_pass(error, self.uses_gpu));
         if let Some(ranking) = &mut self.ranking {
             ranking.add(trial.slot, position, &run);
         }
@@ -51,9 +60,19 @@ impl<'a> RunSink<'a> {
         options: &RunOptions,
         slots: usize,
         trials: usize,
+        uses_gpu: bool,
     ) -> Self {
         let ranking = options.objective().map(Ranking::new);
-        Self { on_run, slots, ranking, left: trials, has_runs: false, has_failures: false }
+        Self {
+            on_run,
+            slots,
+            ranking,
+            left: trials,
+            has_runs: false,
+            has_failures: false,
+            has_unsettled: false,
+            uses_gpu,
+        }
     }
 
     /// The position of the best run so far.
@@ -65,10 +84,7 @@ impl<'a> RunSink<'a> {
         if self.left == 0 {
             return None;
         }
-        let mut message = format!("{} points are left", self.left);
-        if options.save.is_some() {
-            message += ", so --save records only the best of the others";
-        }
+        let message = format!("{} points are left", self.left);
         let fix = if options.log.is_some() {
             "run the same command again, on the GPU"
         } else {
@@ -87,17 +103,36 @@ impl<'a> RunSink<'a> {
         }
     }
 
-    /// Saves the best point of each model of GPU. `setups` has one entry for each slot.
-    pub(super) fn save(&self, saver: &Saver, space: &Space<'_>, setups: &[Setup]) -> Result<()> {
-        let Some(ranking) = &self.ranking else { return Ok(()) };
-        for Setup { gpu, toolkit, .. } in setups {
-            let best = ranking.best_among(|slot| setups[slot].gpu == *gpu);
-            let (Some(model), Some(best)) = (gpu, best) else {
+    /// Saves the best point of each model of GPU.
+    pub(super) fn save(
+        &self,
+        saver: &Saver,
+        space: &Space<'_>,
+        current: &Current<'_>,
+    ) -> Result<Vec<Warning>> {
+        let (Some(ranking), mut warnings) = (&self.ranking, Vec::new()) else {
+            return Ok(Vec::new());
+        };
+        for setup in current.setups {
+            let best = ranking.best_among(|slot| current.setups[slot].gpu == setup.gpu);
+            let (Some(gpu), Some(best)) = (&setup.gpu, best) else {
                 return Err(ranking.never_reported().about("nothing was saved").with_exit_code(1));
             };
-            let point = space.point(best.position / self.slots);
-            saver.save(model, &ranking.objective, best, &point, toolkit)?;
+            let trial =
+                Trial { slot: best.position % self.slots, point: best.position / self.slots };
+            let inputs = (current.inputs_of)(trial)?.pop().unwrap_or_default();
+            // Some of those headers are digested only now.
+            current.sources.check_headers()?;
+            warnings.extend(saver.save(&Winner {
+                gpu,
+                objective: &ranking.objective,
+                best,
+                point: &space.point(trial.point),
+                headers: &inputs.own_headers,
+                toolkit: &setup.toolkit,
+                is_of_partial_sweep: self.left > 0 || self.has_unsettled,
+            })?);
         }
-        Ok(())
+        Ok(warnings)
     }
 }

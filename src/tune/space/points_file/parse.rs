@@ -3,12 +3,13 @@
 use crate::{
     Code, Error, Param,
     base::{error::Result, text},
+    tune::lines,
 };
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use serde_json::{Map, Value};
 use std::{
     fs::File,
-    io::{BufRead, BufReader, Cursor, ErrorKind, Read},
+    io::{BufReader, Cursor, Read, Take},
     path::Path,
 };
 
@@ -24,7 +25,7 @@ pub(super) struct Row {
 
 enum Format {
     /// With whether each column has a name.
-    Csv(csv::Reader<Box<dyn Read>>, Vec<bool>),
+    Csv(csv::Reader<Take<Box<dyn Read>>>, Vec<bool>),
     /// With the number of lines that have been read.
     JsonLines(BufReader<Box<dyn Read>>, u64),
 }
@@ -58,7 +59,7 @@ fn param_of_cell(name: &str, cell: &str) -> Result<Param> {
             bad(format!("{name} has no value")).with_fix("fill the cell, or remove the row")
         );
     }
-    // It may be 1.5 or 1500, and would otherwise pass for a string.
+    // It may be 1.5 or 1500.
     if digits.split_once(',').is_some_and(|(whole, part)| {
         [whole, part]
             .iter()
@@ -67,16 +68,19 @@ fn param_of_cell(name: &str, cell: &str) -> Result<Param> {
         return Err(bad(format!("{name} is {cell:?}, a number with a comma"))
             .with_fix("write numbers with a decimal point, and with no separator of thousands"));
     }
-    // That is how spreadsheets and Python write them.
-    let is_bool = ["TRUE", "FALSE", "True", "False"].contains(&cell);
-    Ok(Param::infer(if is_bool { cell.to_lowercase() } else { cell.to_owned() }))
+    Ok(Param::infer(cell))
 }
 
 /// The next row that is not blank.
-fn next_record(reader: &mut csv::Reader<Box<dyn Read>>) -> Result<Option<csv::StringRecord>> {
+fn next_record(reader: &mut csv::Reader<Take<Box<dyn Read>>>) -> Result<Option<csv::StringRecord>> {
     let mut record = csv::StringRecord::new();
     loop {
-        match reader.read_record(&mut record) {
+        reader.get_mut().set_limit(lines::MOST_BYTES);
+        let read = reader.read_record(&mut record);
+        if reader.get_ref().limit() == 0 {
+            return Err(lines::too_long());
+        }
+        match read {
             Ok(true) if record.iter().all(|cell| cell.trim().is_empty()) => {}
             Ok(true) => return Ok(Some(record)),
             Ok(false) => return Ok(None),
@@ -162,7 +166,7 @@ impl RowReader {
             .has_headers(false)
             .flexible(true)
             .delimiter(separator)
-            .from_reader(whole);
+            .from_reader(whole.take(0));
         let mut header = next_record(&mut reader)?.unwrap_or_default();
         // Excel's hint at the separator.
         if header.get(0) == Some("sep=") {
@@ -191,16 +195,12 @@ impl RowReader {
             Format::JsonLines(reader, count) => {
                 let mut text = String::new();
                 while text.trim().is_empty() {
-                    text.clear();
                     *count += 1;
-                    match reader.read_line(&mut text) {
-                        Ok(0) => return Ok(None),
-                        Ok(_) => {}
-                        Err(cause) if cause.kind() == ErrorKind::InvalidData => {
-                            return Err(not_utf8().about(&self.path));
-                        }
-                        Err(cause) => return Err(bad(cause.to_string()).about(&self.path)),
-                    }
+                    let line = lines::next(reader, |cause| bad(cause.to_string()));
+                    let Some(bytes) = line.map_err(|error| error.about(&self.path))? else {
+                        return Ok(None);
+                    };
+                    text = String::from_utf8(bytes).map_err(|_| not_utf8().about(&self.path))?;
                 }
                 (*count, values_of_object(&text, &mut self.names))
             }

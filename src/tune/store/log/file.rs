@@ -1,18 +1,33 @@
 //! Reads and writes a log: a line of JSON for each finished point. `docs/formats.md` has the format.
 
 use super::setup::Setup;
-use crate::{Code, Error, Run, base::error::Result, tune::backend::Figures};
+use crate::{
+    Code, Error, Run,
+    base::{error::Result, json},
+    tune::{backend::Figures, lines},
+};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use std::{
     fs::File,
-    io::{self, BufRead, BufReader, Read, Seek, SeekFrom, Write},
+    io::{self, BufReader, Read, Seek, SeekFrom, Write},
     path::{Path, PathBuf},
 };
 
 const FORMAT: u64 = 1;
 /// How each line starts, by which it is found even where `cat` has put it behind a cut one.
 const START: &str = "{\"log_format\":";
+
+const COUNTS: [&str; 4] = ["/log_format", "/ordinal", "/setup/gpu/sm_count", "/error/cuda/number"];
+
+/// Digests of all that a point's compile and link read, beside its sources.
+#[derive(Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub(super) struct InputDigests {
+    /// Of the user's headers and libraries.
+    pub own: String,
+    /// Of the toolkit's and the system's.
+    pub tools: String,
+}
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct Line {
@@ -25,18 +40,51 @@ pub(super) struct Line {
     /// The figures by which `--where` let a variant run. Those in the run are of its real launch.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub admitted_by: Option<Figures>,
+    /// The parameters that were code although the source does not declare them as types.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub code_params: Vec<String>,
     pub timeout_s: f64,
+    pub inputs: Option<InputDigests>,
     pub setup: Setup,
 }
 
 impl Line {
     pub(super) fn new(run: Run, timeout_s: f64, setup: Setup) -> Self {
-        Self { log_format: FORMAT, run, ruled_out: None, admitted_by: None, timeout_s, setup }
+        let (ruled_out, admitted_by, code_params, inputs) = (None, None, Vec::new(), None);
+        Self {
+            log_format: FORMAT,
+            run,
+            ruled_out,
+            admitted_by,
+            code_params,
+            timeout_s,
+            inputs,
+            setup,
+        }
+    }
+
+    /// Makes `change` to all the text that a program or a compiler wrote, but for the error.
+    pub(super) fn change_output(&mut self, change: &dyn Fn(&str) -> String) {
+        let Run { stdout, stderr, values, kernel, .. } = &mut self.run;
+        (*stdout, *stderr) = (change(stdout), change(stderr));
+        let figures = kernel
+            .iter_mut()
+            .chain(&mut self.admitted_by)
+            .chain(self.ruled_out.iter_mut().flatten());
+        let mut unread: Vec<_> = figures.chain([values]).flat_map(Map::values_mut).collect();
+        while let Some(value) = unread.pop() {
+            match value {
+                Value::String(text) => *text = change(text),
+                Value::Array(items) => unread.extend(items),
+                Value::Object(fields) => unread.extend(fields.values_mut()),
+                _ => {}
+            }
+        }
     }
 }
 
 pub(super) struct LogFile {
-    path: PathBuf,
+    pub path: PathBuf,
 }
 
 /// Whether this is what is left of a line whose writer was killed. A power cut can leave NULs.
@@ -52,6 +100,8 @@ fn records_in(text: &str) -> Result<Vec<Line>, String> {
     while !rest.is_empty() {
         let mut values = serde_json::Deserializer::from_str(rest).into_iter::<Map<String, Value>>();
         if let Some(Ok(record)) = values.next() {
+            let mut record = Value::from(record);
+            json::restore_counts(&mut record, &COUNTS);
             match record.get("log_format").and_then(Value::as_u64) {
                 Some(FORMAT) => {}
                 Some(newer) => {
@@ -59,7 +109,7 @@ fn records_in(text: &str) -> Result<Vec<Line>, String> {
                 }
                 None => return Err("it is no line of a log".into()),
             }
-            records.push(serde_json::from_value(record.into()).map_err(|cause| cause.to_string())?);
+            records.push(serde_json::from_value(record).map_err(|cause| cause.to_string())?);
             rest = rest[values.byte_offset()..].trim_start();
             continue;
         }
@@ -78,7 +128,7 @@ impl LogFile {
         Self { path: path.to_owned() }
     }
 
-    fn bad(&self, cause: impl std::fmt::Display) -> Error {
+    pub(super) fn bad(&self, cause: impl std::fmt::Display) -> Error {
         Error::new(Code::BadLog, format!("{}: {cause}", self.path.display()))
             .with_fix("name another log; this file has not been changed")
     }
@@ -92,30 +142,25 @@ impl LogFile {
             Err(cause) => return Err(self.bad(cause)),
         }
         let file = File::open(&self.path).map_err(|cause| self.bad(cause))?;
-        for (index, bytes) in BufReader::new(file).split(b'\n').enumerate() {
-            let bytes = bytes.map_err(|cause| self.bad(cause))?;
+        let mut reader = BufReader::new(file);
+        for number in 1.. {
+            let line = lines::next(&mut reader, |cause| self.bad(cause));
+            let place = |error: Error| match error.code() {
+                Code::LimitExceeded => error.about(&self.path.display().to_string()),
+                _ => error,
+            };
+            let Some(bytes) = line.map_err(place)? else { break };
             if bytes.starts_with(b"\xff\xfe") || bytes.starts_with(b"\xfe\xff") {
                 return Err(self.bad("it is in UTF-16").with_fix("save it as UTF-8"));
             }
             let records = records_in(&String::from_utf8_lossy(&bytes));
-            for record in
-                records.map_err(|cause| self.bad(format!("line {}: {cause}", index + 1)))?
-            {
+            for record in records.map_err(|cause| self.bad(format!("line {number}: {cause}")))? {
                 if !visit(record)? {
                     return Ok(());
                 }
             }
         }
         Ok(())
-    }
-
-    /// Fails unless `logged` is one of `setups`.
-    pub(super) fn check_setup(&self, setups: &[Setup], logged: &Setup) -> Result<()> {
-        let nearest = setups.iter().find(|setup| setup.gpu == logged.gpu).unwrap_or(&setups[0]);
-        match nearest.difference(logged) {
-            Some(difference) => Err(self.bad(format!("it holds results of {difference}"))),
-            None => Ok(()),
-        }
     }
 
     fn write_failed(&self, cause: impl std::fmt::Display) -> Error {
@@ -142,6 +187,10 @@ impl LogFile {
     /// One write, so that the lines of two writers do not run into each other.
     pub(super) fn add(&self, mut file: &File, line: &Line) -> Result<()> {
         let text = serde_json::to_string(line).map_err(|cause| self.write_failed(cause))? + "\n";
+        // Such a line would keep all the others from being read. Its point is run again instead.
+        if text.len() as u64 >= lines::MOST_BYTES {
+            return Ok(());
+        }
         file.write_all(text.as_bytes()).map_err(|cause| self.write_failed(cause))
     }
 }

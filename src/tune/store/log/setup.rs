@@ -1,10 +1,11 @@
 //! What a logged result depends on, and so which sweeps may share a log.
 
 use crate::{
-    Arch, Device, Probe,
+    Arch, Device,
     base::text,
     gpus::slot::DeviceSlot,
-    host::env::Env,
+    host::{env::Env, secrets::Secrets},
+    probe::digest,
     toolkit::{nvcc::Nvcc, variables},
 };
 use serde::{Deserialize, Serialize};
@@ -23,58 +24,63 @@ impl GpuModel {
     }
 }
 
-/// All that a result depends on, beside its parameters.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+/// What all the lines of a log have in common.
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Setup {
     pub source: String,
+    /// With their macros' values masked, unless there is no digest.
     pub flags: Vec<String>,
+    pub flags_digest: Option<String>,
     pub toolkit: String,
     pub target: Arch,
-    /// Whether variants stay with that target even if they have code for its `a` form.
+    /// Whether variants are compiled for a plain target that has an `a` form.
     #[serde(default)]
     pub keeps_plain_target: bool,
     pub gpu: Option<GpuModel>,
 }
 
 impl Setup {
-    /// `source` is the digest of the sources. `keeps_target` says that variants are compiled for
-    /// the slot's target even if they have code for its `a` form.
+    /// `source` is the digest of the sources, and `flags` are the user's own.
     pub(crate) fn new(
         env: &Env,
         nvcc: &Nvcc,
-        probe: &Probe,
+        flags: &[String],
         source: &str,
         slot: &DeviceSlot,
-        keeps_target: bool,
+        runs_variants: bool,
     ) -> Self {
-        let own = probe.nvcc_flags().iter().map(|flag| flag.to_string_lossy().into_owned());
+        let (added, secrets) =
+            (Vec::from_iter(variables::added_flags(env)), Secrets::of(env, flags));
+        let masked = added.iter().map(|line| secrets.mask(line));
         Self {
             source: source.to_owned(),
-            flags: own.chain(variables::added_flags(env)).collect(),
+            flags: secrets.mask_flags(flags).into_iter().chain(masked).collect(),
+            flags_digest: Some(digest::of_words(&[flags, &added].concat())),
             toolkit: nvcc.facts.version.to_string(),
             target: slot.arch,
-            keeps_plain_target: keeps_target && slot.arch.specific() != slot.arch,
+            keeps_plain_target: runs_variants && slot.arch.specific() != slot.arch,
             gpu: slot.gpu.as_ref().ok().map(GpuModel::of),
         }
     }
 
-    /// What `logged` was made with, where that differs from this.
-    pub(super) fn difference(&self, logged: &Self) -> Option<String> {
+    fn digest_of_flags(&self) -> String {
+        self.flags_digest.clone().unwrap_or_else(|| digest::of_words(&self.flags))
+    }
+
+    /// What `logged` was made with, where that differs from this. `target` is what its code is for.
+    pub(super) fn difference(&self, logged: &Self, target: Arch) -> Option<String> {
         if logged.gpu != self.gpu {
             let Some(gpu) = &logged.gpu else { return Some("no GPU".into()) };
             let (name, sms) = (gpu.name.as_deref().unwrap_or("unnamed"), gpu.sm_count.unwrap_or(0));
             Some(format!("another GPU model ({name}, {sms} SMs)"))
-        } else if logged.flags != self.flags {
+        } else if logged.digest_of_flags() != self.digest_of_flags() {
             Some(format!("other flags ({:?})", text::excerpt(&logged.flags.join(" "))))
         } else if logged.source != self.source {
             Some("another source, or another text of it".into())
         } else if logged.toolkit != self.toolkit {
             Some(format!("another toolkit ({})", logged.toolkit))
-        } else if logged.target != self.target {
-            Some(format!("another target ({})", logged.target))
-        } else if logged.keeps_plain_target != self.keeps_plain_target {
-            let choice = if logged.keeps_plain_target { "with" } else { "without" };
-            Some(format!("a sweep {choice} --arch, which may have had another target"))
+        } else if target != self.target {
+            Some(format!("another target ({target}); --arch {} resumes it", target.number()))
         } else {
             None
         }

@@ -1,15 +1,17 @@
-use super::*;
+use super::{setup::Setup, *};
 use crate::{
-    Device, Error,
-    probe::{expression::constraints::Constraints, points::Point},
+    Api, CudaFailure, Error, Probe,
+    compile::tracker::JobInputs,
+    probe::{Unit, expression::constraints::Constraints, points::Point},
     tune::{
         backend::fake::{Fake, run_with_ms, sweeps, system},
+        fingerprint::SourceFingerprint,
         session::Session,
         strategy::all::All,
     },
 };
 use serde_json::json;
-use std::{collections::BTreeMap, fs, path::PathBuf};
+use std::{collections::BTreeMap, fs, path::PathBuf, sync::Arc};
 
 /// A sweep of `N` with a real log and the fake back end. A variant has `10 * N` registers.
 #[derive(Clone)]
@@ -22,6 +24,11 @@ struct Sweep {
     toolkit: &'static str,
     /// How the point with `N` = 2 fails, and whether that is its own doing.
     failure: Option<(Code, bool)>,
+    /// CUDA's status in that failure.
+    status: Option<i32>,
+    /// The digest of a header that only the point with `N` = 3 reads.
+    header: u128,
+    has_time: bool,
 }
 
 /// The values of `N` that were measured, and those that have a run in the end.
@@ -37,6 +44,9 @@ impl Sweep {
             deadline: Duration::from_secs(5),
             toolkit: "13.0.88",
             failure: None,
+            status: None,
+            header: 1,
+            has_time: true,
         }
     }
 
@@ -52,7 +62,10 @@ impl Sweep {
             return Ok(TrialOutcome::RuledOut(vec![figures]));
         }
         let failure = self.failure.filter(|_| n == 2);
-        let error = failure.map(|(code, _)| Error::new(code, "it failed"));
+        let mut error = failure.map(|(code, _)| Error::new(code, "it failed"));
+        if let Some(status) = self.status {
+            error = error.map(|it| it.with_cuda(CudaFailure::new(Api::Runtime, "call", status)));
+        }
         let run = Run { params, error, ordinal: Some(trial.slot as u32), ..run_with_ms(json!(n)) };
         let is_final = failure.is_none_or(|(_, is_final)| is_final);
         Ok(Measured { run, is_final, admitted_by: Some(figures) }.into())
@@ -67,6 +80,7 @@ impl Sweep {
         let setup = Setup {
             source: "digest".into(),
             flags: Vec::new(),
+            flags_digest: None,
             toolkit: self.toolkit.into(),
             target: arch,
             keeps_plain_target: false,
@@ -80,7 +94,22 @@ impl Sweep {
         let points = sweeps(&[("N", &self.values)]);
         let space = Space::new(&points, Point::new(), &filter, None)?;
 
-        let log = Log::new(&self.log, &space, &filter, &slots, &setups, self.deadline);
+        let unit = Unit::load(&Probe::text(""))?;
+        let sources = SourceFingerprint::new(vec![&unit], &system.env);
+        let inputs_of = |trial: Trial| {
+            let own_digest = if space.params(trial.point)["N"] == 3 { self.header } else { 0 };
+            Ok(vec![Arc::new(JobInputs { own_digest, ..JobInputs::default() })])
+        };
+        let current = Current {
+            slots: &slots,
+            setups: &setups,
+            sources: &sources,
+            inputs_of: &inputs_of,
+            runs_variants: false,
+        };
+        let running = Running { deadline: self.deadline, has_time: self.has_time, uses_gpu: true };
+        let secrets = Secrets::default();
+        let log = Log::new(&self.log, &space, &filter, current, &secrets, running);
         let outcome_of =
             Box::new(|trial: Trial| self.outcome(&filter, trial, space.params(trial.point)));
         let (fake, mut outcomes): (Fake, _) =
@@ -91,7 +120,9 @@ impl Sweep {
         let n = |params: &Map<String, Value>| params["N"].as_i64().unwrap();
         let mut measured: Vec<_> =
             fake.measured().iter().map(|point| n(&space.params(*point))).collect();
-        measured.sort();
+        if self.gpus > 1 {
+            measured.sort();
+        }
         Ok((measured, outcomes.values().filter_map(|one| Some(n(&one.run()?.params))).collect()))
     }
 
@@ -130,9 +161,45 @@ fn each_of_several_gpus_has_its_own_line() {
 fn a_failure_is_run_again_only_if_it_was_not_the_point_s_own() {
     for (is_final, again) in [(true, vec![]), (false, vec![2])] {
         let dir = tempfile::tempdir().unwrap();
-        Sweep { failure: Some((Code::ProbeFailed, is_final)), ..Sweep::new(&dir) }.measured();
+        Sweep { failure: Some((Code::VariantFailed, is_final)), ..Sweep::new(&dir) }.measured();
         assert_eq!(Sweep::new(&dir).measured(), again);
     }
+}
+
+#[test]
+fn a_failure_that_may_pass_is_run_again_after_the_new_points() {
+    let (full, lost, bad_address) = (Some(2), Some(999), Some(700));
+    for (status, again) in
+        [(full, vec![4, 2]), (lost, vec![4, 2]), (None, vec![4, 2]), (bad_address, vec![4])]
+    {
+        let dir = tempfile::tempdir().unwrap();
+        Sweep { failure: Some((Code::ProbeFailed, true)), status, ..Sweep::new(&dir) }.measured();
+        let only_read = Sweep { has_time: false, ..Sweep::new(&dir) };
+        assert_eq!(only_read.run().unwrap(), (vec![], vec![1, 2, 3]));
+        let wider = Sweep { values: vec![1, 2, 3, 4], ..Sweep::new(&dir) };
+        assert_eq!((wider.measured(), wider.measured()), (again, vec![]), "{status:?}");
+    }
+}
+
+#[test]
+fn only_the_points_that_read_a_changed_header_are_run_again() {
+    let dir = tempfile::tempdir().unwrap();
+    let with = |header| Sweep { header, ..Sweep::new(&dir) }.measured();
+    assert_eq!([with(1), with(2), with(2), with(1)], [vec![1, 2, 3], vec![3], vec![], vec![]]);
+}
+
+#[test]
+fn counts_that_a_tool_saved_as_reals_are_read() {
+    let dir = tempfile::tempdir().unwrap();
+    let sweep = Sweep::new(&dir);
+    sweep.measured();
+    let mut text = fs::read_to_string(&sweep.log).unwrap();
+    for count in ["\"log_format\":1", "\"ordinal\":0", "\"sm_count\":132"] {
+        assert!(text.contains(count));
+        text = text.replace(count, &format!("{count}.0"));
+    }
+    fs::write(&sweep.log, text).unwrap();
+    assert_eq!(sweep.measured(), NONE);
 }
 
 #[test]

@@ -1,52 +1,21 @@
 //! Reads the CUDA files of a `compile_commands.json`, each with its own flags and targets.
 
+mod arguments;
+mod harmless;
+
 use super::{Origin, Probe};
 use crate::{
     Arch, Code, Error, Target,
     base::{error::Result, text},
     host::{env::absolute, files},
 };
+use arguments::Arguments;
 use serde::Deserialize;
 use std::path::{Path, PathBuf};
 
 const MOST_BYTES: u64 = 256 << 20;
 /// How many response files one command may read, which also ends a loop of them.
 const MOST_RESPONSE_FILES: usize = 100;
-
-/// These say what the build makes and where it goes. Each has a value.
-const DROPPED_OPTIONS: &[&str] = &[
-    "-o",
-    "--output-file",
-    "-odir",
-    "--output-directory",
-    "-MF",
-    "--dependency-output",
-    "-MT",
-    "--dependency-target-name",
-    "-keep-dir",
-    "--keep-dir",
-    "-x",
-    "--x",
-];
-const DROPPED_FLAGS: &[&str] = &[
-    "-c",
-    "--compile",
-    "-ptx",
-    "--ptx",
-    "-cubin",
-    "--cubin",
-    "-fatbin",
-    "--fatbin",
-    "-MD",
-    "-MMD",
-    "-MP",
-    "--generate-dependencies-with-compile",
-    "--generate-nonsystem-dependencies-with-compile",
-    "-keep",
-    "--keep",
-    "-dw",
-    "--device-w",
-];
 
 #[derive(Deserialize)]
 struct Entry {
@@ -67,7 +36,9 @@ pub(crate) struct Gencode {
 /// How a build compiles one file.
 pub(crate) struct CompileCommand {
     pub probe: Probe,
+    /// The programs that it names, which must not be run just for that.
     pub nvcc: PathBuf,
+    pub ccbin: Option<PathBuf>,
     /// Empty if the command names none, or only a set such as `native`.
     pub gencodes: Vec<Gencode>,
     /// `native`, `all` or `all-major`.
@@ -138,80 +109,6 @@ fn expand_response_files(words: &[String], directory: &Path) -> Result<Vec<Strin
     Ok(expanded)
 }
 
-/// The names in `[compute_80,sm_80]`.
-fn list_of_codes(list: &str) -> impl Iterator<Item = &str> {
-    text::words(list).filter(|word| *word != "code")
-}
-
-fn gencodes_of<'a>(arch: &str, codes: impl Iterator<Item = &'a str>) -> Result<Vec<Gencode>> {
-    let virtual_arch = arch.parse()?;
-    let mut gencodes = Vec::new();
-    for code in codes {
-        let arch = code.trim_start_matches("lto_").parse()?;
-        gencodes.push(Gencode {
-            target: Target { arch, ptx: code.starts_with("compute") },
-            virtual_arch,
-        });
-    }
-    Ok(gencodes)
-}
-
-/// What the words after `nvcc` say.
-#[derive(Default)]
-struct Arguments {
-    flags: Vec<String>,
-    gencodes: Vec<Gencode>,
-    arch: Option<String>,
-    codes: Option<String>,
-    language: Option<String>,
-}
-
-impl Arguments {
-    fn read(words: Vec<String>, directory: &Path, source: &Path) -> Result<Self> {
-        let mut arguments = Self::default();
-        let mut words = words.into_iter();
-        while let Some(word) = words.next() {
-            let (option, attached) =
-                word.split_once('=').map_or((&*word, None), |(o, v)| (o, Some(v)));
-            let mut value =
-                || attached.map(str::to_owned).or_else(|| words.next()).unwrap_or_default();
-            match option {
-                "-gencode" | "--generate-code" => {
-                    let value = value();
-                    let mut names = list_of_codes(&value).filter(|word| *word != "arch");
-                    let arch = names.next().unwrap_or_default();
-                    arguments.gencodes.extend(gencodes_of(arch, names)?);
-                }
-                "-arch" | "--gpu-architecture" => arguments.arch = Some(value()),
-                "-code" | "--gpu-code" => arguments.codes = Some(value()),
-                "-x" | "--x" => arguments.language = Some(value()),
-                "-dc" | "--device-c" => arguments.flags.push("-rdc=true".into()),
-                _ if DROPPED_OPTIONS.contains(&option) => drop(value()),
-                _ if DROPPED_FLAGS.contains(&option) => {}
-                _ if super::flags::takes_next_word(&word) => {
-                    arguments.flags.extend([word.clone(), value()]);
-                }
-                _ if !word.starts_with('-') && files::real(&directory.join(&word)) == source => {}
-                _ => arguments.flags.push(word),
-            }
-        }
-        Ok(arguments)
-    }
-
-    /// Adds what `-arch` and `-code` say to the gencodes, or gives the set that `-arch` names.
-    fn resolve_arch(&mut self) -> Result<Option<String>> {
-        let Some(arch) = self.arch.take() else { return Ok(None) };
-        if ["native", "all", "all-major"].contains(&&*arch) {
-            return Ok(Some(arch));
-        }
-        // `-arch=sm_90` alone means that machine code and its PTX.
-        let implied = format!("{arch},{}", arch.replace("sm_", "compute_"));
-        let codes = self.codes.as_deref().unwrap_or(&implied);
-        self.gencodes.extend(gencodes_of(&arch, list_of_codes(codes))?);
-        Ok(None)
-    }
-}
-
 impl CompileCommands {
     /// Whether `path` is to be read as such a file.
     pub(crate) fn is_named(path: &Path) -> bool {
@@ -250,31 +147,25 @@ impl CompileCommands {
             return Ok(());
         };
         let expanded = expand_response_files(&words[position + 1..], &directory)?;
-        let is_lto = |word: &String| {
-            ["-dlto", "-lto", "--dlink-time-opt", "--lto"].contains(&&**word)
-                || (word.contains("lto_") && (word.contains("code") || word.starts_with("lto_")))
-        };
-        let has_lto = expanded.iter().any(is_lto);
         let mut arguments = Arguments::read(expanded, &directory, &source)?;
         if arguments.language.as_ref().map_or(!has_cuda_name, |language| language != "cu") {
             return Ok(());
         }
         let arch_set = arguments.resolve_arch()?;
+        let flags = harmless::flags(&arguments.flags)?;
         let probe = Probe {
             params: given.params.clone(),
             working_dir: Some(directory),
-            ..Probe::new(Origin::File(source))
-                .without_macros()
-                .flags(arguments.flags)
-                .flags(&given.flags)
+            ..Probe::new(Origin::File(source)).without_macros().flags(flags).flags(&given.flags)
         };
         let nvcc = words[position].clone().into();
         self.commands.push(CompileCommand {
             probe,
             nvcc,
+            ccbin: arguments.ccbin.map(PathBuf::from),
             gencodes: arguments.gencodes,
             arch_set,
-            has_lto,
+            has_lto: arguments.has_lto,
         });
         Ok(())
     }

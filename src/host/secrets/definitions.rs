@@ -1,0 +1,80 @@
+//! Finds the macros that flags define, in any spelling that nvcc or a host compiler takes.
+
+use crate::base::text::is_word;
+use std::ops::Range;
+
+const OPTIONS: [&str; 3] = ["--define-macro", "-D", "/D"];
+
+/// A macro's name, and where its value is in the text.
+pub(super) struct Definition<'a> {
+    pub name: &'a str,
+    pub value: Range<usize>,
+}
+
+/// The macro in `NAME=` or `NAME(a, b)=` at the start of `text`, and the length up to its value.
+fn head(text: &str) -> Option<(&str, usize)> {
+    let (name, rest) = text.split_at(text.find(|c| !is_word(c))?);
+    let parameters = if rest.starts_with('(') { rest.find(')')? + 1 } else { 0 };
+    let is_definition = !name.is_empty() && rest[parameters..].starts_with('=');
+    is_definition.then_some((name, name.len() + parameters + 1))
+}
+
+/// The length of the value at the start of `text`. `quote` is the one that is open there.
+fn value_length(text: &str, mut quote: Option<char>) -> usize {
+    let mut previous = ' ';
+    for (at, c) in text.char_indices() {
+        let after = &text[at + c.len_utf8()..];
+        // One option can hold a list of macros, or of a host compiler's flags.
+        let is_in_list =
+            (c == ',' && previous != '\\' && (after.starts_with('-') || head(after).is_some()))
+                || (c == ' ' && after.starts_with("-D"));
+        if c == '\n' || is_in_list || (c.is_whitespace() && quote.is_none() && previous != '\\') {
+            return at;
+        }
+        if quote == Some(c) && !(c == '"' && previous == '\\' && !text.starts_with("\\\"")) {
+            quote = None;
+        } else if quote.is_none() && "\"'".contains(c) {
+            quote = Some(c);
+        }
+        previous = c;
+    }
+    text.len()
+}
+
+/// Where the first macro starts after each option, with the quote that is open there.
+fn starts(text: &str) -> Vec<(usize, Option<char>)> {
+    let mut starts = Vec::new();
+    for (at, option) in OPTIONS.iter().flat_map(|option| text.match_indices(option)) {
+        let before = text[..at].chars().next_back();
+        if before.is_some_and(is_word) {
+            continue;
+        }
+        let after = &text[at + option.len()..];
+        let name = after.trim_start_matches([' ', '=', ',', '"', '\'']);
+        let gap = &after[..after.len() - name.len()];
+        let quote = gap.chars().next_back().into_iter().chain(before).find(|c| "\"'".contains(*c));
+        starts.push((text.len() - name.len(), quote));
+    }
+    starts.sort();
+    starts
+}
+
+/// The definitions in a command line or a message, in their order.
+pub(super) fn all_in(text: &str) -> Vec<Definition<'_>> {
+    let mut found: Vec<Definition<'_>> = Vec::new();
+    for (mut at, quote) in starts(text) {
+        if found.last().is_some_and(|last| at < last.value.end) {
+            continue;
+        }
+        while let Some((name, length)) = head(&text[at..]) {
+            let start = at + length;
+            let end = start + value_length(&text[start..], quote);
+            found.push(Definition { name, value: start..end });
+            if !text[end..].starts_with(',') {
+                break;
+            }
+            at = end + 1;
+        }
+    }
+    found
+}
