@@ -42,12 +42,16 @@ pub fn instances() {
         run();
         started.elapsed().as_secs_f64() * 1e3
     };
-    let one_target = time(&|| drop(track.run(&ours("--specific"))));
-    let both_targets = time(&|| track.run_cold(&ours("")));
+    let one_target = time(&|| drop(track.run(&ours(""))));
+    let both_targets = time(&|| track.run_cold(&ours("--arch 90")));
     let peer = time(&|| drop(track.run(&peer)));
     let peer_name = "`xargs -P` over one nvcc for each, for sm_90a";
-    report_rounds(&[[one_target, peer]], "`kernel --specific` of 64 CuTe instances", peer_name);
-    report_rounds(&[[both_targets, peer]], "the same, comparing sm_90 with sm_90a", peer_name);
+    report_rounds(&[[one_target, peer]], "`kernel` of 64 CuTe instances", peer_name);
+    report_rounds(
+        &[[both_targets, peer]],
+        "the same with `--arch 90`, which compares it with sm_90a",
+        peer_name,
+    );
 
     // Sharing a compile must not change what an instance needs.
     let figures = |line: &str| {
@@ -58,7 +62,7 @@ pub fn instances() {
     };
     let cubins = names.join(" ").replace(".cu", ".cubin");
     let alone = figures(&format!("cuprobe kernel {cubins} --arch 90a --json"));
-    assert_eq!((figures(&ours("--specific")), 64), (alone.clone(), alone.len()));
+    assert_eq!((figures(&ours("")), 64), (alone.clone(), alone.len()));
 }
 
 /// It needs cuobjdump and unzip, and downloads 500 MB with pip.

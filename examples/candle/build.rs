@@ -1,14 +1,11 @@
 //! A build script for the crate candle-kernels 0.11.1, in place of its own with cudaforge.
 //! `scripts/build-candle` fetches that crate and builds it with this.
 
-use cuprobe::{
-    build::{Builder, Runtime},
-    Cuprobe,
-};
+use cuprobe::build::Runtime;
 
 fn main() -> Result<(), cuprobe::Error> {
-    // cudaforge chooses the `a` targets and a default stream for each thread without being asked.
-    let cuda = Builder::new().probe(Cuprobe::new().specific(true)).configure()?;
+    let cuda = cuprobe::build::configure()?;
+    // cudaforge gives each thread a default stream without being asked.
     let flags = ["--default-stream=per-thread", "--expt-relaxed-constexpr", "-std=c++17", "-O3"];
     let common = cuda.sources().flags(flags);
 

@@ -48,7 +48,7 @@ def blocks_of(program):
 def test_cmake_finds_the_package_by_way_of_path(cmake):
     subprocess.run(["cmake", "-S", EXAMPLE, "-B", "build"], check=True)
     subprocess.run(["cmake", "--build", "build"], check=True)
-    assert blocks_of("build/count_blocks") == "114 blocks for sm_90"
+    assert blocks_of("build/count_blocks") == "114 blocks for sm_90a"
 
 
 def test_scikit_build_core_finds_it_with_the_environment_off_path(cmake, machine):
@@ -61,4 +61,4 @@ def test_scikit_build_core_finds_it_with_the_environment_off_path(cmake, machine
     subprocess.run([sys.executable, "-c", build], check=True)
     program = Path(zipfile.ZipFile(next(Path("dist").iterdir())).extract("bin/count_blocks"))
     program.chmod(0o755)
-    assert blocks_of(program) == "114 blocks for sm_90"
+    assert blocks_of(program) == "114 blocks for sm_90a"

@@ -29,6 +29,22 @@ def test_points_are_chosen_and_the_best_is_saved():
     assert caught.value.code == "not-tuned"
 
 
+def test_a_string_means_what_it_would_to_the_compiler():
+    text = 'int main() { printf("size=%zu fast=%d", sizeof(ITEM), FAST ? 1 : 0); }'
+    sweep = cuprobe.run(text=text, sweep={"FAST": [False, "False"]}, params={"ITEM": "float"})
+    assert [run.values for run in sweep] == [{"size": 4, "fast": 0}] * 2
+
+
+def test_a_stale_point_is_taken_only_when_allowed():
+    shutil.copytree(TESTS / "fixtures/sweep-format-1", ".", dirs_exist_ok=True)
+    Path("tile.h").write_text("#define TILE 1")
+    with pytest.raises(cuprobe.Error) as caught:
+        cuprobe.tuned("tuned.json", gpu="h100-sxm")
+    assert caught.value.code == "source-changed"
+    with pytest.warns(cuprobe.CuprobeWarning):
+        assert cuprobe.tuned("tuned.json", gpu="h100-sxm", allow_stale=True)["N"] == 2
+
+
 def test_an_exception_keeps_the_finished_runs_and_the_log_resumes():
     def interrupt(run):
         if run.params["N"] == 2:

@@ -75,4 +75,4 @@ def test_the_manual_s_recipe_builds_an_extension(machine, tmp_path):
     use = [sys.executable, "-c", "import torch, fill; print(fill.blocks())"]
     assert subprocess.check_output(use, env={**os.environ, "PYTHONPATH": "site"}) == b"114\n"
     built = cuprobe.inspect("site")
-    assert [target.arch for target in built.files[0].targets] == ["sm_90"]
+    assert [target.arch for target in built.files[0].targets] == ["sm_90a"]

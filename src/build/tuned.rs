@@ -1,6 +1,6 @@
 //! A tuned point as constants of a build.
 
-use super::{Cuda, cargo, crate_wide, watch};
+use super::{Cuda, cargo, crate_wide};
 use crate::{Config, Format, Tuned, base::error::Result, host::files, plan::tuned::TunedFile};
 use std::path::Path;
 
@@ -24,7 +24,9 @@ impl Cuda {
         }
         // First, since a script may go on without a point, until the file has one that holds.
         cargo::directive("rerun-if-changed", file);
-        watch::files(TunedFile::read(file)?.sources(file), &self.out_dir);
+        for source in TunedFile::read(file)?.sources(file) {
+            cargo::directive("rerun-if-changed", source);
+        }
         let config = Config { warnings: Vec::new(), ..self.config.clone() }.with_tuned(file)?;
         cargo::warn(&config.warnings);
         let tuned = config.tuned.expect("with_tuned sets it");

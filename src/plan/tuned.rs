@@ -105,7 +105,7 @@ impl TunedFile {
         }
     }
 
-    /// The sources and headers of its entries. `path` is its own.
+    /// The sources and headers of its entries, except those that cuprobe writes. `path` is its own.
     pub(crate) fn sources(&self, path: &Path) -> Vec<PathBuf> {
         let mut all = Vec::new();
         for entry in &self.entries {
@@ -113,6 +113,7 @@ impl TunedFile {
             all.extend(digest::files_of(&beside(path, source), &entry.include_dirs(path)));
             all.extend(entry.headers.iter().flatten().map(|(name, _)| beside(path, name)));
         }
+        all.retain(|path| !digest::is_generated(path));
         all.sort();
         all.dedup();
         all
@@ -272,7 +273,7 @@ impl Config {
         }
         self.warnings.extend(warnings);
         self.inputs.push(path.to_owned());
-        self.inputs.extend(file.sources(path).into_iter().filter(|it| !digest::is_generated(it)));
+        self.inputs.extend(file.sources(path));
         let (params, gpu) = (points::as_map(&point), entry.gpu.clone());
         self.tuned = Some(Tuned { params, gpu, arch: entry.arch, point });
         Ok(self)

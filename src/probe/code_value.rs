@@ -6,6 +6,11 @@ use crate::base::text::is_word;
 /// Comments, digraphs, and the operators that change a variable.
 const REFUSED_PAIRS: [&str; 7] = ["//", "/*", "*/", "<%", "%>", "++", "--"];
 
+/// Beside `<` or `>`, a single colon spells a bracket.
+fn has_lone_colon(text: &str) -> bool {
+    text.replace("::", "").contains(':')
+}
+
 pub(super) fn is_type_name(text: &str) -> bool {
     let depth = text.chars().try_fold(0u32, |depth, c| match c {
         '<' => Some(depth + 1),
@@ -13,7 +18,9 @@ pub(super) fn is_type_name(text: &str) -> bool {
         ',' | '-' => (depth > 0).then_some(depth),
         _ => (is_word(c) || ":*& ".contains(c)).then_some(depth),
     });
-    depth == Some(0) && text.starts_with(|c: char| c.is_ascii_alphabetic() || "_:".contains(c))
+    depth == Some(0)
+        && !has_lone_colon(text)
+        && text.starts_with(|c: char| c.is_ascii_alphabetic() || "_:".contains(c))
 }
 
 fn is_character_literal(text: &str) -> bool {
@@ -36,10 +43,9 @@ fn is_expression(text: &str) -> bool {
         ')' => depth.checked_sub(1),
         _ => (is_word(c) || " .:+-*/%<>&|^~!".contains(c)).then_some(depth),
     });
-    let has_lone_colon = text.replace("::", "").contains(':');
     depth == Some(0)
         && !text.starts_with('/')
-        && !has_lone_colon
+        && !has_lone_colon(text)
         && !has_call(text)
         && !REFUSED_PAIRS.iter().any(|pair| text.contains(pair))
 }

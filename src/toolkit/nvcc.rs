@@ -155,8 +155,16 @@ impl Nvcc {
     /// Whether a file is a part of this toolkit, which may be made of links.
     pub(crate) fn has_file(&self, path: &Path) -> bool {
         let root = self.root();
-        let dir = files::real(path.parent().unwrap_or(path));
-        [dir, files::real(path)].iter().any(|place| place.starts_with(&root))
+        for place in path.ancestors() {
+            if files::real(place).starts_with(&root) {
+                return true;
+            }
+            // What comes before a `..` is not above the file.
+            if place.ends_with("..") {
+                break;
+            }
+        }
+        false
     }
 
     /// Finds a program as this nvcc would.

@@ -105,5 +105,27 @@ fn a_tuned_point_becomes_constants_and_cargo_watches_what_it_came_from() {
     );
     assert_has(&on("l4"), &["not-tuned", watched[0]], &[constants[0]]);
     machine.file("tile.h", "#define TILE 512");
-    assert_has(&on("h100-sxm"), &[constants[0], "fill.cu has changed"], &[]);
+    assert_has(&on("h100-sxm"), &["source-changed", watched[1], watched[2]], &[constants[0]]);
+}
+
+#[test]
+fn a_build_for_the_local_gpu_watches_the_cards_and_the_machine() {
+    let machine = under_cargo(H100).recognisable();
+    machine.system_file("dev/shm/other", "");
+    let watched = |machine: &Machine| -> Vec<std::path::PathBuf> {
+        let said = script_says(machine, "");
+        let paths = said.lines().filter_map(|line| line.strip_prefix("cargo:rerun-if-changed="));
+        paths.map(Into::into).collect()
+    };
+    let here = watched(&machine);
+    assert!(here.len() == 2 && here.iter().all(|path| path.exists()), "{here:?}");
+    assert_eq!(here[0], machine.path("root/dev/nvidia1"));
+    assert_eq!(watched(&machine.var("CUPROBE_ARCH", "90a")), here);
+    for (name, value) in [("CUPROBE_GPU", "h100-sxm"), ("CUPROBE_ARCH", "75;90")] {
+        assert!(watched(&machine.var(name, value)).is_empty(), "{name}");
+    }
+    machine.system_file("proc/sys/kernel/hostname", "node2\n");
+    assert_ne!(watched(&machine)[1], here[1]);
+    // Cargo takes a missing file for a changed one.
+    assert!(watched(&under_cargo(H100)).iter().any(|path| !path.exists()));
 }

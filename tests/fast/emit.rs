@@ -21,19 +21,28 @@ fn several_gpus_give_all_their_targets_and_only_the_facts_that_they_share() {
     let machine = Machine::new("A100,cc=80,sms=108;H100,cc=90;H100,cc=90");
     let header = machine.run("emit --format c").warns("devices-differ").stdout;
     assert!(
-        header.contains("CUPROBE_TARGETS \"sm_80 sm_90\"")
+        header.contains("CUPROBE_TARGETS \"sm_80 sm_90a\"")
             && header.contains("CUPROBE_REGISTERS_PER_SM 65536")
     );
     assert!(!header.contains("SM_COUNT") && !header.contains("GPU_NAME"));
-    assert_eq!(machine.json("emit --specific")["targets"], json!(["sm_80", "sm_90a"]));
+    assert_eq!(machine.json("emit")["targets"], json!(["sm_80", "sm_90a"]));
     assert_eq!(sm_count(&machine, "--device 0"), 108);
 }
 
 #[test]
-fn a_device_that_matches_a_named_target_still_gives_its_facts() {
-    let machine = Machine::new("A4000,cc=86,sms=48");
-    assert_eq!(sm_count(&machine.var("TORCH_CUDA_ARCH_LIST", "7.5 8.6 9.0+PTX"), ""), 48);
-    assert!(sm_count(&machine, "--arch 80").is_null());
+fn a_build_gets_a_gpu_s_facts_only_if_all_of_it_is_for_that_gpu_or_the_gpu_is_named() {
+    let machine = Machine::new(H100);
+    for list in ["90", "90a", "90;90a", "native"] {
+        assert_eq!(sm_count(&machine, &format!("--arch '{list}'")), 132, "{list}");
+    }
+    for list in ["75;80;90", "9.0+PTX", "compute_90", "90a;100a", "native;75", "80", "all"] {
+        assert!(sm_count(&machine, &format!("--arch '{list}'")).is_null(), "{list}");
+    }
+    // To CMake, a bare number builds PTX too.
+    for (variable, list) in [("TORCH_CUDA_ARCH_LIST", "7.5 9.0"), ("CUDAARCHS", "90")] {
+        assert!(sm_count(&machine.var(variable, list), "").is_null(), "{variable}");
+    }
+    assert_eq!(sm_count(&machine, "--arch '75;80;90' --device 0"), 132);
     assert_eq!(sm_count(&machine, "--gpu l4 --arch 80"), 58);
     machine.fails("emit --gpu l4 --arch 90a", "no-matching-device", 4);
 }
@@ -85,7 +94,7 @@ fn writing_to_stdout_or_through_a_link_destroys_nothing() {
     let machine = Machine::new(H100);
     let script = "echo old >log; cuprobe emit --format torch -o /dev/stdout >>log; \
         ln -s later link; cuprobe emit --format torch -o link; cat log later";
-    machine.shell(script).prints("old\n9.0\n9.0");
+    machine.shell(script).prints("old\n9.0a\n9.0a");
 }
 
 #[test]
@@ -100,6 +109,47 @@ fn other_tools_variables_mean_what_they_mean_to_those_tools() {
         machine.var("TORCH_CUDA_ARCH_LIST", name).run("emit --format torch").prints(list);
     }
     for off in ["OFF", "false"] {
-        machine.var("CUDAARCHS", off).run("emit --format torch").prints("9.0").quietly();
+        machine.var("CUDAARCHS", off).run("emit --format torch").prints("9.0a").quietly();
     }
+}
+
+#[test]
+fn a_gpu_gets_its_a_target_and_a_target_that_is_spelt_out_stays() {
+    let machine = Machine::new(H100);
+    machine.json("snapshot -o node.json");
+    let targets =
+        |machine: &Machine, args| machine.json(&format!("emit {args}"))["targets"].clone();
+    for args in ["", "--device 0", "--gpu h200", "--snapshot node.json", "--arch native"] {
+        assert_eq!(targets(&machine, args), json!(["sm_90a"]), "{args}");
+    }
+    for (variable, value, target) in [
+        ("CUDA_COMPUTE_CAP", "90", "sm_90a"),
+        ("CUDA_COMPUTE_CAP", "12.0", "sm_120a"),
+        ("CUDA_COMPUTE_CAP", "89", "sm_89"),
+        ("CUPROBE_GPU", "b200", "sm_100a"),
+        ("CUPROBE_ARCH", "90", "sm_90"),
+        ("TORCH_CUDA_ARCH_LIST", "9.0", "sm_90"),
+        ("CUDAARCHS", "90-real", "sm_90"),
+    ] {
+        assert_eq!(targets(&machine.var(variable, value), ""), json!([target]), "{variable}");
+    }
+    assert_eq!(targets(&machine, "--gpu h200 --arch 90"), json!(["sm_90"]));
+}
+
+#[test]
+fn the_output_never_replaces_an_input_under_any_name() {
+    let machine = Machine::new(H100);
+    let fixture = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/sweep-format-1");
+    machine.json("snapshot -o node.json");
+    machine
+        .shell(&format!("cp '{fixture}'/* .; ln -s node.json soft; ln node.json hard; echo"))
+        .prints("");
+    let emit = "emit --format c --snapshot node.json --tuned tuned.json -o";
+    for output in ["node.json", "./node.json", "soft", "hard", "tuned.json", "fill.cu", "tile.h"] {
+        let before = sweep::read(&machine, output);
+        machine.fails(&format!("{emit} {output}"), "bad-param", 2);
+        assert_eq!(sweep::read(&machine, output), before);
+    }
+    machine.var("CUPROBE_SNAPSHOT", "node.json").fails("emit -o node.json", "bad-param", 2);
+    machine.json(&format!("{emit} out.h"));
 }

@@ -95,3 +95,13 @@ fn free_memory_and_compute_mode_are_fresh_beside_cached_facts() {
     later.run("get l2_cache_bytes").prints("52428800");
     assert_eq!(machine.calls("cuInit"), 1);
 }
+
+#[test]
+fn an_answer_from_the_cache_says_so() {
+    for question in ["sm-count", "get l2_cache_bytes", "devices"] {
+        let machine = Machine::new(H100).recognisable();
+        let is_cached = |more| machine.json(&format!("{question} {more}"))["cached"].as_bool();
+        let answers = ["", "", "--refresh", "--no-cache", "--gpu l4"].map(is_cached);
+        assert_eq!(answers, [false, true, false, false, false].map(Some), "{question}");
+    }
+}

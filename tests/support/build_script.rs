@@ -47,7 +47,7 @@ pub fn act_as_build_script(options: &str) -> Result<(), cuprobe::Error> {
         );
     }
     if options == "sweep" {
-        let probe = cuprobe::Probe::text("int main() {}").sweep("N", [1, 2, 3]);
+        let probe = cuprobe::Probe::text("int main() { return !N; }").sweep("N", [1, 2, 3]);
         println!("{} runs", cuprobe::Cuprobe::new().jobs(3).run(&probe)?.runs.len());
     }
     if options == "tuned" {

@@ -40,7 +40,7 @@ fn a_detected_gpu_gives_constants_cfgs_and_rerun_directives() {
     }
     let files: Vec<_> =
         said.lines().filter_map(|line| line.strip_prefix("cargo:rerun-if-changed=")).collect();
-    assert_eq!(files, [kit::nvcc().to_str().unwrap()]);
+    assert!(files.contains(&kit::nvcc().to_str().unwrap()), "{files:?}");
     assert_has(&script_says(&machine, "link-search"), &["cargo:rustc-link-search=native=/"], &[]);
 }
 
@@ -50,7 +50,7 @@ fn cc_gets_the_toolkit_s_flags_and_no_device_debugging() {
     let first_on_path = format!("PATH=\"{}:", kit::ROOT.join("bin").display());
     assert_has(
         &script_says(&machine, "cc"),
-        &[&first_on_path, "code=sm_90\"", "\"-g\""],
+        &[&first_on_path, "code=sm_90a\"", "\"-g\""],
         &["\"-G\"", "-ccbin"],
     );
     assert_has(
@@ -158,7 +158,7 @@ fn a_sweep_in_a_build_script_compiles_no_more_at_once_than_cargo_allows() {
 
 #[test]
 fn a_grid_that_is_only_an_upper_bound_or_a_stub_s_is_pointed_out() {
-    let machine = under_cargo("").var("CUPROBE_GPU", "h100-sxm");
+    let machine = under_cargo("").var("CUPROBE_GPU", "h100-sxm").var("CUPROBE_ARCH", "90");
     machine.file(
         "k.cu",
         "__global__ void dynamic(int *p) { extern __shared__ int s[]; *p = s[*p]; }\n\
@@ -167,6 +167,6 @@ fn a_grid_that_is_only_an_upper_bound_or_a_stub_s_is_pointed_out() {
     assert_has(
         &script_says(&machine, "launch"),
         &["DYNAMIC_GRID: Option<u32> = None", "dynamic shared memory", "arch-specific-code"],
-        &["CUPROBE_DYNAMIC_GRID", "so it is compiled for that"],
+        &["CUPROBE_DYNAMIC_GRID"],
     );
 }

@@ -46,7 +46,7 @@ fn relative_paths_mean_what_they_mean_to_plain_nvcc() {
 
 #[test]
 fn a_built_in_probe_takes_nothing_from_the_working_directory() {
-    let machine = Machine::new(H100);
+    let machine = Machine::new(H100).with_toolkit(&kit::root("13.5"));
     machine.file("cuda_runtime.h", "#error not the toolkit's");
     assert_eq!(machine.json("doctor --compile-only --arch 90")["ok"], true);
 }

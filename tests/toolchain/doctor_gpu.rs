@@ -8,7 +8,7 @@ fn a_healthy_machine_passes_on_each_device_and_never_from_a_cache() {
     let machine = simulated("A100,cc=80;H100,cc=90").recognisable();
     let report = machine.json("doctor");
     assert_all_pass(&report);
-    assert_eq!(report["targets"], json!(["sm_80", "sm_90"]));
+    assert_eq!(report["targets"], json!(["sm_80", "sm_90a"]));
     assert!(mentions(&report["checks"], "0 (__CUDA_ARCH__ 800), 1 (__CUDA_ARCH__ 900)"));
     machine.run("sm-count").prints("132");
     machine.var("SIM_FAULTS", "cuInit=999").finding("", "fail driver driver-unusable");
@@ -49,7 +49,7 @@ fn the_variables_that_force_or_forbid_ptx_are_named() {
     );
     let forbidden = simulated(H100).var("CUDA_DISABLE_PTX_JIT", "1");
     assert_eq!(
-        forbidden.is_cured("", "warn ptx-jit probe-failed")["fix"],
+        forbidden.is_cured("", "fail ptx-jit probe-failed")["fix"],
         "unset CUDA_DISABLE_PTX_JIT"
     );
 }
@@ -94,12 +94,14 @@ fn a_compatibility_library_that_does_not_fit_is_tried_without() {
 
 #[test]
 #[ignore = "runs the doctor many times; .ci/release runs it"]
-fn a_driver_one_minor_version_behind_passes_with_a_warning_about_ptx() {
+fn a_driver_one_minor_version_behind_passes_only_for_machine_code() {
     let machine = Machine::new(H100).with_toolkit(&kit::root("13.5")).var("SIM_VERSION", "13040");
     sim::build_runtime(&kit::root("13.5"), &machine.path("runtime"));
     let machine =
         machine.var("NVCC_PREPEND_FLAGS", format!("-L{}", machine.path("runtime").display()));
-    machine.finding("", "warn ptx-jit ptx-too-new");
+    machine.finding("--arch native", "warn ptx-jit ptx-too-new");
+    // With no target, nvcc gives this GPU only PTX.
+    machine.finding("", "fail ptx-jit ptx-too-new");
     machine.finding("--arch compute_90", "fail kernel ptx-too-new");
 }
 

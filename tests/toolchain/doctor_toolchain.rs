@@ -18,9 +18,8 @@ fn also_installed(machine: &Machine, root: &Path) {
 fn the_toolkit_under_test_passes_with_no_warning_and_nothing_changed() {
     let machine = Machine::new(H100).without(sim::DRIVER);
     if *kit::RELEASE == "13.0" {
-        let finding = machine.is_cured(ARGS, "warn link toolkit-layout");
+        let finding = machine.is_cured(ARGS, "fail link toolkit-layout");
         assert_eq!(finding["tried"], "with that -L, it links");
-        machine.finding("--compile-only --strict", "fail link toolkit-layout");
     } else {
         assert_all_pass(&machine.json("doctor --compile-only --strict"));
     }
@@ -54,6 +53,16 @@ fn variables_that_disagree_or_lead_nowhere_warn() {
     let finding = machine.is_cured(ARGS, "warn toolkit-agreement toolkit-conflict");
     assert!(mentions(&finding["message"], "13.5.37") && mentions(&finding["message"], "13.0.88"));
     healthy().var("CUDA_HOME", "/gone").is_cured(ARGS, "warn toolkit-agreement nvcc-not-found");
+    machine.finding("--compile-only --strict", "fail toolkit-agreement toolkit-conflict");
+}
+
+#[test]
+fn an_nvcc_on_path_that_compiles_nothing_fails_beside_a_good_toolkit() {
+    let machine = with_kernel(healthy().var("CUDA_HOME", kit::root("13.5")));
+    let nvcc = kit::clone_of(&kit::root("13.5"), &machine.path("broken"));
+    fs::remove_file(machine.path("broken/nvvm")).unwrap();
+    let machine = machine.prepend("PATH", nvcc.parent().unwrap());
+    machine.fails_until_cured("nvcc k.cu", ARGS, "fail toolkit-agreement toolkit-conflict");
 }
 
 #[test]
@@ -93,10 +102,10 @@ fn a_foreign_nvvm_or_crt_is_found_without_pip_s_records() {
 
 #[test]
 #[ignore = "runs the doctor many times; .ci/release runs it"]
-fn a_linked_nvcc_warns_and_a_missing_part_fails() {
+fn a_linked_nvcc_and_a_missing_part_fail() {
     let machine = healthy();
     link(kit::root("13.5").join("bin/nvcc"), machine.path("linked/nvcc"));
-    machine.prepend("PATH", machine.path("linked")).is_cured(ARGS, "warn toolkit toolkit-layout");
+    machine.prepend("PATH", machine.path("linked")).is_cured(ARGS, "fail toolkit toolkit-layout");
 
     for (part, check) in [("include", "compile"), ("nvvm", "compile"), ("lib", "link")] {
         let root = machine.path(format!("without-{part}"));
@@ -126,12 +135,12 @@ fn a_missing_or_half_host_compiler_is_named_in_any_language() {
 
 #[test]
 #[ignore = "runs the doctor many times; .ci/release runs it"]
-fn a_compiler_that_only_a_variable_names_warns() {
+fn a_compiler_that_only_a_variable_names_fails() {
     let machine =
         healthy().with_only(&["as", "ld"]).var("NVCC", kit::root("13.5").join("bin/nvcc"));
     machine
         .var("CUDAHOSTCXX", "/usr/bin/g++")
-        .is_cured(ARGS, "warn host-compiler host-compiler-missing");
+        .is_cured(ARGS, "fail host-compiler host-compiler-missing");
 }
 
 #[test]
@@ -171,14 +180,14 @@ fn an_injected_target_or_bad_flag_is_named() {
 
 #[test]
 #[ignore = "runs the doctor many times; .ci/release runs it"]
-fn a_temp_dir_that_nvcc_cannot_use_warns() {
+fn a_temp_dir_that_nvcc_cannot_use_fails() {
     let machine = healthy();
     for name in ["a,b", "a$b"] {
         fs::create_dir(machine.path(name)).unwrap();
     }
     fs::create_dir(machine.path("a b")).unwrap();
     assert_all_pass(&machine.var("TMPDIR", machine.path("a b")).json("doctor --compile-only"));
-    let expected = "warn temp-dir temp-dir-unusable";
+    let expected = "fail temp-dir temp-dir-unusable";
     machine.var("TMPDIR", "/gone").finding(ARGS, "fail temp-dir temp-dir-unusable");
     machine.system_file("tmp/keep", "");
     machine.var("TMPDIR", machine.path("a,b")).is_cured(ARGS, expected);
@@ -200,7 +209,7 @@ fn targets_are_taken_in_the_documented_order() {
         ("TORCH_CUDA_ARCH_LIST", "8.6+PTX", r#"["sm_86","compute_86"]"#),
         ("CUDAARCHS", "80;89-real", r#"["sm_80","compute_80","sm_89"]"#),
         ("CUDA_COMPUTE_CAP", "87", r#"["sm_87"]"#),
-        ("CUPROBE_GPU", "b200", r#"["sm_100"]"#),
+        ("CUPROBE_GPU", "b200", r#"["sm_100a"]"#),
         ("CUPROBE_ARCH", "10.1a", r#"["sm_110a"]"#),
     ] {
         machine = machine.var(name, value);

@@ -117,7 +117,12 @@ fn the_json_fields_are_as_recorded() {
     add_fields("inspect", &with_no_gpu, &mut lines);
     write(machine.path("leftover/libcudart.so.13"), "");
     let with_a_note = machine.prepend("LD_LIBRARY_PATH", machine.path("leftover"));
-    add_fields("doctor", &with_a_note.json("doctor --compile-only --gpu h100-sxm"), &mut lines);
+    let with_a_note = with_a_note.var("CUDA_PATH", "/gone");
+    add_fields(
+        "doctor",
+        &with_a_note.run("doctor --compile-only --gpu h100-sxm --json").json(),
+        &mut lines,
+    );
     let variants = "run probe.cu --kernel fill.cu --set N=1 --set ITEM=int";
     add_fields("run", &machine.with_simulated_runtime().json(variants), &mut lines);
     assert_recorded(&lines);

@@ -63,7 +63,7 @@ fn a_sweep_keeps_its_order_records_failures_and_compiles_once() {
         printf(\"cost=%d\\nname=%s\\n\", N * N - 4 * N, S); return N == 1; }}"
         ),
     );
-    let sweep = "run p.cu --arch 80 --sweep N=4,3,2,1 --set S==cmd --min cost --jobs 3";
+    let sweep = "run p.cu --arch 80 --sweep N=4,3,2,1 --set 'S=\"=cmd\"' --min cost --jobs 3";
     machine.fails("devices", "no-driver", 4);
     let first = machine.run(&format!("{sweep} --json -v"));
     assert_eq!((first.status, first.compiles(), &first.json()["best"]), (1, 4, &json!(2)));
@@ -74,14 +74,15 @@ fn a_sweep_keeps_its_order_records_failures_and_compiles_once() {
         json!([null, "compile-failed", null, "probe-failed"])
     );
 
-    let again = machine.run("run p.cu --arch 80 --sweep N=2,4 --set S==cmd --csv -v");
+    let again = machine.run("run p.cu --arch 80 --sweep N=2,4 --set 'S=\"=cmd\"' --csv -v");
     assert_eq!(
         again.prints("N,S,cost,name,error\n2,'=cmd,-4,'=cmd,\n4,'=cmd,0,'=cmd,").compiles(),
         0
     );
-    let table = machine.run("run p.cu --arch 80 --sweep N=2,4 --set S==cmd --max cost");
+    let table = machine.run("run p.cu --arch 80 --sweep N=2,4 --set 'S=\"=cmd\"' --max cost");
     table.prints("N   cost  name\n2   -4    =cmd\n4   0     =cmd\n\nhighest cost: 0 at N=4");
-    let mistyped = machine.run("run p.cu --arch 80 --sweep N=2,4 --set S==cmd --max cots --json");
+    let mistyped =
+        machine.run("run p.cu --arch 80 --sweep N=2,4 --set 'S=\"=cmd\"' --max cots --json");
     assert_eq!((mistyped.status, &mistyped.json()["error"]["code"]), (2, &json!("bad-param")));
     assert_eq!(each(&mistyped.json(), "/values/cost"), json!([-4, 0]));
     machine.file("same.cu", "int main() { puts(\"error=0.5 N=2\"); }");

@@ -19,9 +19,9 @@ fn head(text: &str) -> Option<(&str, usize)> {
     is_definition.then_some((name, name.len() + parameters + 1))
 }
 
-/// The length of the value at the start of `text`. `quote` is the one that is open there.
-fn value_length(text: &str, mut quote: Option<char>) -> usize {
-    let mut previous = ' ';
+/// The length of the value at the start of `text`. `quote` is the one that is open, before and after.
+fn value_length(text: &str, quote: &mut Option<char>) -> usize {
+    let (mut previous, mut is_quote_escaped) = (' ', false);
     for (at, c) in text.char_indices() {
         let after = &text[at + c.len_utf8()..];
         // One option can hold a list of macros, or of a host compiler's flags.
@@ -31,10 +31,10 @@ fn value_length(text: &str, mut quote: Option<char>) -> usize {
         if c == '\n' || is_in_list || (c.is_whitespace() && quote.is_none() && previous != '\\') {
             return at;
         }
-        if quote == Some(c) && !(c == '"' && previous == '\\' && !text.starts_with("\\\"")) {
-            quote = None;
+        if *quote == Some(c) && (c == '\'' || (previous == '\\') == is_quote_escaped) {
+            *quote = None;
         } else if quote.is_none() && "\"'".contains(c) {
-            quote = Some(c);
+            (*quote, is_quote_escaped) = (Some(c), previous == '\\');
         }
         previous = c;
     }
@@ -62,18 +62,17 @@ fn starts(text: &str) -> Vec<(usize, Option<char>)> {
 /// The definitions in a command line or a message, in their order.
 pub(super) fn all_in(text: &str) -> Vec<Definition<'_>> {
     let mut found: Vec<Definition<'_>> = Vec::new();
-    for (mut at, quote) in starts(text) {
+    for (mut at, mut quote) in starts(text) {
         if found.last().is_some_and(|last| at < last.value.end) {
             continue;
         }
         while let Some((name, length)) = head(&text[at..]) {
             let start = at + length;
-            let end = start + value_length(&text[start..], quote);
+            let end = start + value_length(&text[start..], &mut quote);
             found.push(Definition { name, value: start..end });
-            if !text[end..].starts_with(',') {
-                break;
-            }
-            at = end + 1;
+            let mut separators = [",-D", ",", " -D"].into_iter();
+            let Some(separator) = separators.find(|it| text[end..].starts_with(it)) else { break };
+            at = end + separator.len();
         }
     }
     found

@@ -6,7 +6,7 @@ const MOST_LEVELS: u32 = 64;
 const FUNCTIONS: [&str; 3] = ["min", "max", "ceil_div"];
 
 /// C reads `2 <= A <= 3` as `(2 <= A) <= 3`, which nobody means, so these cannot follow each other.
-const COMPARISONS: &[&str] = &["==", "!=", "<", "<=", ">", ">="];
+pub(super) const COMPARISONS: &[&str] = &["==", "!=", "<", "<=", ">", ">="];
 
 /// From the loosest to the tightest.
 const BINARY: [&[&str]; 9] = [

@@ -1,3 +1,4 @@
+use super::parse::COMPARISONS;
 use super::*;
 use fastrand::Rng;
 use serde_json::json;
@@ -66,6 +67,16 @@ fn the_limits_are_4_kib_and_64_levels() {
 }
 
 #[test]
+fn comparisons_cannot_be_chained() {
+    for text in ["2 <= a <= 3", "a > b > 0", "a == b == 7", "0 < a + 1 != 3", "min(1 < a < 3, 1)"] {
+        assert!(evaluated(text).unwrap_err().message().contains("chained"), "{text}");
+    }
+    for text in ["2 <= a && a <= 9", "(a > 1) == (b < 1)", "1 << 2 < a"] {
+        assert_eq!(evaluated(text).unwrap(), Scalar::Int(1), "{text}");
+    }
+}
+
+#[test]
 fn no_text_makes_it_panic() {
     let mut rng = Rng::with_seed(5);
     let pieces =
@@ -86,7 +97,11 @@ fn random_expression(rng: &mut Rng, has_reals: bool, depth: u32) -> String {
     let mut text = String::new();
     for position in 0..rng.u32(1..=3) {
         if position > 0 {
-            text += &format!(" {} ", operators[rng.usize(..operators.len())]);
+            let operator = operators[rng.usize(..operators.len())];
+            text += &format!(" {operator} ");
+            if COMPARISONS.contains(&operator) {
+                operators.retain(|other| !COMPARISONS.contains(other));
+            }
         }
         let shape = if depth == 0 { 0 } else { rng.u32(..12) };
         let mut inner = || random_expression(rng, has_reals, depth - 1);
@@ -94,8 +109,8 @@ fn random_expression(rng: &mut Rng, has_reals: bool, depth: u32) -> String {
             6 => format!("(1LL * ({} ? {} : {}))", inner(), inner(), inner()),
             7 => format!("(1LL * ({}))", inner()),
             8 => format!("(1LL * !{})", inner()),
-            9 => format!("{} {}", if has_reals { "-" } else { "~" }, inner()),
-            10 => format!("- {}", inner()),
+            9 => format!("{} (1LL * ({}))", if has_reals { "-" } else { "~" }, inner()),
+            10 => format!("- - (1LL * ({}))", inner()),
             11 => format!("{}({}, {})", ["min", "max"][position as usize % 2], inner(), inner()),
             _ => atoms[rng.usize(..atoms.len())].to_owned(),
         };

@@ -11,6 +11,6 @@ fn the_manual_s_meson_recipe_builds_with_a_toolkit_that_cuprobe_installed() {
     machine.file("count_blocks.cu", include_str!("../../../examples/cmake/count_blocks.cu"));
     let install = "eval \"$(cuprobe toolkits install 13.0)\"";
     ok(machine.shell(&format!("{install}; meson setup build; meson compile -C build")));
-    assert!(machine.shell("build/count_blocks").stdout.starts_with("114 blocks for sm_90\n"));
-    assert_eq!(targets_in(&machine, "build/count_blocks"), ["sm_90 sass"]);
+    assert!(machine.shell("build/count_blocks").stdout.starts_with("114 blocks for sm_90a\n"));
+    assert_eq!(targets_in(&machine, "build/count_blocks"), ["sm_90a sass"]);
 }

@@ -9,11 +9,17 @@ fn compiles(machine: &Machine) -> usize {
     log.lines().filter(|line| is_compile(line) && line.contains(" src/")).count()
 }
 
+#[track_caller]
+fn assert_fresh(machine: &Machine) {
+    let said = ok(machine.shell("cargo build -v")).stderr;
+    assert!(!said.contains("Compiling"), "{said}");
+}
+
 fn edits_are_seen(machine: &Machine) {
     set_base(machine, 100);
     machine.file("src/a.cu", ANSWER);
     ok(machine.shell("cargo run")).prints("135");
-    assert!(!ok(machine.shell("cargo build")).stderr.contains("Compiling"));
+    assert_fresh(machine);
     set_base(machine, 200);
     ok(machine.shell("cargo run")).prints("235");
     machine.file("src/a.cu", ANSWER.replace("BASE", "BASE + 1"));
@@ -139,4 +145,41 @@ fn cargo_clean_a_release_build_and_clippy_cost_no_compile() {
     let others = "cargo clean -p profiles; cargo clippy; cargo clean -p profiles; cargo build; cargo run --release";
     ok(machine.shell(others)).prints("135");
     assert_eq!(compiles(&machine), 0);
+}
+
+#[test]
+fn a_new_header_that_hides_another_has_the_script_run_again() {
+    let script = r#"let sources = cuda.sources().file("src/a.cu");
+        sources.include("first").include("second").flag("-isystem=later,last").library("a")?;"#;
+    let machine = package("hidden", script, CALLS_ANSWER);
+    machine.file("src/a.cu", "#include \"sub/a.h\"\nextern \"C\" int answer() { return A; }");
+    machine.file("first/other.h", "");
+    machine.file("second/other.h", "");
+    for (dir, value) in
+        [("last", "1"), ("later", "2"), ("second", "3"), ("first", "4"), ("src", "5")]
+    {
+        machine.file(format!("{dir}/sub/a.h"), format!("#define A {value}"));
+        ok(machine.shell("cargo run")).prints(value);
+        assert_fresh(&machine);
+    }
+}
+
+#[test]
+fn a_swapped_card_or_another_machine_has_the_script_run_again() {
+    let main = r#"include!(concat!(env!("OUT_DIR"), "/cuprobe.rs"));
+        fn main() { println!("{}", SM_COUNT.unwrap()); }"#;
+    let machine = package("swapped", "drop(cuda);", main).unset("CUPROBE_ARCH").recognisable();
+    let machine = machine.var("LD_LIBRARY_PATH", &*sim::LIBRARIES);
+    let sms = |count: &str| {
+        ok(machine.var("SIM_GPUS", format!("GPU,sms={count}")).shell("cargo run")).prints(count)
+    };
+    machine.system_file("dev/shm/other", "");
+    sms("132");
+    assert!(!sms("132").stderr.contains("Compiling"));
+    std::fs::remove_file(machine.path("root/dev/nvidia1")).unwrap();
+    machine.plug(2, "nvidia");
+    sms("114");
+    machine.system_file("proc/sys/kernel/hostname", "node2\n");
+    std::fs::remove_dir_all(machine.path("root/dev/shm")).unwrap();
+    sms("78");
 }

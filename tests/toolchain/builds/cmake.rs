@@ -46,9 +46,9 @@ fn the_example_builds_and_ninja_s_rerun_keeps_the_choice() {
     let built = ok(bare.shell(&format!("touch CMakeLists.txt; {} -C build", ninja.display())));
     assert!(built.stdout.contains("Re-running CMake"), "{built:#?}");
     assert!(
-        machine.shell("build/count_blocks").stdout.starts_with("114 blocks for sm_90\n0 ran: ")
+        machine.shell("build/count_blocks").stdout.starts_with("114 blocks for sm_90a\n0 ran: ")
     );
-    assert_eq!(targets_in(&machine, "build/count_blocks"), ["sm_90 sass"]);
+    assert_eq!(targets_in(&machine, "build/count_blocks"), ["sm_90a sass"]);
 }
 
 #[test]
@@ -79,7 +79,8 @@ fn a_choice_stays_until_the_user_makes_another() {
         chosen(&machine.var("CUPROBE_GPU", "t4").var("CUDAARCHS", "75"), ""),
         "89-real|sm_89|58"
     );
-    assert_eq!(chosen(&machine, "-DCUPROBE_GPU=h100-sxm"), "90-real|sm_90|132");
+    assert_eq!(chosen(&machine, "-DCUPROBE_GPU=h100-sxm"), "90a-real|sm_90a|132");
+    assert_eq!(chosen(&machine, "-DCUPROBE_ARCH=90"), "90-real|sm_90|132");
     let same = "-DCUPROBE_ARCH=90a -DCMAKE_CUDA_ARCHITECTURES=90-real";
     assert_eq!(chosen(&machine, same), "90-real|sm_90|132");
     assert_eq!(chosen(&machine, "-DCMAKE_CUDA_ARCHITECTURES=80"), "80|sm_80 compute_80|132");
@@ -88,11 +89,13 @@ fn a_choice_stays_until_the_user_makes_another() {
 }
 
 #[test]
-fn a_local_gpu_is_remembered_where_there_is_none() {
-    let machine = chooser("SPECIFIC");
+fn a_local_gpu_is_remembered_where_there_is_none_and_a_swapped_one_is_noticed() {
+    let machine = chooser("");
     let with_gpu = machine.var("LD_LIBRARY_PATH", &*sim::LIBRARIES).var("SIM_GPUS", H100);
     assert_eq!(chosen(&with_gpu, ""), "90a-real|sm_90a|132");
     assert_eq!(chosen(&machine, ""), "90a-real|sm_90a|132");
+    assert_eq!(chosen(&with_gpu.var("SIM_GPUS", "L4,cc=89,sms=58"), ""), "89-real|sm_89|58");
+    assert_eq!(chosen(&machine, ""), "89-real|sm_89|58");
 }
 
 #[test]
@@ -116,7 +119,7 @@ fn a_subproject_gets_its_parent_s_choice() {
     let inner = fs::read_to_string(machine.path("cwd/CMakeLists.txt")).unwrap();
     machine.file("inner/CMakeLists.txt", inner.replace("SPECIFIC", "").replace("said", "../said"));
     machine.file("CMakeLists.txt", inner + "add_subdirectory(inner)\n");
-    assert_eq!(chosen(&machine, "-DCUPROBE_GPU=h100-sxm"), "90a-real|sm_90a|132");
+    assert_eq!(chosen(&machine, "-DCUPROBE_ARCH=90"), "90a-real|sm_90a|");
 }
 
 #[test]

@@ -299,21 +299,32 @@ fn docs_rs_gets_empty_constants_and_no_compile() {
 }
 
 #[test]
-fn code_that_cudaforge_s_reading_of_the_variable_would_keep_is_pointed_out() {
+fn code_for_an_a_target_is_never_silently_left_out() {
     let machine = package().unset("CUPROBE_ARCH");
     machine.file(
         "src/a.h",
-        "#ifdef __CUDA_ARCH_FEAT_SM90_ALL\n#define A 1\n#else\n#define A 2\n#endif\n",
+        "#ifdef __CUDA_ARCH_FEAT_SM90_ALL\n#define A 9009\n#else\n#define A 2\n#endif\n",
     );
     machine.file("src/b.cu", "#ifdef __CUDA_ARCH_FEAT_SM100_ALL\n__global__ void b() {}\n#endif\n");
-    let said = run(&machine.var("CUDA_COMPUTE_CAP", "90"), PTX);
-    let warnings: Vec<_> =
-        said.lines().filter(|line| line.contains("warning=[arch-specific-code]")).collect();
-    assert!(
-        matches!(warnings[..], [one] if one.contains("src/a.cu") && one.contains("CAP=90a")),
-        "{said}"
-    );
-    assert!(!run(&machine.var("CUDA_COMPUTE_CAP", "90a"), PTX).contains("cargo:warning"));
+    for (name, value) in [("CUDA_COMPUTE_CAP", "90"), ("CUPROBE_GPU", "h200")] {
+        assert!(!run(&machine.var(name, value), PTX).contains("cargo:warning"));
+        assert!(ptx(&machine, "A").contains("9009"), "{name}");
+    }
+    let several = machine.var("CUPROBE_ARCH", "80;90a");
+    assert!(run(&several, PTX).contains("error[arch-specific-code]"));
+    assert!(!run(&several, "file=src/b.cu ptx=ptx").contains("error["));
+}
+
+#[test]
+fn a_file_with_targets_of_its_own_does_not_get_the_builder_s_facts() {
+    let machine = package().unset("CUPROBE_ARCH");
+    let machine = machine.var("LD_LIBRARY_PATH", &*sim::LIBRARIES).var("SIM_GPUS", H100);
+    let sms = "#include \"cuprobe.h\"\n#ifndef CUPROBE_SM_COUNT\n#define CUPROBE_SM_COUNT 7\n#endif\n\
+        __device__ int sms = 1000 * CUPROBE_SM_COUNT;";
+    machine.file("src/a.cu", sms);
+    machine.file("src/b.cu", sms);
+    compiled(&machine, "dir=src targets=b.cu=75 ptx=ptx");
+    assert!(ptx(&machine, "A").contains("= 132000") && ptx(&machine, "B").contains("= 7000"));
 }
 
 #[test]

@@ -43,9 +43,9 @@ fn the_shared_memory_that_the_driver_reserves_counts_once() {
     machine.file("k.cu", SHARED);
     sh(&machine, "nvcc -cubin -arch=sm_90 k.cu; nvcc -ptx -arch=sm_80 k.cu");
     let answer = machine.json("kernel k.cu k.cubin k.ptx --gpu h100-sxm");
-    let row = json!(["sm_90", 32256, 7, 924, false]);
+    let row = |arch| json!([arch, 32256, 7, 924, false]);
     let names = "arch static_smem_bytes blocks_per_sm persistent_grid upper_bound";
-    assert_eq!(table(&answer["results"], names), json!([row, row, row]));
+    assert_eq!(table(&answer["results"], names), json!(["sm_90a", "sm_90", "sm_90a"].map(row)));
     assert!(mentions(&answer["warnings"], "a driver's compiler"));
 }
 

@@ -105,11 +105,8 @@ fn what_is_no_kernel_or_no_argument_is_refused() {
         ("--instantiate 'tile<1, int>'", "compile-failed", "namespace"),
         ("--instantiate 'helper<1>'", "bad-param", "is not a kernel"),
         ("--instantiate 'plain; int x'", "bad-param", "does not name a kernel"),
-        (
-            "--instantiate 'ns::tile<1, T>' --set 'T=int>; int x = y<1'",
-            "bad-param",
-            "no template argument",
-        ),
+        ("--instantiate 'ns::tile<1, T>' --set 'T=int>; int x = y<1'", "bad-param", "cannot be"),
+        ("--instantiate 'ns::tile<1, T>' --set 'T=\"int;\"'", "bad-param", "no template argument"),
     ] {
         let error = machine.fails(
             &format!("kernel k.cu --arch 80 {args}"),

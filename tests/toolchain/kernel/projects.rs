@@ -35,6 +35,9 @@ fn each_file_gets_cmake_s_flags_targets_and_toolkit() {
 
     let elsewhere =
         machine.with_toolkit(&kit::root(if *kit::RELEASE == "13.5" { "13.0" } else { "13.5" }));
+    elsewhere.fails("kernel build/compile_commands.json --require 1", "toolkit-conflict", 3);
+    // Now the search finds the build's toolkit too, though not first.
+    link(&*kit::ROOT, machine.path("root/opt/cuda"));
     let answer = elsewhere.json("kernel build/compile_commands.json");
     let rows = table(&answer["results"], "arch static_smem_bytes");
     assert_eq!(rows, json!([["sm_75", 104], ["sm_80", 104], ["sm_86", 204]]), "{answer:#}");
@@ -99,4 +102,51 @@ fn a_build_s_plain_target_is_kept_and_what_is_left_out_is_said() {
     let specific =
         failing(&machine, "kernel build/compile_commands.json --gpu h100-sxm --specific");
     assert_eq!(table(&specific["results"], "arch"), json!([["sm_90a"]]));
+}
+
+#[test]
+fn no_program_that_a_project_names_is_run_and_nothing_is_written_into_it() {
+    let machine = Machine::without_gpu();
+    machine.file("k.cu", "__global__ void k() {}");
+    let ran = machine.path("ran");
+    let tools = machine.path("cwd/tools");
+    for name in ["nvcc", "g++", "gcc", "ccache", "cc1plus"] {
+        script(tools.join(name), &format!("touch '{}'; exit 1", ran.display()));
+    }
+    let tools = tools.display();
+    for start in [
+        format!("{tools}/nvcc"),
+        "../tools/nvcc".into(),
+        format!("{tools}/ccache nvcc"),
+        format!("nvcc -ccbin {tools}/g++"),
+        format!("nvcc --compiler-bindir={tools}"),
+        format!("nvcc -Xcompiler -B{tools}/ -Xcompiler=-wrapper,{tools}/gcc"),
+        "nvcc --keep -keep-dir . -time times.csv -Xcompiler=-save-temps=cwd,-MD -odir .".into(),
+    ] {
+        with_commands(&machine, &[("../k.cu", &format!("{start} -arch=sm_80 -c ../k.cu -o k.o"))]);
+        let answer = machine.json("kernel build/compile_commands.json");
+        assert_eq!(table(&answer["results"], "kernel"), json!([["k()"]]), "{start}");
+        assert!(!ran.exists() && entries(machine.path("cwd/build")).len() == 1, "{start}");
+    }
+    with_commands(&machine, &[("../k.cu", &format!("nvcc '-DA=$({tools}/gcc)' -c ../k.cu"))]);
+    machine.fails("kernel build/compile_commands.json", "bad-param", 2);
+    assert!(!ran.exists());
+}
+
+#[test]
+fn the_targets_are_those_that_nvcc_builds() {
+    let machine = Machine::without_gpu();
+    machine.file("build/k.cu", "__global__ void k() {}");
+    for flags in [
+        "",
+        "--generate-code=code=[sm_86,sm_89],arch=compute_80",
+        "-code sm_86 --gpu-code=sm_80 --gpu-architecture compute_80",
+        "-arch=sm_75 -arch=sm_86 -DMY_lto_=1",
+    ] {
+        let command = format!("nvcc {flags} -c k.cu");
+        sh(&machine, &format!("cd build; set -f; {command}"));
+        with_commands(&machine, &[("k.cu", &command)]);
+        let archs = |file| table(&machine.json(&format!("kernel build/{file}"))["results"], "arch");
+        assert_eq!(archs("compile_commands.json"), archs("k.o"), "{flags}");
+    }
 }

@@ -16,7 +16,6 @@ fn cutlass_s_hopper_gemm_is_not_taken_for_its_stub() {
     let row = json!(["sm_90a", 116, 128, 2, 264, false]);
     let names = "arch registers block blocks_per_sm persistent_grid upper_bound";
     assert_eq!(table(&answer["results"], names), json!([row, row]), "{run:#?}");
-    assert!(warns(&answer, "arch-specific-code"));
     assert!(mentions(&answer["results"][0]["diagnostics"], "serialized"));
     assert_ne!(answer["results"][0]["short_name"], answer["results"][1]["short_name"]);
 }

@@ -16,7 +16,7 @@ fn names_registers_shared_memory_stack_and_spills_are_read_whole_or_relocatable(
                 tiled,
                 "arch static_smem_bytes spill_bytes barriers block blocks_per_sm limited_by persistent_grid"
             ),
-            json!(["sm_90", 4000, 0, 8, 128, 8, ["barriers"], 1056])
+            json!(["sm_90a", 4000, 0, 8, 128, 8, ["barriers"], 1056])
         );
         let indexed = named(&answer, "indexed(float*, int)");
         assert_eq!(

@@ -27,7 +27,7 @@ fn the_table_is_narrow_and_marks_what_is_not_known() {
     assert!(shown.lines().all(|line| line.len() <= 110), "{shown}");
     for part in [
         "k.cu on a100 (sm_80)",
-        "k.cu on h100-sxm (sm_90)",
+        "k.cu on h100-sxm (sm_90a)",
         "256*",
         "<=1056",
         "0+?",
@@ -67,13 +67,13 @@ fn the_filter_matches_names_and_not_the_types_of_parameters() {
 fn the_csv_has_a_row_for_each_kernel_and_failure_and_no_formula() {
     let machine = Machine::without_gpu();
     machine.file("=k.cu", "#if block\n#error\n#endif\n__global__ void k(int, int) {}");
-    let run = machine.run("kernel =k.cu --arch 80 --csv --sweep block=0,1 --set S=@a");
+    let run = machine.run("kernel =k.cu --arch 80 --csv --sweep block=0,1 --set S=-a");
     let rows: Vec<std::collections::HashMap<String, String>> =
         csv::Reader::from_reader(run.stdout.as_bytes()).deserialize().map(Result::unwrap).collect();
     let cells = |row: usize| {
         ["params.block", "S", "file", "kernel", "block", "error"].map(|name| &*rows[row][name])
     };
     assert_eq!((run.status, rows.len()), (1, 2), "{run:#?}");
-    assert_eq!(cells(0), ["0", "'@a", "'=k.cu", "k(int, int)", "256", ""]);
-    assert_eq!(cells(1), ["1", "'@a", "'=k.cu", "", "", "compile-failed"]);
+    assert_eq!(cells(0), ["0", "'-a", "'=k.cu", "k(int, int)", "256", ""]);
+    assert_eq!(cells(1), ["1", "'-a", "'=k.cu", "", "", "compile-failed"]);
 }

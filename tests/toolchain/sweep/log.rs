@@ -63,8 +63,7 @@ fn a_log_never_mixes_setups_and_another_file_is_never_taken_for_one() {
     };
     refuses(&machine, "-- -DX", "flags");
     refuses(&machine.var("NVCC_APPEND_FLAGS", "-DX"), "", "flags");
-    refuses(&machine, "--specific", "sm_90");
-    refuses(&machine, "--arch 90", "without --arch");
+    refuses(&machine, "--arch 90", "--arch 90a");
     refuses(&machine.var("SIM_GPUS", MIXED), "", "H100 80GB HBM3");
     for (name, text) in [("own.h", ""), ("fill.cu", &kernel), ("probe.cu", PROBE)] {
         machine.file(name, format!("{text}\n#define X"));
@@ -150,7 +149,7 @@ fn a_point_that_the_launcher_did_not_start_runs_again() {
 #[test]
 fn an_edit_of_a_header_between_compiles_ends_the_sweep() {
     let machine = Machine::without_gpu();
-    machine.file("p.cu", "#include \"own.h\"\nint main() {}");
+    machine.file("p.cu", "#include \"own.h\"\nint main() { return !N; }");
     machine.file("own.h", "");
     let edits = r#"case "$*" in *" -c "*EDITS*) echo >>own.h;; esac; exec g++ "$@""#;
     let machine = machine.var("CUDAHOSTCXX", script(machine.path("editing/g++"), edits));

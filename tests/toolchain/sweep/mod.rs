@@ -4,6 +4,7 @@ mod formats;
 mod interrupts;
 mod log;
 mod points;
+mod stale;
 mod tuned;
 mod variants;
 

@@ -34,9 +34,67 @@ fn each_gpu_keeps_its_entry_and_a_build_gets_its_own() {
     assert!(machine.run("emit --tuned tuned.json").stderr.contains("no place for --tuned"));
     let used = "eval \"$(cuprobe emit --tuned tuned.json --format env)\"; echo $CUPROBE_TUNED_N";
     machine.shell(used).prints("2");
+}
 
-    machine.file("fill.cu", KERNEL.replace("256", "512"));
-    assert_eq!(point_for(&machine, "--gpu h100-sxm"), (json!(2), vec![json!("source-changed")]));
+#[test]
+fn a_point_is_stale_after_an_edit_of_code_and_not_of_comments_or_spacing() {
+    let machine = tuner(H100);
+    let kernel = format!("#define NAME \"own.h\"\n#include NAME\n{KERNEL}");
+    machine.file("fill.cu", &kernel);
+    machine.file("own.h", "#define X 1");
+    machine.json(SAVE);
+    machine.file("fill.cu", format!("// New.\r\n{}", kernel.replace(" * ", "/* by */*\t")));
+    machine.file("own.h", "\n#define  X  1 // One.\n");
+    assert_eq!(point_for(&machine, "--gpu h100-sxm"), (json!(2), vec![]));
+
+    for (name, text) in [("own.h", "#define X 2"), ("fill.cu", &kernel.replace("256", "512"))] {
+        let before = read(&machine, name);
+        machine.file(name, text);
+        machine.fails("emit --tuned tuned.json", "source-changed", 1);
+        let allowed = point_for(&machine, "--gpu h100-sxm --allow-stale");
+        assert_eq!(allowed, (json!(2), vec![json!("source-changed")]));
+        machine.file(name, before);
+    }
+}
+
+#[test]
+fn a_partial_sweep_replaces_a_saved_point_only_with_a_better_one() {
+    let machine = tuner(H100);
+    let saved = || point_for(&machine, "--gpu h100-sxm").0;
+    machine.json(SAVE);
+    // Each log has only that point, and the budget lets no other run.
+    let save_only = |machine: &Machine, n: u32| {
+        machine.json(&format!("{SWEEP} --sweep N={n} --log log{n}"));
+        machine.json(&format!("{SAVE} --log log{n} --budget 0"));
+    };
+    save_only(&machine, 1);
+    assert_eq!(saved(), 2);
+    machine.var("FAULT_2", "crashes").run(SAVE);
+    assert_eq!(saved(), 2);
+
+    // A whole sweep always counts.
+    machine.var("BEST", "0").json(SAVE);
+    assert_eq!(saved(), 1);
+    save_only(&machine.var("BEST", "3"), 3);
+    assert_eq!(saved(), 3);
+}
+
+#[test]
+fn saving_never_erases_the_point_of_other_flags_values_or_another_kernel() {
+    let machine = tuner(H100);
+    machine.file("fill.cu", format!("{KERNEL}\n{}", KERNEL.replace("fill", "other")));
+    machine.file("other.cu", PROBE.replace("\"fill\"", "\"other\""));
+    machine.json(&format!("{SAVE} --set SIZE=1"));
+    let saved = read(&machine, "tuned.json");
+    for other in [
+        format!("{SAVE} --set SIZE=2"),
+        format!("{SAVE} --set SIZE=1 -- --use_fast_math"),
+        format!("{} --set SIZE=1", SAVE.replace("probe.cu", "other.cu")),
+    ] {
+        let run = machine.run(&other);
+        assert!(run.status == 2 && run.stderr.contains("error[bad-tuned]"), "{run:#?}");
+        assert_eq!(read(&machine, "tuned.json"), saved);
+    }
 }
 
 #[test]
@@ -47,7 +105,7 @@ fn a_header_in_an_include_directory_is_part_of_the_tuned_source() {
     assert_eq!(machine.run(&format!("{SAVE} -- -Iinclude")).status, 0);
     assert_eq!(point_for(&machine, "--gpu h100-sxm"), (json!(2), vec![]));
     machine.file("include/own.h", "#define X");
-    assert_eq!(point_for(&machine, "--gpu h100-sxm"), (json!(2), vec![json!("source-changed")]));
+    machine.fails("emit --tuned tuned.json", "source-changed", 1);
 }
 
 #[test]

@@ -137,7 +137,7 @@ impl<'a> Validity<'a> {
         Ok(verdict)
     }
 
-    /// Whether `line` failed to build for an instruction that this slot's target may have.
+    /// Whether `line` failed to build for an instruction or a limit that this slot's target may allow.
     pub(super) fn failed_for_its_target(&self, line: &Line, slot: usize) -> bool {
         let Some(error) =
             line.run.error.as_ref().filter(|error| error.code() == Code::CompileFailed)
@@ -147,6 +147,6 @@ impl<'a> Validity<'a> {
         let said = error.evidence().unwrap_or_default();
         !self.current.runs_variants
             && line.setup.target != self.current.setups[slot].target
-            && [".target", "not_supported"].iter().any(|mark| said.contains(mark))
+            && ["ptxas", "not_supported"].iter().any(|mark| said.contains(mark))
     }
 }
