@@ -2,7 +2,7 @@
 #
 #   project(example LANGUAGES CXX)
 #   find_package(cuprobe CONFIG REQUIRED)
-#   cuprobe_configure()    # add SPECIFIC for sm_90a even where a list says 90
+#   cuprobe_configure()    # add SPECIFIC for sm_90a even where CUPROBE_ARCH says 90
 #   enable_language(CUDA)
 #
 # What the user or a toolchain file chose wins, and the choice is kept in CMake's cache.
@@ -160,7 +160,7 @@ function(_cuprobe_choose dir specific)
   _cuprobe_emit("${dir}" "${tools};${targets}")
   include("${dir}/cuprobe.cmake")
 
-  if(CMAKE_VERSION MATCHES "^3\\.24\\." AND architectures STREQUAL "" AND CUPROBE_CMAKE_ARCHITECTURES MATCHES "[0-9][af]")
+  if(CMAKE_VERSION MATCHES "^3\\.24\\." AND architectures MATCHES "^(native)?$" AND CUPROBE_CMAKE_ARCHITECTURES MATCHES "[0-9][af]")
     message(FATAL_ERROR "CMake 3.24 refuses ${CUPROBE_CMAKE_ARCHITECTURES}. Use CMake 3.25 or later, or "
       "name a target with no suffix, as with -DCUPROBE_ARCH=90, if no kernel needs one.")
   endif()
@@ -248,6 +248,10 @@ macro(cuprobe_configure)
   set(CUPROBE_INCLUDE_DIR "${CMAKE_BINARY_DIR}/cuprobe-generated")
   _cuprobe_update("${CUPROBE_INCLUDE_DIR}" ${ARGN})
   include("${CUPROBE_INCLUDE_DIR}/cuprobe.cmake")
+  # CMake would give the GPU its plain target, and lose the code that only the `a` target gets.
+  if("${CMAKE_CUDA_ARCHITECTURES}" STREQUAL "native")
+    set(CMAKE_CUDA_ARCHITECTURES "${CUPROBE_CMAKE_ARCHITECTURES}")
+  endif()
   include_directories("${CUPROBE_INCLUDE_DIR}")
   _cuprobe_complete_wheel()
 endmacro()

@@ -3,7 +3,7 @@
 #include <cstdio>
 
 #ifndef CUPROBE_SM_COUNT
-#error "The SM count is unknown: configure with -DCUPROBE_GPU or -DCUPROBE_SNAPSHOT"
+#error "No one SM count holds for these targets: configure with -DCUPROBE_GPU or -DCUPROBE_SNAPSHOT"
 #endif
 
 __device__ unsigned blocks_run;

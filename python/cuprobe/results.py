@@ -386,6 +386,7 @@ class Kernels(Listing[Kernel]):
     changes: list[KernelChange]
     toolkit: Toolkit | None
     flags: list[str]
+    flags_digest: str
 
     def passes(self) -> bool:
         """Whether there is neither a failure nor a violation."""

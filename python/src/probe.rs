@@ -2,11 +2,7 @@
 
 use crate::{Any, Dict, options::bad_value};
 use cuprobe::{Param, Probe};
-use pyo3::{
-    exceptions::PyTypeError,
-    prelude::*,
-    types::PyString,
-};
+use pyo3::{exceptions::PyTypeError, prelude::*, types::PyString};
 use std::{ffi::OsString, path::PathBuf};
 
 /// A file or a built-in's name, or else text; then fixed values, swept values and flags.

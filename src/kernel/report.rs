@@ -76,13 +76,25 @@ pub struct Kernels {
     pub changes: Vec<KernelChange>,
     /// The toolkit, if anything was compiled.
     pub toolkit: Option<Toolkit>,
-    /// The caller's flags for nvcc, each once if all the probes have the same.
+    /// The caller's flags for nvcc, each once if all the probes have the same. Since a report may
+    /// become a baseline, a macro's value that could be a secret is masked.
     pub flags: Vec<String>,
+    /// A digest of those flags, values included.
+    pub flags_digest: String,
     /// What the caller should know.
     pub warnings: Vec<Warning>,
 }
 
-to_object!(Kernels { results, failures, violations, changes, toolkit, flags, warnings });
+to_object!(Kernels {
+    results,
+    failures,
+    violations,
+    changes,
+    toolkit,
+    flags,
+    flags_digest,
+    warnings
+});
 
 impl Kernels {
     /// Whether there is neither a failure nor a violation. Otherwise the command exits with 1.

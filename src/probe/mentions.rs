@@ -3,6 +3,8 @@
 use super::{Unit, headers, tokens};
 use crate::base::text;
 
+const CUDA_PREFIXES: [&str; 9] =
+    ["cu", "cuda", "cublas", "cudnn", "cufft", "curand", "cusolver", "cusparse", "nccl"];
 /// These calls say something true even with no GPU.
 const CALLS_WITHOUT_GPU: [&str; 4] = ["GetDeviceCount", "DeviceGetCount", "GetVersion", "GetError"];
 
@@ -13,9 +15,18 @@ fn has_tokens(source: &str, test: impl Fn(&[&str]) -> bool) -> bool {
 
 /// Whether the code of `source` could use the macro `name`. A comment or a string cannot.
 pub(crate) fn in_code(source: &str, name: &str) -> bool {
-    let is_pasted = |pair: &[&str]| pair[1] == "##" && name.starts_with(pair[0]);
-    (source.contains(name) || source.contains("##"))
-        && has_tokens(source, |all| all.contains(&name) || all.windows(2).any(is_pasted))
+    // `##` can join it from two parts, here or in a macro that is defined elsewhere.
+    let is_pasted = |pair: &[&str]| match pair {
+        [start, "##"] => name.starts_with(start),
+        ["##", end] => name.ends_with(end),
+        [part, _] => {
+            part.len() > 1
+                && ((part.ends_with('_') && name.starts_with(part))
+                    || (part.starts_with('_') && name.ends_with(part)))
+        }
+        _ => false,
+    };
+    has_tokens(source, |all| all.contains(&name) || all.windows(2).any(is_pasted))
 }
 
 /// Whether a condition of the preprocessor tests it.
@@ -42,8 +53,11 @@ pub(crate) fn as_variant_param(source: &str, name: &str) -> bool {
 
 /// Whether `word` is named like a function of CUDA or of one of its libraries.
 pub(super) fn is_cuda_name(word: &str) -> bool {
-    let rest = word.strip_prefix("cuda").or(word.strip_prefix("cu"));
-    rest.is_some_and(|rest| rest.starts_with(|c: char| c.is_ascii_uppercase()))
+    let mut rests = CUDA_PREFIXES.iter().filter_map(|prefix| word.strip_prefix(prefix));
+    // cuComplex.h has arithmetic for the host too, such as `cuCadd`.
+    let is_complex =
+        word.contains("Complex") || (word.starts_with("cuC") && !word.starts_with("cuCtx"));
+    rests.any(|rest| rest.starts_with(|c: char| c.is_ascii_uppercase())) && !is_complex
 }
 
 impl Unit {
@@ -86,10 +100,17 @@ mod tests {
     fn only_code_uses_a_macro() {
         let uses = |source| in_code(source, "TILE_M");
         assert_eq!(["x[TILE_M]", "#ifndef TILE_M", "#define T(a) TILE_##a"].map(uses), [true; 3]);
+        assert_eq!(["#define T(a) a##_M", "CAT(TILE_, M)", "CAT(TILE, _M)"].map(uses), [true; 3]);
         assert_eq!(
             ["// TILE_M", "/* TILE_M */", "\"TILE_M\"", "TILE_MAX", "a##b"].map(uses),
             [false; 5]
         );
+    }
+
+    #[test]
+    fn the_libraries_calls_are_cuda_s_and_complex_arithmetic_is_not() {
+        assert_eq!(["cudaFree", "cuCtxCreate", "cublasSgemm"].map(is_cuda_name), [true; 3]);
+        assert_eq!(["cuCreal", "cuDoubleComplex", "current"].map(is_cuda_name), [false; 3]);
     }
 
     #[test]

@@ -26,14 +26,21 @@ const HOST_STARTS: &str = "-f -W -m -g -pthread -pedantic -pipe -iquote -idiraft
 /// nvcc puts the values of these in double quotes.
 const QUOTED: &str = "-D -U -I -isystem -include -L --define-macro --undefine-macro \
     --include-path --system-include --pre-include --library-path";
-const PTXAS_FILES: &str = "-o -optf --output-file --options-file -fdevice-time --fdevice-time";
+const PTXAS_FILES: &str =
+    "-o -optf --output-file --options-file -fdevice-time-trace --fdevice-time-trace";
+/// The options of the front end that bear only on its messages and limits.
+const CUDAFE_STARTS: &str = "--diag_ --display_error_number --promote_warnings --no_warnings \
+    --remarks --error_limit --pending_instantiations --brief_diagnostics";
 
 fn starts_with_one(starts: &str, word: &str) -> bool {
     starts.split_whitespace().any(|start| word.starts_with(start))
 }
 
 fn refuse(word: &str) -> Error {
-    let message = format!("{} could run a program or write a file", text::excerpt(word));
+    let message = format!(
+        "{} is not passed on, in case it runs a program or writes a file",
+        text::excerpt(word)
+    );
     Error::new(Code::BadParam, message)
         .with_fix("name the built file, or name the source with its flags after --")
 }
@@ -81,10 +88,10 @@ fn check_for_stage(option: &str, value: &str) -> Result<()> {
     for word in stage_words(value) {
         check_unquoted(word)?;
         let is_harmless = match option {
-            "-Xptxas" | "--ptxas-options" => !starts_with_one(PTXAS_FILES, word),
-            "-Xcudafe" => {
-                !word.starts_with('-') || starts_with_one("--diag_ --display_error_number", word)
+            "-Xptxas" | "--ptxas-options" => {
+                !is_among(PTXAS_FILES, word.split_once('=').map_or(word, |(name, _)| name))
             }
+            "-Xcudafe" => !word.starts_with('-') || starts_with_one(CUDAFE_STARTS, word),
             "-Xcicc" => word.starts_with("-O"),
             _ => false,
         };
@@ -137,7 +144,7 @@ mod tests {
 
     #[test]
     fn flags_that_shape_the_code_stay() {
-        let line = "-DA=1 -D B -I inc -isystem=sys -std c++17 -maxrregcount=32 -ftz=true -Xptxas -O1,-v -Xcudafe --diag_suppress=177";
+        let line = "-DA=1 -D B -I inc -isystem=sys -std c++17 -maxrregcount=32 -ftz=true -Xptxas -O1,-override-directive-values -Xcudafe --diag_suppress=177";
         assert_eq!(kept(line).as_deref(), Some(line));
         assert_eq!(kept(r#"'-DV="1.0 (b)"'"#).as_deref(), Some(r#"-DV="1.0 (b)""#));
         assert_eq!(

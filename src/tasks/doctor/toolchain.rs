@@ -110,6 +110,7 @@ fn agreement(system: &System, tools: &Choice, nvcc: &Nvcc) -> Check {
     if tools.nvcc.is_none()
         && let Some(first) = search::on_path(&system.env).next()
         && !first.is_same_as(ours)
+        && !nvcc.has_file(&first.real)
         && first.program == first.path
         && !compiles_as_called(system, &first, nvcc)
     {

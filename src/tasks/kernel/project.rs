@@ -88,6 +88,14 @@ fn choose(
                 return Err(Error::new(Code::ValueUnknown, message)
                     .with_fix("add its arch to the build's targets, or try that out with --arch"));
             }
+            // Unlike ours, nvcc's `native` is the plain target.
+            if command.arch_set.as_deref() == Some("native") && !plan_options.specific {
+                for target in &mut found {
+                    for arch in target.arch_list.iter_mut().chain([&mut target.arch]) {
+                        *arch = arch.capability().into();
+                    }
+                }
+            }
             Ok(found)
         });
         let is_fault_of_file = |error: &Error| {

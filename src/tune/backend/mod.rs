@@ -8,7 +8,10 @@
 //! | `fake` | Tests | A number, with a clock that moves when it is told to |
 //!
 //! To add one, implement [`Backend`] in a file of this folder, and choose it in `tune/commands`.
-//! With [`TrialOutcome`] as its outcome, it gets the log, the ranking and the tuned file as they are.
+//! With [`TrialOutcome`] as its outcome, it gets the log, the ranking and the tuned file. For the
+//! log it must implement [`Backend::inputs`], and differ from the others in its `Setup`.
+//!
+//! `runner` is no back end: it builds and runs one program, for `programs` and `variants`.
 
 pub(crate) mod compile_only;
 #[cfg(test)]

@@ -5,7 +5,7 @@ use crate::{
     base::{error::Result, text},
     compile::Compiler,
     gpus::{Access, Query},
-    host::system::System,
+    host::{secrets::Secrets, system::System},
     kernel::{
         Finding, answer,
         build::Build,
@@ -14,7 +14,7 @@ use crate::{
         targets::{self, KernelTarget},
     },
     plan::config::PlanOptions,
-    probe::points::Point,
+    probe::{digest, points::Point},
     toolkit::{self, nvcc::Nvcc},
     tune::{
         Trial,
@@ -157,7 +157,14 @@ impl Examined {
             answer::of(system, access, request, &self.findings)?
         };
         let describe = |nvcc| Toolkit { selected: true, ..toolkit::describe(system, &nvcc) };
-        Ok(Kernels { toolkit: self.nvcc.map(describe), flags: flags_of(probes), ..answer })
+        let flags = flags_of(probes);
+        let secrets = Secrets::of(&system.env, &flags);
+        Ok(Kernels {
+            toolkit: self.nvcc.map(describe),
+            flags: flags.iter().map(|flag| secrets.hide(flag)).collect(),
+            flags_digest: digest::of_words(&flags),
+            ..answer
+        })
     }
 }
 

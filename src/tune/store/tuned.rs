@@ -44,8 +44,10 @@ pub(crate) struct Winner<'a> {
     /// The user's headers that its compile read.
     pub headers: &'a [PathBuf],
     pub toolkit: &'a str,
-    /// Whether some points were not tried, or failed for a cause that may pass.
-    pub is_of_partial_sweep: bool,
+    /// Whether some points were not tried.
+    pub has_points_left: bool,
+    /// Whether some failed for a cause that may pass.
+    pub has_unsettled: bool,
 }
 
 /// Where the best points go.
@@ -94,34 +96,45 @@ fn gpu_fields(gpu: &GpuModel) -> Value {
     json!({ "gpu": gpu.name, "sm_count": gpu.sm_count, "arch": gpu.arch })
 }
 
-/// Whether `old` is of the same code as `new`, and `new` is not known to beat it.
-fn still_stands(old: &Value, new: &Value) -> bool {
-    let is_same = |field: &str| old[field] == new[field];
-    let (old_best, new_best) = (&old["best"], &new["best"]);
-    let is_comparable =
-        old_best["goal"] == new_best["goal"] && old_best["name"] == new_best["name"];
-    let is_beaten = match (old_best["value"].as_f64(), new_best["value"].as_f64()) {
-        (Some(old), Some(new)) if new_best["goal"] == "min" => new <= old,
-        (Some(old), Some(new)) => new >= old,
-        _ => false,
-    };
+fn has_same_code(old: &Value, new: &Value) -> bool {
     let mut headers = old["headers"].as_object().into_iter().flatten();
     let has_same_headers =
         headers.all(|(name, old)| new["headers"].get(name).is_none_or(|new| new == old));
-    (is_same("source_digest") || is_same("code_digest"))
-        && has_same_headers
-        && !(is_comparable && is_beaten)
+    has_same_headers && ["source_digest", "code_digest"].iter().any(|it| old[it] == new[it])
+}
+
+/// Whether the best of `new` is at least as good as that of `old`, if they rank by one value.
+fn is_as_good(new: &Value, old: &Value) -> Option<bool> {
+    let (new, old) = (&new["best"], &old["best"]);
+    if new["goal"] != old["goal"] || new["name"] != old["name"] {
+        return None;
+    }
+    let (new_value, old_value) = (new["value"].as_f64()?, old["value"].as_f64()?);
+    Some(if new["goal"] == "min" { new_value <= old_value } else { new_value >= old_value })
+}
+
+impl Winner<'_> {
+    /// Whether `old` may be a better point, which this sweep has missed. `new` is this one's entry.
+    fn may_be_worse(&self, new: &Value, old: &Value) -> bool {
+        has_same_code(old, new)
+            && match is_as_good(new, old) {
+                Some(true) => false,
+                Some(false) => self.has_points_left || self.has_unsettled,
+                None => self.has_points_left,
+            }
+    }
 }
 
 impl Saver {
     /// Fails now if the file could not be saved, and not after the sweep. `flags` are the user's,
-    /// and `set_names` the parameters that are not swept.
+    /// `point` is any point of the sweep, and `is_swept` tells which of its parameters vary.
     pub(crate) fn new(
         path: &Path,
         swept: &Unit,
         env: &Env,
         flags: &[String],
-        set_names: &[String],
+        point: &Point,
+        is_swept: impl Fn(&str) -> bool,
     ) -> Result<Self> {
         let dir = files::real(absolute(path).parent().unwrap_or(path));
         let source = swept.dir.as_ref().map(|own| own.join(files::name(Path::new(&swept.name))));
@@ -129,6 +142,9 @@ impl Saver {
         let real_dirs: Vec<_> =
             include_dirs.iter().map(|own| files::real(&absolute(own))).collect();
         let code_flags = code_flags(env, flags);
+        let params = points::as_map(point);
+        let mut set_params = params.clone();
+        set_params.retain(|name, _| !is_swept(name));
         let common = [
             ("source", json!(source.map(|source| path_from(&dir, &source)))),
             ("include_dirs", real_dirs.iter().map(|own| path_from(&dir, own)).collect()),
@@ -136,16 +152,13 @@ impl Saver {
             ("code_digest", swept.code_digest(&include_dirs).into()),
             ("flags", Secrets::of(env, flags).mask_flags(&code_flags).unwrap_or_default().into()),
             ("flags_digest", digest::of_words(&code_flags).into()),
-            (
-                "set_params",
-                set_names.iter().filter(|name| swept.points.has(name)).cloned().collect(),
-            ),
+            ("set_params", set_params.into()),
         ];
         let here = files::real(&absolute("."));
         let saver = Self {
             path: path.to_owned(),
             common: common.into_iter().map(|(name, value)| (name.to_owned(), value)).collect(),
-            params: points::as_map(&swept.points.get(0)),
+            params,
             digested: swept.own_headers(&include_dirs),
             project_dirs: [&real_dirs, swept.dir.as_slice(), &[dir.clone(), here]].concat(),
             dir,
@@ -192,13 +205,17 @@ impl Saver {
         if old.get("flags_digest").is_some_and(|digest| *digest != self.common["flags_digest"]) {
             return Some(format!("other flags ({})", old["flags"]));
         }
-        let is_set_now = |name: &&Value| {
-            self.common["set_params"].as_array().is_some_and(|names| names.contains(name))
+        let (before, now) =
+            (old["set_params"].as_object()?, self.common["set_params"].as_object()?);
+        let is_same_code = old["code_digest"] == self.common["code_digest"];
+        let differs = |name: &&String| match (before.get(*name), now.get(*name)) {
+            (Some(before), Some(now)) => before != now,
+            // The other sweep varies it, or an edit has added or removed it.
+            (Some(_), None) => is_same_code && !self.params.contains_key(*name),
+            (None, _) => is_same_code && old["params"].get(name).is_none(),
         };
-        let mut names =
-            old["set_params"].as_array()?.iter().filter(is_set_now).filter_map(Value::as_str);
-        let name = names.find(|name| old["params"].get(name) != self.params.get(*name))?;
-        Some(format!("{name}={}", old["params"][name]))
+        let name = before.keys().chain(now.keys()).find(differs)?;
+        Some(before.get(name).map_or(format!("no {name}"), |value| format!("{name}={value}")))
     }
 
     /// The file's entries, unless saving for `gpu` would lose one or mix it with another source's.
@@ -260,17 +277,15 @@ impl Saver {
             return Err(self.holds_another(&format!("the kernel {other}")));
         }
         let is_replaced = |old: &Value| model_of(old) == model_of(&entry);
-        if winner.is_of_partial_sweep
-            && entries.iter().any(|old| is_replaced(old) && still_stands(old, &entry))
-        {
+        if entries.iter().any(|old| is_replaced(old) && winner.may_be_worse(&entry, old)) {
             let message = format!(
-                "{} keeps its point, since this partial sweep has found no better one",
+                "{} keeps its point, which may be among those that failed or were not tried",
                 self.path.display()
             );
             return Ok(Some(Warning::new(
                 Code::PointsLeft,
                 message,
-                "finish the sweep, to replace it",
+                "finish the sweep, or delete that entry",
             )));
         }
         entries.retain(|old| !is_replaced(old));

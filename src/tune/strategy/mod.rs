@@ -1,6 +1,8 @@
 //! Which points to try next. A strategy does no I/O, and sees only the scores that it asked for.
 //!
 //! To add one, implement [`Strategy`] in a file of this folder, and choose it in `tune/commands`.
+//! A trial's `point` numbers the points that `--where` kept, so near numbers need not be near points.
+//! A search gets each one's values from `Space::point`.
 
 pub(crate) mod all;
 pub(crate) mod shard;
@@ -16,7 +18,7 @@ pub(crate) struct Score {
 }
 
 pub(crate) trait Strategy {
-    /// The trials of the next round, each once; none ends the sweep. `scores` has one entry for
+    /// The trials of the next round, all new ones; none ends the sweep. `scores` has one entry for
     /// each trial of the round before, in the order of the trials' numbers.
     ///
     /// A round's trials compile side by side, so larger rounds make better use of the cores.

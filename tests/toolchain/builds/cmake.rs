@@ -96,6 +96,7 @@ fn a_local_gpu_is_remembered_where_there_is_none_and_a_swapped_one_is_noticed() 
     assert_eq!(chosen(&machine, ""), "90a-real|sm_90a|132");
     assert_eq!(chosen(&with_gpu.var("SIM_GPUS", "L4,cc=89,sms=58"), ""), "89-real|sm_89|58");
     assert_eq!(chosen(&machine, ""), "89-real|sm_89|58");
+    assert_eq!(chosen(&with_gpu, "-DCMAKE_CUDA_ARCHITECTURES=native"), "90a-real|sm_90a|132");
 }
 
 #[test]

@@ -102,6 +102,10 @@ fn a_build_s_plain_target_is_kept_and_what_is_left_out_is_said() {
     let specific =
         failing(&machine, "kernel build/compile_commands.json --gpu h100-sxm --specific");
     assert_eq!(table(&specific["results"], "arch"), json!([["sm_90a"]]));
+
+    with_commands(&machine, &[("../k.cu", "nvcc -arch=native -c ../k.cu")]);
+    let gate = failing(&machine, "kernel build/compile_commands.json --gpu h100-sxm --require 1");
+    assert_eq!(gate["failures"][0]["error"]["code"], "arch-specific-code");
 }
 
 #[test]

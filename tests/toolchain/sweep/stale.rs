@@ -119,11 +119,13 @@ fn no_shared_file_holds_the_value_of_a_macro() {
     assert_eq!(first["runs"][0]["values"]["key"], "env_s3cret");
     assert_eq!((&resumed["runs"][0], lines(&machine)), (&first["runs"][0], 2));
     machine.json("snapshot -o node.json");
+    machine.file("k.cu", "__global__ void k() {}");
     let report =
         machine.run("doctor p.cu --compile-only --markdown -- -DN=2 -DOWN=own_s3cret").stdout;
     let [log, tuned, snapshot] =
         ["log", "tuned.json", "node.json"].map(|name| read(&machine, name));
-    for text in [log, tuned, snapshot, report] {
+    let baseline = machine.run("kernel k.cu --json -- -DOWN=own_s3cret").stdout;
+    for text in [log, tuned, snapshot, report, baseline] {
         assert!(!text.is_empty() && !text.contains("s3cret"), "{text}");
     }
     assert!(machine.run(&sweep.replace("own_s3cret", "other")).stdout.contains("other flags"));

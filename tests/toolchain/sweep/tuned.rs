@@ -84,10 +84,14 @@ fn saving_never_erases_the_point_of_other_flags_values_or_another_kernel() {
     let machine = tuner(H100);
     machine.file("fill.cu", format!("{KERNEL}\n{}", KERNEL.replace("fill", "other")));
     machine.file("other.cu", PROBE.replace("\"fill\"", "\"other\""));
+    machine.file("probe.cu", format!("// cuprobe-param SIDE: int = 4\n{PROBE}"));
     machine.json(&format!("{SAVE} --set SIZE=1"));
+    machine.json(&format!("{SAVE} --set SIZE=1 --set SIDE=4"));
     let saved = read(&machine, "tuned.json");
     for other in [
         format!("{SAVE} --set SIZE=2"),
+        format!("{SAVE} --set SIZE=1 --set SIDE=8"),
+        SAVE.to_owned(),
         format!("{SAVE} --set SIZE=1 -- --use_fast_math"),
         format!("{} --set SIZE=1", SAVE.replace("probe.cu", "other.cu")),
     ] {

@@ -8,6 +8,7 @@ use crate::{
     binary::name,
     host::{files, system::System},
     kernel::names,
+    probe::digest,
 };
 use pairing::{Identity, pair};
 use serde::Deserialize;
@@ -36,6 +37,7 @@ pub(super) struct Baseline {
     results: Vec<OldKernel>,
     toolkit: Option<OldToolkit>,
     flags: Option<Vec<String>>,
+    flags_digest: Option<String>,
 }
 
 #[derive(Deserialize)]
@@ -214,7 +216,8 @@ fn warn_of_other_origin(system: &System, baseline: &Baseline, answer: &Kernels) 
         ));
     }
     if let Some(flags) = &baseline.flags
-        && *flags != answer.flags
+        && baseline.flags_digest.clone().unwrap_or_else(|| digest::of_words(flags))
+            != answer.flags_digest
     {
         warn(format!("the baseline was made with the flags {:?}", text::excerpt(&flags.join(" "))));
     }

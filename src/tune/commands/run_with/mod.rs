@@ -37,7 +37,7 @@ use crate::{
             log::{self, Log, Running, setup::Setup, validity::Current},
             tuned::Saver,
         },
-        strategy::all::All,
+        strategy::{Strategy, all::All},
     },
 };
 use options::{RunOptions, SweepSummary};
@@ -138,12 +138,15 @@ struct SweepState<'a> {
 }
 
 impl SweepState<'_> {
-    fn strategy(&self) -> All {
+    /// The strategy, and the most trials that it may ask for. Those that it omits count as left.
+    fn strategy(&self) -> (Box<dyn Strategy>, usize) {
         let trials = self.space.trials().to_vec();
-        match self.options.shard {
+        let all = match self.options.shard {
             Some(shard) => shard.of(trials),
             None => All::new(trials),
-        }
+        };
+        let count = all.len();
+        (Box::new(all), count)
     }
 
     fn run(
@@ -168,10 +171,9 @@ impl SweepState<'_> {
                 if self.watches_sources { fingerprint.check_headers() } else { Ok(()) }
             },
         };
-        let mut strategy = self.strategy();
-        let mut sink =
-            RunSink::new(on_run, options, slots.len(), strategy.len(), self.running.uses_gpu);
-        let ending = session.run(&mut strategy, &mut sink);
+        let (mut strategy, trials) = self.strategy();
+        let mut sink = RunSink::new(on_run, options, slots.len(), trials, self.running.uses_gpu);
+        let ending = session.run(&mut *strategy, &mut sink);
 
         (summary.left, summary.best) = (sink.left, sink.best());
         ending?;
@@ -205,7 +207,12 @@ pub(crate) fn run(
         Sources::load(probe, options.kernel.as_deref(), &columns, constraints.most_points())?;
     let flags: Vec<_> =
         probe.nvcc_flags().iter().map(|flag| flag.to_string_lossy().into_owned()).collect();
-    let saver_at = |path| Saver::new(path, &swept, env, &flags, probe.set_names());
+    let is_swept = |name: &str| {
+        let is_given = columns.iter().chain(probe.params()).any(|(given, _)| given == name);
+        is_given && !probe.set_names().iter().any(|set| set == name)
+    };
+    let any_point: Point = host.iter().chain([&swept]).flat_map(|it| it.points.get(0)).collect();
+    let saver_at = |path| Saver::new(path, &swept, env, &flags, &any_point, is_swept);
     let saver = options.save.as_deref().map(saver_at).transpose()?;
     let nvcc = query.access.tools.select(system)?;
     let slots = slot::choose(system, query, placement, &nvcc.facts.targets)?;

@@ -130,7 +130,8 @@ impl<'a> RunSink<'a> {
                 point: &space.point(trial.point),
                 headers: &inputs.own_headers,
                 toolkit: &setup.toolkit,
-                is_of_partial_sweep: self.left > 0 || self.has_unsettled,
+                has_points_left: self.left > 0,
+                has_unsettled: self.has_unsettled,
             })?);
         }
         Ok(warnings)
