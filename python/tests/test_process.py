@@ -33,7 +33,7 @@ def test_other_threads_run_while_a_call_waits():
     # The probe ends only once another thread has made a file.
     started, done = Path("started").absolute(), Path("done").absolute()
     script = f"touch {started}; until [ -e {done} ]; do sleep 0.01; done"
-    probe = "#include <stdlib.h>\nint main() { return system(SCRIPT); }"
+    probe = "// cuprobe-param SCRIPT: string\nint main() { return system(SCRIPT); }"
     other = threading.Thread(target=lambda: (wait_for(started.exists), done.touch()))
     other.start()
     assert cuprobe.run(text=probe, params={"SCRIPT": script}, device=0)[0].error is None

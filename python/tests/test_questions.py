@@ -85,7 +85,7 @@ def test_a_mistyped_keyword_is_a_type_error():
 
 
 def test_parameters_keep_their_python_types():
-    params = {"TEXT": "12", "FLAG": True, "REAL": 2.0, "BIG": 2**63}
+    params = {"TEXT": "float", "FLAG": True, "REAL": 2.0, "BIG": 2**63}
     sweep = cuprobe.run(text=PROBE, params=params, sweep={"N": iter([3, 4])}, device=1)
     assert json.dumps(sweep[1].params) == json.dumps({**params, "N": 4}, sort_keys=True)
     assert [run.error and run.error.code for run in sweep] == ["compile-failed", None]
@@ -120,14 +120,14 @@ def without_nulls(value):
         ),
         (
             "kernel p.cu k.ptx --gpu h100-sxm --sweep N=1,4 --block 32x2 --tiles sm_count"
-            " --where 'N > 1' --require 'registers > 99' --require 'block == 64'",
+            " --where 'block > 1' --require 'registers > 99' --require 'block == 64'",
             lambda: cuprobe.kernel(
                 ["p.cu", Path("k.ptx")],
                 gpu="h100-sxm",
                 sweep={"N": iter([1, 4])},
                 block="32x2",
                 tiles="sm_count",
-                where="N > 1",
+                where="block > 1",
                 require=["registers > 99", "block == 64"],
             ),
         ),
