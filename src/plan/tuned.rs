@@ -44,6 +44,7 @@ pub(crate) struct Entry {
     arch: Arch,
     params: Map<String, Value>,
     type_params: Option<Vec<String>>,
+    float_params: Option<Vec<String>>,
     source: Option<String>,
     include_dirs: Option<Vec<String>>,
     source_digest: Option<String>,
@@ -59,6 +60,7 @@ from_object!(
         arch,
         params,
         type_params,
+        float_params,
         source,
         include_dirs,
         source_digest,
@@ -140,7 +142,13 @@ impl Entry {
                 Error::new(Code::BadParam, format!("{name} is no number, bool or string"))
             })?;
             let is_code = self.type_params.iter().flatten().any(|own| own == name);
-            let kind = if is_code { Some(ParamType::Code) } else { ParamType::of(value) };
+            let kind = match &self.float_params {
+                _ if is_code => Some(ParamType::Code),
+                // A tool may have saved 2 as 2.0, or the reverse.
+                Some(floats) if floats.contains(name) => Some(ParamType::Float),
+                Some(_) if value.is_number() => Some(ParamType::Int),
+                _ => ParamType::of(value),
+            };
             point.push(Binding::new(name, kind, &param)?);
         }
         Ok(point)

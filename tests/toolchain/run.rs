@@ -197,7 +197,7 @@ fn a_broken_toolkit_is_one_error_and_not_a_failure_of_each_point() {
         machine.path("kit/bin/ptxas"),
         "echo 'Cuda compilation tools, release 1.1, V1.1.1'; exit 1",
     );
-    machine.file("p.cu", "int main() {}");
+    machine.file("p.cu", "int main() { return N; }");
     machine.var("NVCC", nvcc).fails("run p.cu --arch 80 --sweep N=1,2", "toolkit-mixed", 3);
 }
 

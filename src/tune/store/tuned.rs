@@ -2,7 +2,7 @@
 
 use super::log::setup::GpuModel;
 use crate::{
-    Code, Error, Warning,
+    Code, Error, ParamType, Warning,
     base::error::Result,
     host::{
         env::{Env, absolute},
@@ -255,6 +255,8 @@ impl Saver {
         entry["kernel"] = json!(best.kernel);
         entry["params"] = points::as_map(point).into();
         entry["type_params"] = code.map(|one| &*one.name).collect();
+        let floats = point.iter().filter(|one| one.kind == ParamType::Float);
+        entry["float_params"] = floats.map(|one| &*one.name).collect();
         entry["best"] =
             json!({ "goal": objective.goal(), "name": objective.name, "value": best.value });
         entry["headers"] = self.further_headers(winner.headers).into();

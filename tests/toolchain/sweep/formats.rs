@@ -70,7 +70,7 @@ fn counts_that_a_tool_saved_as_reals_are_read() {
     let sweep = format!("{SWEEP} --gpu h100-sxm --json");
     let costs = || each(&machine.run(&sweep).json(), "/values/cost");
     let before = costs();
-    machine.shell(r#"sed -Ei 's/("(sm_count|ordinal|log_format|tuned_format)": ?[0-9]+)/\1.0/g' log.jsonl tuned.json"#);
+    machine.shell(r#"sed -Ei 's/("(sm_count|ordinal|log_format|tuned_format|N)": ?[0-9]+)/\1.0/g' log.jsonl tuned.json"#);
     assert!(
         read(&machine, "log.jsonl").contains("132.0")
             && read(&machine, "tuned.json").contains("132.0")

@@ -163,3 +163,13 @@ fn a_tuned_value_stays_text_in_what_is_emitted() {
         machine.fails("emit --tuned tuned.json --format c", "bad-tuned", 2);
     }
 }
+
+#[test]
+fn a_saved_number_keeps_its_type_whatever_a_tool_makes_of_it() {
+    let machine = tuner(H100);
+    machine.json(&format!("{SAVE} --set SCALE=3.0"));
+    let saved = read(&machine, "tuned.json");
+    machine.file("tuned.json", saved.replace("\"N\": 2", "\"N\": 2.0").replace(": 3.0", ": 3"));
+    let header = machine.run("emit --tuned tuned.json --format c").stdout;
+    assert!(header.contains("TUNED_N 2\n") && header.contains("TUNED_SCALE 3.0\n"), "{header}");
+}

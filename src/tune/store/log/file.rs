@@ -46,6 +46,9 @@ pub(super) struct Line {
     pub timeout_s: f64,
     pub inputs: Option<InputDigests>,
     pub setup: Setup,
+    /// Whether a tool has saved its whole numbers as reals.
+    #[serde(skip)]
+    pub has_real_counts: bool,
 }
 
 impl Line {
@@ -60,6 +63,16 @@ impl Line {
             timeout_s,
             inputs,
             setup,
+            has_real_counts: false,
+        }
+    }
+
+    /// Turns back into whole numbers those parameters that are such in `point`.
+    pub(super) fn restore_params(&mut self, point: &Map<String, Value>) {
+        for (name, value) in &mut self.run.params {
+            if self.has_real_counts && point.get(name).is_some_and(|own| !own.is_f64()) {
+                json::restore_counts(value, &[""]);
+            }
         }
     }
 
@@ -101,6 +114,7 @@ fn records_in(text: &str) -> Result<Vec<Line>, String> {
         let mut values = serde_json::Deserializer::from_str(rest).into_iter::<Map<String, Value>>();
         if let Some(Ok(record)) = values.next() {
             let mut record = Value::from(record);
+            let has_real_counts = record["log_format"].is_f64();
             json::restore_counts(&mut record, &COUNTS);
             match record.get("log_format").and_then(Value::as_u64) {
                 Some(FORMAT) => {}
@@ -109,7 +123,8 @@ fn records_in(text: &str) -> Result<Vec<Line>, String> {
                 }
                 None => return Err("it is no line of a log".into()),
             }
-            records.push(serde_json::from_value(record).map_err(|cause| cause.to_string())?);
+            let line = serde_json::from_value(record).map_err(|cause| cause.to_string())?;
+            records.push(Line { has_real_counts, ..line });
             rest = rest[values.byte_offset()..].trim_start();
             continue;
         }

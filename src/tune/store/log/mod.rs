@@ -222,8 +222,11 @@ impl Store<TrialOutcome> for Log<'_> {
             missing.entry(key).or_default().push(*trial);
         }
         let (mut failed, mut outdated) = (Vec::new(), BTreeSet::new());
+        let any_point =
+            trials.first().map(|trial| self.space.params(trial.point)).unwrap_or_default();
         for ending in endings {
             self.file.read(&mut |mut line| {
+                line.restore_params(&any_point);
                 let waiting = missing.get_mut(&self.key(&line.run.params, line.run.ordinal));
                 let Some(waiting) = waiting.filter(|_| self.ending(&line) == ending) else {
                     return Ok(true);
