@@ -124,6 +124,8 @@ fn the_json_fields_are_as_recorded() {
         &mut lines,
     );
     let variants = "run probe.cu --kernel fill.cu --set N=1 --set ITEM=int";
-    add_fields("run", &machine.with_simulated_runtime().json(variants), &mut lines);
+    // The simulated runtime is built for the toolkit under test.
+    let simulated = machine.with_toolkit(&kit::ROOT).with_simulated_runtime();
+    add_fields("run", &simulated.json(variants), &mut lines);
     assert_recorded(&lines);
 }
