@@ -20,15 +20,15 @@ fn healthy() -> Machine {
 }
 
 #[test]
-fn a_noexec_full_or_read_only_temp_dir_warns_and_the_fix_works() {
+fn a_noexec_full_or_read_only_temp_dir_is_found_and_the_fix_works() {
     let machine = healthy().with_simulated_runtime();
     machine.system_file("tmp/keep", "");
-    for options in ["noexec", "size=4k", "ro"] {
-        let warning =
-            machine.shell_with_mount("tmp", options, "cuprobe doctor --json").json()["warnings"][0]
-                .clone();
-        assert_eq!(warning["code"], "temp-dir-unusable");
-        let cured = format!("{}; cuprobe doctor --json", warning["fix"].as_str().unwrap());
+    // nvcc only writes there.
+    for (options, status) in [("noexec", "warn"), ("size=4k", "fail"), ("ro", "fail")] {
+        let report = machine.shell_with_mount("tmp", options, "cuprobe doctor --json").json();
+        let check = &report["checks"][0];
+        assert_eq!([&check["status"], &check["code"]], [status, "temp-dir-unusable"]);
+        let cured = format!("{}; cuprobe doctor --json", check["fix"].as_str().unwrap());
         assert_all_pass(&machine.shell_with_mount("tmp", options, &cured).json());
     }
 }

@@ -59,7 +59,7 @@ fn too_few_processes_are_named() {
     ] {
         let mut answered = Vec::new();
         for limit in (1..=16).chain([100]) {
-            let machine = Machine::new(H100);
+            let machine = Machine::new(H100).with_toolkit(&kit::root("13.5"));
             machine.file("p.cu", PROBE);
             let limited = format!("{as_user} prlimit --nproc={limit} '{BINARY}'");
             let run = machine.shell(&format!("exec {limited} {command} --json"));

@@ -107,7 +107,7 @@ fn check(machine: &Machine, id: &str) -> Value {
 fn the_compiler_gets_its_variables_outside_a_developer_prompt() {
     let machine = windows("");
     let found = check(&machine, "host-compiler");
-    assert_eq!(found["status"], "warn", "{found}");
+    assert_eq!(found["status"], "fail", "{found}");
     let fix = format!("$env:PATH = '{}' + ';' + $env:PATH", compiler_dir());
     assert!(found["fix"].as_str().unwrap().eq_ignore_ascii_case(&fix), "{found}");
 

@@ -7,7 +7,7 @@ fn an_older_toolkit_gets_the_old_name_of_sm_110() {
     let machine = Machine::new("").with_toolkit(&kit::root("12.9"));
     machine
         .run("emit --gpu jetson-agx-thor")
-        .prints("-gencode=arch=compute_101,code=sm_101")
+        .prints("-gencode=arch=compute_101a,code=sm_101a")
         .quietly();
 }
 

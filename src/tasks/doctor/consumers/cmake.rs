@@ -92,7 +92,12 @@ pub(super) fn build(setup: &Setup, context: &Context<'_>) -> Outcome {
     let work = Workdir::new(setup, &[KERNEL_FILES[0], KERNEL_FILES[1], PROJECT])?;
     let (cmake, version) = find(&work)?;
     let nvcc = setup.nvcc()?;
-    let archs = join(context.targets.iter().map(cmake_target), ";");
+    let mut targets = context.targets.to_vec();
+    if context.wanted.needs_devices() {
+        // These are what CMake's own `native` gives, and CMake 3.24 refuses a suffix.
+        targets.iter_mut().for_each(|target| target.arch = target.arch.capability().into());
+    }
+    let archs = join(targets.iter().map(cmake_target), ";");
     let variable = setup.system.env.get("CUDAARCHS");
     let asks_for_native = match variable {
         Some(value) => value == "native",
