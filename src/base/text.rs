@@ -84,7 +84,12 @@ pub(crate) fn replace_word(text: &str, word: &str, mask: &str) -> String {
 }
 
 pub(crate) fn join<T: Display>(items: impl IntoIterator<Item = T>, separator: &str) -> String {
-    items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(separator)
+    // It has many callers, and a loop compiles far faster for each than `collect` does.
+    let mut texts = Vec::new();
+    for item in items {
+        texts.push(item.to_string());
+    }
+    texts.join(separator)
 }
 
 /// The start of a tool's output, short enough for a message.

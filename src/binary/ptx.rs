@@ -3,7 +3,7 @@
 //! It goes by tokens, since each release of nvcc breaks statements into lines in its own way.
 
 use super::{name, ptx_tokens::Tokens};
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeSet, HashMap};
 
 /// The named barriers that a block has.
 const MAX_BARRIERS: u32 = 16;
@@ -29,7 +29,7 @@ pub(super) struct Definition<'a> {
 #[derive(Default)]
 pub(crate) struct Ptx<'a> {
     pub(super) kernels: Vec<Definition<'a>>,
-    functions: BTreeMap<&'a str, Definition<'a>>,
+    functions: HashMap<&'a str, Definition<'a>>,
     /// Every kernel and function that is declared, which PTX requires before any use.
     declared: BTreeSet<&'a str>,
     /// The functions that a call through a pointer may reach.
@@ -216,9 +216,9 @@ fn without_function_number(word: &str) -> &str {
 }
 
 /// Such a hash for each kernel, by its symbol. For a kernel with a call, all functions count too.
-pub(crate) fn kernel_digests(text: &str) -> BTreeMap<String, u64> {
+pub(crate) fn kernel_digests(text: &str) -> HashMap<String, u64> {
     let mut words = words_of(text).take_while(|word| *word != ".section");
-    let (mut kernels, mut functions) = (BTreeMap::new(), String::new());
+    let (mut kernels, mut functions) = (HashMap::new(), String::new());
     let (mut kernel, mut code, mut depth) = (None, String::new(), 0);
     while let Some(word) = words.next() {
         depth += i32::from(word == "{") - i32::from(word == "}");

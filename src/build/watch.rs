@@ -44,7 +44,7 @@ pub(super) fn files_below(dir: &Path, out_dir: &Path) -> Vec<PathBuf> {
             }
         }
     }
-    found.sort_by(|a, b| a.as_os_str().cmp(b.as_os_str()));
+    found.sort();
     found
 }
 
@@ -141,11 +141,13 @@ fn rewritten_by_script(paths: &BTreeSet<PathBuf>, out_dir: &Path) -> Vec<PathBuf
 /// Watches for a new header beside one of `sources`, which may hide another of the package's.
 /// A directory with `restless` files in or below it is watched name by name.
 fn new_headers(sources: &BTreeSet<PathBuf>, restless: &[PathBuf], out_dir: &Path) {
-    let restless_dirs: BTreeSet<_> = restless.iter().flat_map(|path| path.ancestors()).collect();
-    let names: BTreeSet<_> = sources.iter().filter_map(|path| path.file_name()).collect();
-    let mut places = BTreeSet::new();
-    for dir in sources.iter().filter_map(|path| path.parent()).collect::<BTreeSet<_>>() {
-        if restless_dirs.contains(dir) || !directory(dir, out_dir) {
+    let (mut dirs, mut names, mut places) = (BTreeSet::new(), BTreeSet::new(), BTreeSet::new());
+    for path in sources {
+        dirs.extend(path.parent().map(Path::to_owned));
+        names.extend(path.file_name().map(PathBuf::from));
+    }
+    for dir in dirs {
+        if restless.iter().any(|path| path.starts_with(&dir)) || !directory(&dir, out_dir) {
             places.extend(names.iter().map(|name| dir.join(name)).filter(|path| !path.exists()));
         }
     }

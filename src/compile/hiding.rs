@@ -24,7 +24,8 @@ pub(super) fn places(workspace: &Workspace<'_>, seen: &Seen) -> Vec<String> {
     let mut searched: BTreeSet<_> =
         job.paths.iter().map(|source| absolute(source).with_file_name("")).collect();
     let mut places = BTreeSet::new();
-    let header_dirs: BTreeSet<_> = seen.headers.keys().filter_map(|path| path.parent()).collect();
+    let header_dirs: BTreeSet<_> =
+        seen.headers.keys().filter_map(|path| Some(path.parent()?.to_owned())).collect();
     for dir in header_dirs.into_iter().map(absolute) {
         // Such a directory changes all the time, so its names are watched one by one.
         if searched.contains(&dir) || holds_output(&dir) {
@@ -36,7 +37,11 @@ pub(super) fn places(workspace: &Workspace<'_>, seen: &Seen) -> Vec<String> {
 
     let mut names = BTreeSet::new();
     for dir in &seen.search_dirs {
-        names.extend(seen.headers.keys().filter_map(|header| header.strip_prefix(dir).ok()));
+        names.extend(
+            seen.headers
+                .keys()
+                .filter_map(|header| Some(header.strip_prefix(dir).ok()?.to_owned())),
+        );
         if nvcc.has_file(dir) || files::is_of_system(&files::real(dir)) {
             // Only an installer writes here, and each new header changes the directory.
             places.insert(dir.clone());

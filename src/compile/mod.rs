@@ -19,6 +19,7 @@ mod job;
 mod preprocessed;
 pub(crate) mod probe;
 pub(crate) mod specific;
+#[cfg(feature = "full")]
 pub(crate) mod test_kernel;
 pub(crate) mod tracker;
 mod workspace;

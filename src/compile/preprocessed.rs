@@ -15,7 +15,11 @@ fn started_file(line: &str) -> Option<(String, &str)> {
 
 /// Each file that was included, and whether the compiler takes it for a system header.
 pub(super) fn included_files(text: &str) -> BTreeMap<String, bool> {
-    text.lines().filter_map(started_file).map(|(name, flags)| (name, flags.contains('3'))).collect()
+    let mut files = BTreeMap::new();
+    for (name, flags) in text.lines().filter_map(started_file) {
+        files.insert(name, flags.contains('3'));
+    }
+    files
 }
 
 /// The macros of the compiler and of its flags, which come before any file.

@@ -19,7 +19,7 @@ use crate::{
     toolkit::nvcc::Nvcc,
 };
 use std::{
-    collections::{BTreeMap, BTreeSet},
+    collections::{BTreeSet, HashMap},
     sync::{Arc, OnceLock},
 };
 
@@ -38,7 +38,7 @@ pub(crate) struct Compiled {
     pub outcomes: Vec<PointKernels>,
     pub may_differ: bool,
     digests: Vec<u64>,
-    kernel_digests: BTreeMap<String, u64>,
+    kernel_digests: HashMap<String, u64>,
     pub warning: Option<Warning>,
     pub code: MachineCode,
     pub is_unfinished: bool,
@@ -121,7 +121,7 @@ impl<'a> Build<'a> {
             specific_arch: self.specific_arch.filter(|specific| *specific != arch),
             may_differ: false,
             digests: Vec::new(),
-            kernel_digests: self.gate().map(|_| BTreeMap::new()),
+            kernel_digests: self.gate().map(|_| HashMap::new()),
             warning: None,
             code: MachineCode::default(),
             is_unfinished: false,

@@ -11,7 +11,7 @@ use crate::{
     compile::{Author, Built, Compiler, InputFile, Job, Outcome, Product, Rejection, probe},
     probe::{Unit, points::Point},
 };
-use std::collections::BTreeMap;
+use std::collections::HashMap;
 
 /// How one compile ended.
 pub(crate) enum Attempt {
@@ -49,7 +49,7 @@ pub(crate) struct SourceCompiler<'a> {
     /// Of each PTX that was built.
     pub digests: Vec<u64>,
     /// Of each kernel's code by its symbol, if they are wanted.
-    pub kernel_digests: Option<BTreeMap<String, u64>>,
+    pub kernel_digests: Option<HashMap<String, u64>>,
     /// The first warnings that are about the source, and not about one kernel.
     pub warning: Option<Warning>,
     /// Of the last compile that was built.

@@ -20,14 +20,14 @@ use crate::{
     },
 };
 use std::{
-    collections::{BTreeMap, BTreeSet},
+    collections::{BTreeSet, HashMap},
     ffi::OsString,
 };
 
 struct SharedCompile<'a, 'b> {
     compiler: &'a mut SourceCompiler<'b>,
     macros: &'a Point,
-    outcomes: BTreeMap<String, Result<Resources>>,
+    outcomes: HashMap<String, Result<Resources>>,
     /// Whether the source is known to compile with no instance.
     is_source_sound: bool,
 }
@@ -225,7 +225,7 @@ pub(super) fn compile(
     let instances = instances_of(patterns, points)?;
 
     let mut shared =
-        SharedCompile { compiler, macros, outcomes: BTreeMap::new(), is_source_sound: false };
+        SharedCompile { compiler, macros, outcomes: HashMap::new(), is_source_sound: false };
     let attempt = shared.attempt(&instances)?;
     let missing = missing_macros(&attempt, &points[0], macros);
     if !missing.is_empty() {

@@ -8,7 +8,7 @@ use crate::{
     plan::config::{self, PlanOptions},
     toolkit::nvcc::Nvcc,
 };
-use std::{collections::BTreeSet, sync::Arc};
+use std::sync::Arc;
 
 #[derive(Clone)]
 pub(crate) struct KernelTarget {
@@ -39,7 +39,10 @@ impl KernelTarget {
 
     /// Source that sets `__CUDA_ARCH_LIST__` as a compile for all the targets at once would.
     pub(crate) fn arch_list_definition(&self) -> String {
-        let values: BTreeSet<_> = self.arch_list.iter().map(|arch| arch.macro_value()).collect();
+        let mut archs = self.arch_list.clone();
+        archs.sort();
+        let mut values: Vec<_> = archs.iter().map(|arch| arch.macro_value()).collect();
+        values.dedup();
         if values.len() < 2 {
             return String::new();
         }

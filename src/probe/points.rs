@@ -16,7 +16,11 @@ pub(crate) const UNCHOSEN_LIMIT: usize = 100_000_000;
 pub(crate) type Point = Vec<Binding>;
 
 pub(crate) fn as_map(point: &Point) -> Map<String, Value> {
-    point.iter().map(|one| (one.name.clone(), one.value.clone())).collect()
+    let mut map = Map::new();
+    for one in point {
+        map.insert(one.name.clone(), one.value.clone());
+    }
+    map
 }
 
 /// Says at which point an expression failed.

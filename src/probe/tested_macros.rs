@@ -3,14 +3,14 @@
 use super::headers::each_text;
 use crate::base::text;
 use std::{
-    collections::{BTreeMap, BTreeSet},
+    collections::{BTreeSet, HashMap},
     path::PathBuf,
 };
 
 /// The names that the preprocessor's conditions test, directly or through other macros.
 pub(super) fn tested_macros(source: &str, dirs: &[PathBuf]) -> BTreeSet<String> {
     let mut pending = Vec::new();
-    let mut bodies = BTreeMap::<String, Vec<String>>::new();
+    let mut bodies = HashMap::<String, Vec<String>>::new();
     each_text(source, dirs, &mut |text| {
         for line in text.replace("\\\r\n", " ").replace("\\\n", " ").lines() {
             let Some(directive) = line.trim_start().strip_prefix('#') else { continue };

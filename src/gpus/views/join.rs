@@ -43,7 +43,7 @@ fn merge(device: &mut Device, seen: &Device) {
         (Some(cores), Some(sm_count)) => cores.is_multiple_of(sm_count),
         _ => false,
     };
-    device.fill_from(seen, |field| match field {
+    device.fill_from(seen, &|field| match field {
         "sm_count" | "fp32_tflops" | "memory_bandwidth_gb_per_s" => false,
         "fp32_cores" => cores_fit && !is_under_mps,
         _ => true,
@@ -57,13 +57,13 @@ pub(crate) fn enrich(device: &mut Device, sightings: &[Sighting]) {
     for seen in sightings {
         match relation(device, seen) {
             Relation::Same => merge(device, &seen.device),
-            Relation::Board => device.fill_from(&seen.device, is_shared_with_instances),
+            Relation::Board => device.fill_from(&seen.device, &is_shared_with_instances),
             Relation::Unrelated => continue,
         }
         // NVML's width is limited by the slot.
         if seen.device.source == Source::Os && seen.device.pcie_max_width.is_some() {
             device.pcie_max_width = None;
-            device.fill_from(&seen.device, |field| field == "pcie_max_width");
+            device.fill_from(&seen.device, &|field| field == "pcie_max_width");
         }
     }
     device.derive_facts();
@@ -87,7 +87,7 @@ pub(crate) fn hidden(
             hidden.push(seen.clone());
             continue;
         };
-        earlier.device.fill_from(&seen.device, |_| true);
+        earlier.device.fill_from(&seen.device, &|_| true);
         if earlier.obstacle.is_none() {
             earlier.obstacle.clone_from(&seen.obstacle);
         }

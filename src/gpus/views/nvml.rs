@@ -94,7 +94,7 @@ pub(crate) fn sightings(reply: &Reply) -> Vec<Sighting> {
             Record::NvmlInstance(record) => (device(record, true), false),
             _ => continue,
         };
-        device.fill_from(&parent, is_shared_with_instances);
+        device.fill_from(&parent, &is_shared_with_instances);
         device.derive_facts();
         let obstacle =
             split.then(|| "it is in MIG mode, so only its instances can be used".to_owned());

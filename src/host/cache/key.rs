@@ -32,7 +32,11 @@ impl Key {
     }
 
     pub(crate) fn texts(self, texts: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Self {
-        self.key(texts.into_iter().fold(Self(0), Self::text))
+        let mut all = Self(0);
+        for text in texts {
+            all = all.text(text);
+        }
+        self.key(all)
     }
 
     pub(crate) fn key(self, other: Self) -> Self {

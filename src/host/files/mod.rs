@@ -22,7 +22,7 @@ pub(crate) fn list(dir: &Path, prefix: &str) -> Vec<PathBuf> {
         .filter(|entry| entry.file_name().as_encoded_bytes().starts_with(prefix.as_bytes()))
         .map(|entry| entry.path())
         .collect();
-    paths.sort_by(|a, b| a.as_os_str().cmp(b.as_os_str()));
+    paths.sort();
     paths
 }
 

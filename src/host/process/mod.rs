@@ -88,7 +88,9 @@ impl Command {
     }
 
     pub(crate) fn args(mut self, args: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Self {
-        self.args.extend(args.into_iter().map(|arg| arg.as_ref().to_owned()));
+        for arg in args {
+            self.args.push(arg.as_ref().to_owned());
+        }
         self
     }
 

@@ -44,7 +44,10 @@ fn value_length(text: &str, quote: &mut Option<char>) -> usize {
 /// Where the first macro starts after each option, with the quote that is open there.
 fn starts(text: &str) -> Vec<(usize, Option<char>)> {
     let mut starts = Vec::new();
-    for (at, option) in OPTIONS.iter().flat_map(|option| text.match_indices(option)) {
+    for (at, _) in text.match_indices(['-', '/']) {
+        let Some(option) = OPTIONS.iter().find(|option| text[at..].starts_with(**option)) else {
+            continue;
+        };
         let before = text[..at].chars().next_back();
         if before.is_some_and(is_word) {
             continue;
@@ -55,7 +58,6 @@ fn starts(text: &str) -> Vec<(usize, Option<char>)> {
         let quote = gap.chars().next_back().into_iter().chain(before).find(|c| "\"'".contains(*c));
         starts.push((text.len() - name.len(), quote));
     }
-    starts.sort();
     starts
 }
 

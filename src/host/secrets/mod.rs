@@ -10,7 +10,10 @@ use crate::{
     Warning,
     base::text::{self, is_word},
 };
-use std::{collections::BTreeMap, path::Path};
+use std::{
+    collections::{BTreeMap, HashMap},
+    path::Path,
+};
 
 const MASK: &str = "VALUE";
 /// Shorter text, such as `1` or `256`, is masked only where a flag defines it.
@@ -91,7 +94,7 @@ impl Secrets {
             }
         }
 
-        let (mut labels, mut counts) = (BTreeMap::new(), BTreeMap::<_, u32>::new());
+        let (mut labels, mut counts) = (BTreeMap::new(), HashMap::<_, u64>::new());
         for (name, piece) in values.into_iter().filter(|(_, piece)| is_telling(piece)) {
             let count = counts.entry(name.clone()).or_default();
             *count += 1;

@@ -20,12 +20,15 @@ pub(crate) fn positive<T: TryFrom<i64>>(value: i64) -> Option<T> {
 }
 
 fn by_name(by_id: &BTreeMap<u32, i64>) -> BTreeMap<String, i64> {
-    let known = NAMES
-        .iter()
-        .filter_map(|(id, name)| by_id.get(id).map(|value| ((*name).to_owned(), *value)));
+    let mut named = BTreeMap::new();
+    for (id, name) in NAMES.iter() {
+        named.extend(by_id.get(id).map(|value| ((*name).to_owned(), *value)));
+    }
     let newest = NAMES.iter().map(|(id, _)| *id).max().unwrap_or(0);
-    let newer = by_id.range(newest + 1..).map(|(id, value)| (format!("ATTRIBUTE_{id}"), *value));
-    known.chain(newer).collect()
+    for (id, value) in by_id.range(newest + 1..) {
+        named.insert(format!("ATTRIBUTE_{id}"), *value);
+    }
+    named
 }
 
 impl Device {

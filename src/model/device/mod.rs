@@ -75,7 +75,7 @@ macro_rules! device {
             }
 
             /// Takes from `other` each fact that is unknown here and that `wanted` names.
-            pub(crate) fn fill_from(&mut self, other: &Self, wanted: impl Fn(&str) -> bool) {
+            pub(crate) fn fill_from(&mut self, other: &Self, wanted: &dyn Fn(&str) -> bool) {
                 $(if self.$field.is_none() && other.$field.is_some() && wanted(stringify!($field)) {
                     self.$field.clone_from(&other.$field);
                     if other.source != self.source {

@@ -210,7 +210,12 @@ fn device_values(system: &System, output: &Output) -> Result<Map<String, serde_j
     if let Some((_, fault)) = listing.faults.into_iter().next() {
         return Err(fault);
     }
-    let device = &listing.devices[0];
-    let fields = crate::Device::FACTS.iter().map(|name| ((*name).to_owned(), device.field(name)));
-    Ok(fields.filter(|(name, value)| !value.is_null() && name != "ordinal").collect())
+    let mut values = Map::new();
+    for &name in crate::Device::FACTS {
+        let value = listing.devices[0].field(name);
+        if !value.is_null() && name != "ordinal" {
+            values.insert(name.to_owned(), value);
+        }
+    }
+    Ok(values)
 }

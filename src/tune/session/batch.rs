@@ -25,6 +25,20 @@ struct Group {
     turn: usize,
 }
 
+/// Splits each slot's groups into enough pieces for `threads`, each of at most `most` points.
+fn split_groups(whole: Vec<(usize, Vec<Vec<usize>>)>, threads: usize, most: usize) -> Vec<Group> {
+    let pieces = threads.div_ceil(whole.iter().map(|(_, groups)| groups.len()).sum());
+    let mut groups = Vec::new();
+    for (slot, own) in whole {
+        let size = |points: &[usize]| points.len().div_ceil(pieces).min(most);
+        let cut = own.iter().flat_map(|points| points.chunks(size(points))).enumerate();
+        groups.extend(cut.map(|(turn, points)| Group { slot, points: points.to_vec(), turn }));
+    }
+    // The slots take turns, so that each gets its share of a batch that is cut short.
+    groups.sort_by_key(|group| group.turn);
+    groups
+}
+
 /// For each slot that has any, the points that wait to be compiled.
 pub(super) struct Queues(BTreeMap<usize, VecDeque<usize>>);
 
@@ -49,17 +63,7 @@ impl Queues {
             let points = queue.drain(..share.min(queue.len())).collect();
             whole.push((*slot, backend.group(*slot, points)?));
         }
-        let pieces = threads.div_ceil(whole.iter().map(|(_, groups)| groups.len()).sum());
-
-        let mut groups = Vec::new();
-        for (slot, own) in whole {
-            let size = |points: &[usize]| points.len().div_ceil(pieces).min(B::MOST_IN_COMPILE);
-            let cut = own.iter().flat_map(|points| points.chunks(size(points))).enumerate();
-            groups.extend(cut.map(|(turn, points)| Group { slot, points: points.to_vec(), turn }));
-        }
-        // The slots take turns, so that each gets its share of a batch that is cut short.
-        groups.sort_by_key(|group| group.turn);
-        Ok(groups)
+        Ok(split_groups(whole, threads, B::MOST_IN_COMPILE))
     }
 
     fn put_back(&mut self, group: &Group) {

@@ -57,10 +57,9 @@ impl<'a, Outcome> Round<'a, Outcome> {
             );
         }
         let finished = self.finished();
-        let mut missing = trials.to_vec();
-        missing.retain(|trial| !finished.scores.contains_key(trial));
-        missing.sort_by_key(|trial| failed.contains(trial));
-        Ok(missing)
+        let missing = trials.iter().filter(|trial| !finished.scores.contains_key(trial));
+        let (repeated, new): (Vec<_>, Vec<_>) = missing.partition(|trial| failed.contains(*trial));
+        Ok([new, repeated].concat())
     }
 
     pub(super) fn into_scores(self) -> Vec<Score> {

@@ -23,7 +23,7 @@ impl SweptSource<'_> {
     fn has_header_that_uses(&self, compiler: &Compiler<'_>, name: &str) -> Result<bool> {
         let Self { unit, device, .. } = *self;
         let arch = compiler.nvcc.resolve(self.arch)?;
-        for index in BTreeSet::from([0, unit.points.count() - 1]) {
+        for index in [0, unit.points.count() - 1] {
             let source = unit.render(&unit.points.get(index), arch, device);
             let job = probe::job(unit, source, Product::Object, &[Target::machine_code(arch)]);
             let inputs = compiler.inputs_of(&job)?;

@@ -5,6 +5,7 @@
 //! A search gets each one's values from `Space::point`.
 
 pub(crate) mod all;
+#[cfg(feature = "full")]
 pub(crate) mod shard;
 
 use super::Trial;
