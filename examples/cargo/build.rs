@@ -3,10 +3,11 @@ use cuprobe::Code;
 fn main() -> Result<(), cuprobe::Error> {
     let cuda = cuprobe::build::configure()?;
     let mut sources = cuda.sources().file("src/saxpy.cu");
+    // This kernel has defaults for the GPUs that its present text has not been tuned on.
+    let untuned = [Code::NotTuned, Code::AmbiguousGpu, Code::SourceChanged];
     match cuda.write_tuned("tuned.json") {
         Ok(_) => sources = sources.define("IS_TUNED", 1),
-        // This kernel has defaults for the GPUs that its present text has not been tuned on.
-        Err(error) if matches!(error.code(), Code::NotTuned | Code::AmbiguousGpu | Code::SourceChanged) => {
+        Err(error) if untuned.contains(&error.code()) => {
             println!("cargo:warning={}; run tune.sh", error.message());
         }
         Err(error) => return Err(error),
