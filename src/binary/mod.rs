@@ -5,6 +5,6 @@ pub(crate) mod built;
 pub(crate) mod name;
 pub(crate) mod parameter;
 pub(crate) mod ptx;
-mod ptx_tokens;
+pub(crate) mod ptx_tokens;
 pub(crate) mod resources;
 pub(crate) mod short_name;

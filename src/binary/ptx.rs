@@ -36,8 +36,6 @@ pub(crate) struct Ptx<'a> {
     pointed_at: BTreeSet<&'a str>,
     /// The `extern __shared__` arrays.
     dynamic_arrays: BTreeSet<&'a str>,
-    /// Whether it declares a function or a variable, outside its kernels.
-    pub has_more_than_kernels: bool,
 }
 
 fn words_of(text: &str) -> impl Iterator<Item = &str> {
@@ -97,8 +95,6 @@ impl<'a> Ptx<'a> {
         let mut words = words_of(text);
         let mut previous = "";
         while let Some(word) = words.next() {
-            ptx.has_more_than_kernels |=
-                [".func", ".global", ".const", ".shared", ".local", ".texref"].contains(&word);
             match word {
                 ".entry" | ".func" => ptx.read_definition(word == ".entry", &mut words),
                 ".shared" if previous == ".extern" => {

@@ -1,7 +1,7 @@
 //! The words and punctuation of PTX, without its comments and strings.
 
 #[derive(Clone)]
-pub(super) struct Tokens<'a>(pub &'a [u8]);
+pub(crate) struct Tokens<'a>(pub &'a [u8]);
 
 fn is_word_byte(byte: &u8) -> bool {
     byte.is_ascii_alphanumeric() || b"_$%.".contains(byte)

@@ -36,6 +36,9 @@ pub(super) struct RunCommand {
     /// Compile the probe once, and this file at each point, for the probe's each_variant
     #[arg(long, value_name = "FILE")]
     kernel: Option<PathBuf>,
+    /// Make this instance of that file's template its kernel, such as 'gemm<BM, BN>'
+    #[arg(long, value_name = "KERNEL")]
+    instantiate: Vec<String>,
     /// Leave out the points that fail this, such as 'BM * BN <= 4096' or 'spill_bytes == 0'
     #[arg(long = "where", value_name = "EXPR", allow_hyphen_values = true)]
     conditions: Vec<String>,
@@ -102,6 +105,7 @@ impl RunCommand {
     fn options(&self) -> Result<RunOptions, Error> {
         Ok(RunOptions {
             kernel: self.kernel.clone(),
+            instantiate: self.instantiate.clone(),
             r#where: self.conditions.clone(),
             points: self.points.clone(),
             log: self.log.clone(),

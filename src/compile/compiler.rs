@@ -33,7 +33,7 @@ pub(crate) struct Compiler<'a> {
     /// Finding out whether a failure is the toolkit's takes several compiles, so it is done once.
     diagnosis: Mutex<Diagnosis>,
     has_swept: Once,
-    tracker: Option<&'a InputTracker>,
+    pub(super) tracker: Option<&'a InputTracker>,
 }
 
 enum Diagnosis {

@@ -13,6 +13,8 @@ pub(crate) mod diagnose;
 pub(crate) mod dryrun;
 mod entry;
 mod hiding;
+#[cfg(feature = "full")]
+pub(crate) mod in_parts;
 mod in_place;
 mod inputs;
 mod job;

@@ -65,6 +65,8 @@ pub(crate) fn rejected(unit: &Unit, subject: &str, macros: &Point, said: &str) -
             fix = "correct the flags for nvcc".into();
         } else if line.starts_with("ptxas") {
             fix = fix_for_ptxas(line).into();
+        } else if evidence.lines().nth(1).is_some_and(|code| code.contains("pragma unroll")) {
+            fix = "nvcc expands no macro in `#pragma unroll`; name a parameter or a `constexpr int` there".into();
         } else if !is_from_linker
             && !line.contains("No such file")
             && !line.contains("static assertion")

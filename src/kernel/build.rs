@@ -28,7 +28,7 @@ pub(crate) struct Build<'a> {
     pub source: &'a Source,
     pub target: &'a Arc<KernelTarget>,
     /// The `a` target of the same capability, if that is another one and the toolkit has it.
-    specific_arch: Option<Arch>,
+    pub(super) specific_arch: Option<Arch>,
     /// Set once code for that target is found, with the error that the plain one gave if it did.
     specific_code: OnceLock<Option<String>>,
 }
@@ -36,7 +36,7 @@ pub(crate) struct Build<'a> {
 pub(crate) struct Compiled {
     pub arch: Arch,
     pub outcomes: Vec<PointKernels>,
-    pub may_differ: bool,
+    may_differ: bool,
     digests: Vec<u64>,
     kernel_digests: HashMap<String, u64>,
     pub warning: Option<Warning>,
@@ -45,6 +45,17 @@ pub(crate) struct Compiled {
 }
 
 impl Compiled {
+    pub(super) fn new(compiler: SourceCompiler<'_>, outcomes: Vec<PointKernels>) -> Self {
+        let SourceCompiler { arch, may_differ, digests, warning, code, is_unfinished, .. } =
+            compiler;
+        let kernel_digests = compiler.kernel_digests.unwrap_or_default();
+        Self { arch, outcomes, may_differ, digests, kernel_digests, warning, code, is_unfinished }
+    }
+
+    pub(super) fn is_built(&self) -> bool {
+        self.outcomes.iter().flatten().all(Result::is_ok)
+    }
+
     /// The errors in a form that is the same for a plain target and its `a` target.
     fn errors(&self) -> Vec<Option<String>> {
         let arch = self.arch.to_string();
@@ -136,18 +147,7 @@ impl<'a> Build<'a> {
     ) -> Result<Compiled> {
         let mut compiler = self.source_compiler(compiler, arch);
         let outcomes = self.source.outcomes(&mut compiler, points)?;
-        let SourceCompiler { may_differ, digests, warning, code, is_unfinished, .. } = compiler;
-        let kernel_digests = compiler.kernel_digests.unwrap_or_default();
-        Ok(Compiled {
-            arch,
-            outcomes,
-            may_differ,
-            digests,
-            kernel_digests,
-            warning,
-            code,
-            is_unfinished,
-        })
+        Ok(Compiled::new(compiler, outcomes))
     }
 
     /// Compiles a batch, and finds out whether it has code that only the `a` target gets.
@@ -163,7 +163,7 @@ impl<'a> Build<'a> {
             return Ok(first);
         }
         // Instances get their PTX in a step of its own, so comparing just that wastes nothing.
-        if !self.source.instances.is_empty() && first.outcomes.iter().flatten().all(Result::is_ok) {
+        if !self.source.instances.is_empty() && first.is_built() {
             let compiler = self.source_compiler(compiler, specific_arch);
             let digest = instantiate::digest(&compiler, &self.source.instances, points)?;
             if first.digests == digest.as_slice() {

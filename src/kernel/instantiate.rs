@@ -51,7 +51,7 @@ fn complaints(diagnostics: &str, ptx: &Ptx<'_>, number: usize) -> String {
 
 /// `ptx` with 0 for the address of each instance. ptxas can give a kernel more registers if its
 /// address is taken.
-fn without_addresses(ptx: &str) -> String {
+pub(super) fn without_addresses(ptx: &str) -> String {
     let parsed = Ptx::parse(ptx);
     let cleared = ptx.split(".entry ").map(|kernel| {
         let symbol = text::words(kernel).next().unwrap_or_default();
@@ -254,4 +254,21 @@ pub(super) fn digest(
         Outcome::Built(built) => Some(ptx::digest(&String::from_utf8_lossy(&built.bytes))),
         Outcome::Rejected(_) | Outcome::Unfinished(_) => None,
     })
+}
+
+/// What [`compile`] gives for one point, from an `attempt` that had just that point's instances.
+pub(super) fn conclude(
+    compiler: &mut SourceCompiler<'_>,
+    patterns: &Instances,
+    point: &Point,
+    attempt: Attempt,
+) -> Result<PointKernels> {
+    let (instances, macros) = (patterns.at(point)?, &patterns.macros(point));
+    let mut shared =
+        SharedCompile { compiler, macros, outcomes: HashMap::new(), is_source_sound: true };
+    shared.settle(&instances, attempt)?;
+    Ok(instances
+        .iter()
+        .map(|one| shared.outcomes[one].clone().map(|kernel| vec![kernel]))
+        .collect())
 }

@@ -12,6 +12,8 @@ pub(crate) mod names;
 pub(crate) mod report;
 pub(crate) mod request;
 pub(crate) mod row;
+#[cfg(feature = "full")]
+pub(crate) mod shared;
 pub(crate) mod source;
 pub(crate) mod targets;
 

@@ -12,6 +12,8 @@ const MOST_FILES: usize = 500;
 pub(super) struct Reading {
     pub includes_our_header: bool,
     pub mentions_cuda: bool,
+    /// The words that follow a `#pragma unroll`.
+    pub in_unroll: BTreeSet<String>,
 }
 
 fn included_names(text: &str) -> impl Iterator<Item = &str> {
@@ -59,6 +61,10 @@ impl Reading {
         let mut reading = Self::default();
         each_text(source, dirs, &mut |text| {
             reading.mentions_cuda |= mentions_cuda(text);
+            for rest in text.split("pragma unroll").skip(1) {
+                let line = rest.lines().next().unwrap_or_default();
+                reading.in_unroll.extend(text::words(line).map(String::from));
+            }
             reading.includes_our_header |= included_names(text).any(|name| name == super::HEADER);
         });
         reading

@@ -59,6 +59,11 @@ impl Instances {
         Ok(Self { patterns: patterns.to_vec(), arguments })
     }
 
+    /// The words of the patterns, among which are the parameters that they use.
+    pub(crate) fn names(&self) -> impl Iterator<Item = &str> {
+        self.patterns.iter().flat_map(|pattern| text::words(pattern))
+    }
+
     pub(crate) fn is_empty(&self) -> bool {
         self.patterns.is_empty()
     }
@@ -94,12 +99,13 @@ pub(crate) fn marker(number: usize) -> String {
 }
 
 /// Source that instantiates a kernel by taking its address, so that the PTX tells its symbol. It is
-/// a template, since only from there do the compiler's errors lead back to this line.
+/// a template, since only from there do the compiler's errors lead back to this line. Its own
+/// symbol spells out the types of the kernel's parameters.
 pub(crate) fn definition(number: usize, instance: &str) -> String {
     let marker = marker(number);
     format!(
         "\n\n#line 1 \"{marker}\"\n\
-        template <int> __global__ void {marker}(void **{marker}out) {{ *{marker}out = (void *){instance}; }}\n\
-        template __global__ void {marker}<0>(void **);"
+        template <class> __global__ void {marker}(void **{marker}out) {{ *{marker}out = (void *){instance}; }} \
+        template __global__ void {marker}<decltype({instance})>(void **);"
     )
 }

@@ -1,7 +1,6 @@
 //! What a source mentions, found by reading its text and that of its headers.
 
 use super::{Unit, headers, tokens};
-use crate::base::text;
 
 const CUDA_PREFIXES: [&str; 9] =
     ["cu", "cuda", "cublas", "cudnn", "cufft", "curand", "cusolver", "cusparse", "nccl"];
@@ -80,15 +79,6 @@ impl Unit {
             pair[1] == "(" && is_cuda_name(pair[0]) && !works_without
         };
         has_tokens(&self.text, |all| all.contains(&"<<<") || all.windows(2).any(is_call))
-    }
-
-    /// Whether it has an `#undef` of one of its parameters.
-    pub(super) fn undefines_a_param(&self) -> bool {
-        let undefines = |line: &str| {
-            let words: Vec<_> = text::words(line).take(2).collect();
-            matches!(words[..], ["undef", name] if self.points.has(name))
-        };
-        self.text.lines().any(undefines)
     }
 }
 

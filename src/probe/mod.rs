@@ -13,10 +13,8 @@ pub(crate) mod instances;
 pub(crate) mod mentions;
 pub(crate) mod param;
 pub(crate) mod points;
-#[cfg(feature = "full")]
-pub(crate) mod side_by_side;
 pub(crate) mod template;
-mod tested_macros;
+pub(crate) mod tested_macros;
 pub(crate) mod tokens;
 mod unit;
 

@@ -9,9 +9,17 @@ use std::{
 
 /// The names that the preprocessor's conditions test, directly or through other macros.
 pub(super) fn tested_macros(source: &str, dirs: &[PathBuf]) -> BTreeSet<String> {
+    in_texts(&|visit| each_text(source, dirs, visit))
+}
+
+/// Calls its argument with each of some texts.
+type EachText<'a> = &'a dyn Fn(&mut dyn FnMut(&str));
+
+/// The same for any texts.
+pub(crate) fn in_texts(each_text: EachText<'_>) -> BTreeSet<String> {
     let mut pending = Vec::new();
     let mut bodies = HashMap::<String, Vec<String>>::new();
-    each_text(source, dirs, &mut |text| {
+    each_text(&mut |text| {
         for line in text.replace("\\\r\n", " ").replace("\\\n", " ").lines() {
             let Some(directive) = line.trim_start().strip_prefix('#') else { continue };
             let without_comment = directive.split("//").next().unwrap_or_default();

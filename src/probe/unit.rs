@@ -7,7 +7,7 @@ use super::{
     template::{self, Template},
 };
 use crate::{
-    Arch, Code, Declaration, Device, Error, Probe,
+    Arch, Code, Declaration, Device, Error, ParamType, Probe,
     base::{error::Result, text},
     host::{env::absolute, files},
 };
@@ -39,7 +39,7 @@ pub(crate) struct Unit {
     pub points: Points,
     pub flags: Vec<OsString>,
     reading: Reading,
-    pub(super) include_dirs: Vec<PathBuf>,
+    pub include_dirs: Vec<PathBuf>,
     has_macros: bool,
 }
 
@@ -138,7 +138,7 @@ impl Unit {
     }
 
     /// What is the same for every point.
-    pub(super) fn preamble(&self, arch: Arch, device: Option<&Device>) -> String {
+    pub(crate) fn preamble(&self, arch: Arch, device: Option<&Device>) -> String {
         let mut preamble = String::new();
         if self.has_macros {
             preamble += &Template::arch_macros(arch);
@@ -151,9 +151,22 @@ impl Unit {
         preamble
     }
 
+    /// The point's macros.
+    pub(crate) fn definitions(&self, point: &Point) -> String {
+        let mut lines = String::new();
+        for binding in point {
+            // nvcc expands no macro in `#pragma unroll`, but takes a constant of the same name.
+            if binding.kind == ParamType::Int && self.reading.in_unroll.contains(&binding.name) {
+                lines += &format!("enum {{ {} = {} }};\n", binding.name, binding.code());
+            }
+            lines += &binding.definition();
+        }
+        lines
+    }
+
     /// The point's macros, then the source unchanged.
-    pub(super) fn at_point(&self, point: &Point) -> Vec<u8> {
-        let mut macros: String = point.iter().map(|binding| binding.definition()).collect();
+    fn at_point(&self, point: &Point) -> Vec<u8> {
+        let mut macros = self.definitions(point);
         macros += &format!("#line 1 {}\n", text::c_string(&self.name));
         [macros.as_bytes(), &self.bytes].concat()
     }

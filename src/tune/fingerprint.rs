@@ -36,6 +36,14 @@ impl<'a> SourceFingerprint<'a> {
         Self { digest, headers, tracker: InputTracker::default(), units, env, files }
     }
 
+    /// [`digest`](Self::digest), for a sweep whose results also depend on these `words`.
+    pub(super) fn digest_with(&self, words: &[String]) -> String {
+        if words.is_empty() {
+            return self.digest.clone();
+        }
+        digest::of_words(&[std::slice::from_ref(&self.digest), words].concat())
+    }
+
     /// The sources themselves were read once, but each compile reads their headers anew.
     pub(super) fn check_headers(&self) -> Result<()> {
         let changed = match self.tracker.changed_file() {

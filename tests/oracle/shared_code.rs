@@ -2,7 +2,7 @@
 
 use object::{Object, ObjectSection};
 use serde_json::Value;
-use std::{collections::BTreeSet, fs, path::Path, process::Command};
+use std::{fs, path::Path, process::Command};
 
 /// The body of a launcher that copies the files of each run of variants into `$KEEP`.
 pub const KEEPER: &str = r#"for word; do case $word in CUPROBE_VARIANTS=*) cp "${word#*=}"/* "$KEEP";; esac; done; exec "$@""#;
@@ -13,9 +13,9 @@ fn instructions(cubin: &Path, symbol: &str) -> Vec<u8> {
     elf.section_by_name(&format!(".text.{symbol}")).unwrap().data().unwrap().to_vec()
 }
 
-/// Compares each of `runs`, whose files are in `kept`, and says how many cubins they had.
+/// Compares each of `runs`, whose files are in `kept`.
 /// `nvcc` gives a command that names the source and the target.
-pub fn compare(kept: &Path, runs: &[Value], nvcc: &(dyn Fn() -> Command + Sync)) -> usize {
+pub fn compare(kept: &Path, runs: &[Value], nvcc: &(dyn Fn() -> Command + Sync)) {
     let list = fs::read_to_string(kept.join("variants")).unwrap();
     let words: Vec<_> = list.split('\0').collect();
     let starts: Vec<_> = (0..words.len()).filter(|at| words[*at].ends_with(".cubin")).collect();
@@ -37,5 +37,4 @@ pub fn compare(kept: &Path, runs: &[Value], nvcc: &(dyn Fn() -> Command + Sync))
             some.iter().for_each(|(at, run)| drop(scope.spawn(|| check(**at, run))))
         });
     }
-    starts.iter().map(|at| words[*at]).collect::<BTreeSet<_>>().len()
 }

@@ -320,6 +320,12 @@ impl Run {
     pub fn compiles(&self) -> usize {
         self.stderr.lines().filter(|line| is_compile(line)).count()
     }
+
+    /// How many of those compiles made a cubin of one point of a source, with no other.
+    pub fn lone_compiles(&self) -> usize {
+        let lines = self.stderr.lines().filter(|line| is_compile(line));
+        lines.filter(|line| line.contains(" -cubin ") && line.contains("probe.cu ")).count()
+    }
 }
 
 /// Whether a command makes a product, as against asking what that would read or why it failed.

@@ -138,9 +138,19 @@ pub(super) fn contents(cubin: &Cubin<'_>) -> Contents {
     contents
 }
 
-/// A kernel's instructions, and the constants that ptxas has pooled for it.
-pub(crate) fn machine_code<'a>(bytes: &'a [u8], symbol: &str) -> Option<[&'a [u8]; 2]> {
+/// A digest of a kernel's instructions, and of the constants that they may read.
+pub(crate) fn code_digest(bytes: &[u8], symbol: &str) -> Option<u128> {
     let cubin = Cubin::parse(bytes).ok()?;
-    let code = [".text", ".nv.constant2"].map(|kind| cubin.section(&format!("{kind}.{symbol}")));
-    if code[0].is_empty() { None } else { Some(code) }
+    let own = [".text", ".nv.constant2"].map(|kind| cubin.section(&format!("{kind}.{symbol}")));
+    let mut hash = xxhash_rust::xxh3::Xxh3::new();
+    for section in own.into_iter().chain([cubin.section(".nv.constant3")]) {
+        hash.update(&section.len().to_le_bytes());
+        hash.update(section);
+    }
+    (!own[0].is_empty()).then(|| hash.digest128())
+}
+
+/// The initial values of its variables in global memory, and the strings that its code prints.
+pub(crate) fn global_data(bytes: &[u8]) -> &[u8] {
+    Cubin::parse(bytes).map_or(&[], |cubin| cubin.section(".nv.global.init"))
 }

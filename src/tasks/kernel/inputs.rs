@@ -11,7 +11,10 @@ use crate::{
     host::system::System,
     kernel::{request::Request, source::Source, targets},
     plan::config::PlanOptions,
-    tune::commands::kernel::{Examined, check_names, compile},
+    tune::{
+        backend::variants::compile_shared,
+        commands::kernel::{Examined, check_names, compile},
+    },
 };
 
 #[derive(Default)]
@@ -63,7 +66,7 @@ impl Inputs {
             let (more, failures) = project.sources(system, queries, plan_options, nvcc, request)?;
             sources.extend(more);
             findings.extend(failures);
-            findings.extend(compile(system, nvcc, request, &sources)?);
+            findings.extend(compile(system, nvcc, request, &sources, &compile_shared::run_trials)?);
         }
         findings.sort_by_key(|finding| finding.input);
         sources.truncate(named_sources);

@@ -18,7 +18,7 @@ use crate::{
     toolkit::{self, nvcc::Nvcc},
     tune::{
         Trial,
-        backend::compile_only::{CompileOnly, CompileSlot},
+        backend::compile_only::{CompileOnly, CompileSlot, CompiledPoint},
         session::Session,
         space::{
             Space,
@@ -47,12 +47,27 @@ fn check_unused(compiler: &Compiler<'_>, request: &Request<'_>, sources: &[Sourc
     unused::check(compiler, &swept, names)
 }
 
+/// Compiles each of these trials.
+pub(crate) type RunTrials<'a> =
+    &'a dyn Fn(&CompileOnly<'_>, Vec<Trial>) -> Result<BTreeMap<Trial, CompiledPoint>>;
+
+/// Points share a compile only as instances of a template.
+fn run_trials(
+    backend: &CompileOnly<'_>,
+    trials: Vec<Trial>,
+) -> Result<BTreeMap<Trial, CompiledPoint>> {
+    let mut compiled = BTreeMap::new();
+    Session::new(backend.compiler.system, backend).run(&mut All::new(trials), &mut compiled)?;
+    Ok(compiled)
+}
+
 /// What each source gives, by target and then point.
 pub(crate) fn compile(
     system: &System,
     nvcc: &Nvcc,
     request: &Request<'_>,
     sources: &[Source],
+    run_trials: RunTrials<'_>,
 ) -> Result<Vec<Finding>> {
     // Each source has a space of its own, and each of its targets is a slot.
     let mut slots = Vec::new();
@@ -72,8 +87,7 @@ pub(crate) fn compile(
     }
     let backend = CompileOnly { compiler: Compiler::new(system, nvcc), slots };
     check_unused(&backend.compiler, request, sources)?;
-    let mut compiled = BTreeMap::new();
-    Session::new(system, &backend).run(&mut All::new(trials), &mut compiled)?;
+    let compiled = run_trials(&backend, trials)?;
 
     system.warn_all(backend.slots.iter().filter_map(|slot| slot.build.specific_code_warning()));
     system.warn_all(compiled.values().find_map(|point| point.warning.clone()));
@@ -195,7 +209,7 @@ pub(crate) fn kernels(
     for source in &mut sources {
         source.targets.clone_from(&targets);
     }
-    let findings = compile(system, &nvcc, &request, &sources)?;
+    let findings = compile(system, &nvcc, &request, &sources, &run_trials)?;
     let examined = Examined { findings, sources, without_code: Vec::new(), nvcc: Some(nvcc) };
     examined.answer(system, access, &request, probes)
 }
@@ -217,6 +231,6 @@ pub(crate) fn in_build(
     });
     let source =
         Source { targets: targets.map(Arc::new).collect(), ..Source::load(0, probe, &request)? };
-    let findings = compile(system, nvcc, &request, std::slice::from_ref(&source))?;
+    let findings = compile(system, nvcc, &request, std::slice::from_ref(&source), &run_trials)?;
     answer::of_lone_source(system, access, &request, &source, findings)
 }

@@ -30,7 +30,10 @@ fn split_groups(whole: Vec<(usize, Vec<Vec<usize>>)>, threads: usize, most: usiz
     let pieces = threads.div_ceil(whole.iter().map(|(_, groups)| groups.len()).sum());
     let mut groups = Vec::new();
     for (slot, own) in whole {
-        let size = |points: &[usize]| points.len().div_ceil(pieces).min(most);
+        // Pieces of one size, and as many for each thread, end at the same time.
+        let size = |points: &[usize]| {
+            points.len().div_ceil(points.len().div_ceil(most).next_multiple_of(pieces))
+        };
         let cut = own.iter().flat_map(|points| points.chunks(size(points))).enumerate();
         groups.extend(cut.map(|(turn, points)| Group { slot, points: points.to_vec(), turn }));
     }

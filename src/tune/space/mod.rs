@@ -16,6 +16,7 @@ use crate::{
 };
 use filter::Filter;
 use serde_json::{Map, Value};
+use std::collections::BTreeSet;
 
 /// The rows of a points file. Each has values for the first parameters of the sweeps.
 pub(crate) type Rows<'a> = &'a mut dyn Iterator<Item = Result<Point>>;
@@ -100,6 +101,22 @@ impl<'a> Space<'a> {
     /// Each point in each slot where it meets the constraints, by point and then by slot.
     pub(crate) fn trials(&self) -> &[Trial] {
         &self.trials
+    }
+
+    /// The parameters that may differ from one point to the next.
+    pub(crate) fn swept_names(&self) -> BTreeSet<&str> {
+        let columns = self.rows.first().into_iter().flatten().map(|binding| binding.name.as_str());
+        self.sweeps.swept_names().chain(columns).collect()
+    }
+
+    /// How many points it has.
+    pub(crate) fn len(&self) -> usize {
+        self.chosen.len()
+    }
+
+    /// Some point, even if none was chosen.
+    pub(crate) fn any_point(&self) -> Point {
+        if self.chosen.is_empty() { self.sweeps.get(0) } else { self.point(0) }
     }
 
     /// The macros of the source that is swept.

@@ -41,7 +41,12 @@ impl SweptSource<'_> {
     }
 }
 
-fn is_used(compiler: &Compiler<'_>, sources: &[SweptSource<'_>], name: &str) -> Result<bool> {
+/// Whether the code of one of `sources` could use the macro `name`.
+pub(crate) fn is_used(
+    compiler: &Compiler<'_>,
+    sources: &[SweptSource<'_>],
+    name: &str,
+) -> Result<bool> {
     let in_code = |text: &str| mentions::in_code(text, name);
     if sources.iter().any(|source| source.unit.has_text(&in_code))
         || variables::added_flags(&compiler.system.env).any(|flags| in_code(&flags))

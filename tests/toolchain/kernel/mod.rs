@@ -6,6 +6,7 @@ mod gate;
 mod instances;
 mod projects;
 mod real_code;
+mod shared;
 mod sources;
 mod specific;
 mod text;

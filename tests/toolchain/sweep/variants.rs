@@ -126,29 +126,41 @@ fn under_a_launcher_a_batch_is_one_job() {
     assert_eq!((each(&answer, "/values/cost"), machine.calls("batch")), (json!([1, 0, 1]), 1));
 }
 
-/// How many cubins the six variants of `kernel` had. Each must have the code that it gets alone.
-fn cubins_of(kernel: &str) -> usize {
+/// How many of the six variants of `kernel` were compiled alone. Each must have the code that it
+/// gets alone.
+fn lone_compiles(kernel: &str) -> usize {
     let machine = tuner(H100);
     machine.file("fill.cu", kernel);
     fs::create_dir(machine.path("kept")).unwrap();
     script(machine.path("cwd/keep"), shared_code::KEEPER);
     let keeping = machine.var("KEEP", machine.path("kept"));
-    let answer = keeping.json(&format!("{SWEEP} --sweep N=1,2,3,4,5,6 --jobs 1 --launcher ./keep"));
+    let run = keeping.run(&format!("{SWEEP} --sweep N=1,2,3,4,5,6 --launcher ./keep --json -v"));
     let nvcc = || {
         let mut command = machine.command("nvcc");
         command.args(["-arch=sm_90", "fill.cu"]);
         command
     };
-    shared_code::compare(&machine.path("kept"), answer["runs"].as_array().unwrap(), &nvcc)
+    shared_code::compare(&machine.path("kept"), run.json()["runs"].as_array().unwrap(), &nvcc);
+    run.lone_compiles()
 }
 
 #[test]
 fn variants_that_share_a_compile_have_the_code_that_they_get_alone() {
-    assert!(
-        cubins_of(
-            &format!("#ifndef ONCE\n#define ONCE N\n#endif\nextern \"C\" {KERNEL}")
-                .replace("* N;", "* ONCE;")
-        ) < 6
-    );
-    assert_eq!(cubins_of(&KERNEL.replace("* N;", "* __COUNTER__;")), 6);
+    let start = "#include <cuda_fp16.h>\n#ifndef ONCE\n#define ONCE N\n#endif\nextern \"C\"";
+    assert_eq!(lone_compiles(&format!("{start} {KERNEL}").replace("* N;", "* ONCE;")), 1);
+    assert_eq!(lone_compiles(&KERNEL.replace("* N;", "* __COUNTER__;")), 6);
+}
+
+#[test]
+fn a_template_runs_as_its_instances_and_a_parameter_of_the_launch_costs_no_compile() {
+    let machine = tuner(H100);
+    machine.file("fill.cu", format!("template <int N> {KERNEL}"));
+    machine.file("probe.cu", PROBE.replace("note(\"variant", "v.param(\"GRID\"); note(\"variant"));
+    let run = machine.run(&format!(
+        "{SWEEP} --instantiate fill<N> --sweep GRID=1,2 --sweep N=1,2,3 --jobs 1 --json -v"
+    ));
+    let bytes = each(&run.json(), "/kernel/static_smem_bytes");
+    assert_eq!(bytes, json!([1024, 2048, 3072, 1024, 2048, 3072]), "{run:#?}");
+    // One for each instance, and one for the control.
+    assert_eq!(run.stderr.lines().filter(|line| line.contains("/ptxas -arch")).count(), 4);
 }

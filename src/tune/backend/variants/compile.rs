@@ -1,49 +1,58 @@
 //! Compiles a kernel's variants to cubins that a probe can load.
-//!
-//! Points share a compile only if the source has nothing but kernels. As a check, the last of them,
-//! which all the others could disturb, is also compiled alone. If its machine code differs, the
-//! whole group is compiled one by one.
 
 use crate::{
     Arch, Code, Error, KernelOptions, Warning,
     base::{error::Result, text},
-    binary::{built::cubin, name, parameter::Parameter, ptx::Ptx, resources::Resources},
-    compile::{Compiler, Product, tracker::JobInputs},
+    binary::{name, parameter::Parameter, ptx::Ptx, resources::Resources},
+    compile::{Compiler, tracker::JobInputs},
     gpus::slot::DeviceSlot,
     kernel::{
         Finding,
         build::{Build, Compiled},
-        compile::Attempt,
         names,
         request::Request,
         row::Row,
+        shared::SharedBuild,
         source::Source,
         targets::KernelTarget,
     },
-    probe::{Unit, instances::Instances, points::Point, side_by_side},
-    tune::backend::Figures,
+    probe::{
+        Unit,
+        instances::{self, Instances},
+        param::Binding,
+        points::Point,
+    },
+    toolkit::nvcc::Nvcc,
+    tune::{
+        backend::Figures,
+        space::{
+            Space,
+            unused::{self, SweptSource},
+        },
+    },
 };
 use serde_json::Map;
-use std::sync::{
-    Arc, OnceLock,
-    atomic::{AtomicBool, Ordering::Relaxed},
+use std::{
+    collections::{BTreeSet, HashMap},
+    sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError},
 };
 
-/// With fewer, the compile that checks a shared one would cost more than is saved.
-const FEWEST_TO_SHARE: usize = 3;
+/// The compiles that are remembered for points with the same code take at most this much memory.
+const MOST_REMEMBERED_BYTES: usize = 256 << 20;
 
 pub(crate) struct VariantKernel {
     /// What its cubin calls it.
     pub symbol: String,
     pub parameters: Vec<Parameter>,
     pub needs: Resources,
+    /// For an instance, the types of its parameters as C++ writes them: `(float*, int)`.
+    pub parameter_types: Option<String>,
 }
 
 /// One point of the kernel's file.
 pub(crate) struct CompiledVariant {
     pub arch: Arch,
-    /// Variants that shared a compile share this too.
-    pub cubin: Arc<Vec<u8>>,
+    pub cubin: Vec<u8>,
     pub kernels: Result<Vec<VariantKernel>>,
     /// Whether the compiler crashed or was stopped, so that another try might end otherwise.
     pub is_unfinished: bool,
@@ -60,175 +69,163 @@ pub(crate) struct RealLaunch {
 pub(crate) struct VariantSource(Source);
 
 impl VariantSource {
-    pub(crate) fn new(unit: Unit, slots: &[DeviceSlot]) -> Self {
+    /// With `instances`, those are the only kernels.
+    pub(crate) fn new(unit: Unit, instances: &[String], slots: &[DeviceSlot]) -> Result<Self> {
         let target =
             |slot: &DeviceSlot| Arc::new(KernelTarget::fixed(slot.arch, slot.facts.clone()));
-        let targets = slots.iter().map(target).collect();
-        Self(Source { input: 0, unit, instances: Instances::default(), targets, gate: None })
+        let (targets, instances) =
+            (slots.iter().map(target).collect(), Instances::new(&unit, instances)?);
+        Ok(Self(Source { input: 0, unit, instances, targets, gate: None }))
     }
 
     pub(crate) fn unit(&self) -> &Unit {
         &self.0.unit
     }
 
+    /// The names that its instances have.
+    pub(crate) fn names_in_instances(&self) -> impl Iterator<Item = &str> {
+        self.0.instances.names()
+    }
+
     /// One for each GPU.
-    pub(crate) fn compilers<'a>(&'a self, compiler: &'a Compiler<'a>) -> Vec<VariantCompiler<'a>> {
-        let has_no_includes = self.0.unit.can_stand_side_by_side();
-        let for_target = |target| VariantCompiler {
-            compiler,
-            build: Build::new(&self.0, target, compiler.nvcc),
-            may_share: AtomicBool::new(has_no_includes),
-            lone_point: has_no_includes.then(OnceLock::new),
-            warning: OnceLock::new(),
-        };
-        self.0.targets.iter().map(for_target).collect()
+    pub(crate) fn builds(&self, nvcc: &Nvcc) -> Vec<Build<'_>> {
+        self.0.targets.iter().map(|target| Build::new(&self.0, target, nvcc)).collect()
     }
 }
 
 pub(crate) struct VariantCompiler<'a> {
     compiler: &'a Compiler<'a>,
-    build: Build<'a>,
-    /// Cleared once the source has shown that its points cannot share a compile.
-    may_share: AtomicBool,
-    /// If every point reads the same files, one that has had a compile of its own.
-    lone_point: Option<OnceLock<Point>>,
+    build: &'a Build<'a>,
+    shared: SharedBuild<'a>,
+    /// The parameters that vary, and that the code does not use.
+    launch_params: BTreeSet<String>,
+    /// By the definitions of the other parameters, with their size in all.
+    remembered: Mutex<(HashMap<String, Arc<CompiledVariant>>, usize)>,
     warning: OnceLock<Warning>,
 }
 
-fn with_signatures(kernels: Vec<Resources>, ptx: &Ptx<'_>) -> Vec<VariantKernel> {
-    let with_signature = |needs: Resources| {
-        let mut signatures = ptx.signatures();
-        let (symbol, parameters) =
-            signatures.find(|(symbol, _)| name::stable(symbol) == needs.symbol)?;
-        Some(VariantKernel { symbol: symbol.to_owned(), parameters, needs })
-    };
-    kernels.into_iter().filter_map(with_signature).collect()
+/// `(float*, int)` of the marker `m<void (float*, int)>(void**)`.
+fn parameter_types(marker: &str) -> Option<String> {
+    let readable = name::readable(marker);
+    let types = name::without_parameters(&readable).split_once("<void ")?.1.strip_suffix('>')?;
+    Some(types.trim().to_owned())
 }
 
-/// The kernels of a shared compile by point, if each point has just those that `alone` has.
-fn by_point(
-    all: Vec<VariantKernel>,
-    count: usize,
-    alone: &[VariantKernel],
-) -> Option<Vec<Vec<VariantKernel>>> {
-    let mut lists: Vec<Vec<VariantKernel>> = (0..count).map(|_| Vec::new()).collect();
-    for mut kernel in all {
-        let (number, own_name) = side_by_side::split_name(&kernel.needs.name)?;
-        let list = lists.get_mut(number)?;
-        let twin = alone.get(list.len()).filter(|twin| twin.needs.name == own_name)?;
-        kernel.needs.name = own_name;
-        kernel.needs.symbol.clone_from(&twin.needs.symbol);
-        list.push(kernel);
+fn with_signature(needs: Resources, ptx: &Ptx<'_>) -> Option<VariantKernel> {
+    let (symbol, parameters) =
+        ptx.signatures().find(|(symbol, _)| name::stable(symbol) == needs.symbol)?;
+    let mut markers =
+        ptx.signatures().map(|(it, _)| it).filter(|it| it.contains(instances::MARKER_START));
+    let marker = markers.find(|marker| ptx.address_taken_by(marker) == Some(symbol));
+    let parameter_types = marker.and_then(parameter_types);
+    Some(VariantKernel { symbol: symbol.to_owned(), parameters, needs, parameter_types })
+}
+
+fn without(point: &Point, names: &BTreeSet<String>) -> Point {
+    point.iter().filter(|binding| !names.contains(&binding.name)).cloned().collect()
+}
+
+fn key_of(point: &Point) -> String {
+    point.iter().map(Binding::definition).collect()
+}
+
+impl<'a> VariantCompiler<'a> {
+    pub(crate) fn new(
+        compiler: &'a Compiler<'a>,
+        build: &'a Build<'a>,
+        space: &Space<'_>,
+    ) -> Result<Self> {
+        let (first, mut swept, count) = (space.any_point(), space.swept_names(), space.len());
+        let (source, target) = (build.source, build.target);
+        let sources =
+            [SweptSource { unit: &source.unit, arch: target.arch, device: target.device.as_ref() }];
+        let mut launch_params = BTreeSet::new();
+        for name in &swept {
+            if !source.instances.names().any(|used| used == *name)
+                && !unused::is_used(compiler, &sources, name)?
+            {
+                launch_params.insert((*name).to_owned());
+            }
+        }
+        swept.retain(|name| !launch_params.contains(*name));
+        let shared =
+            SharedBuild::new(build, compiler, &without(&first, &launch_params), &swept, count);
+        let (remembered, warning) = (Mutex::default(), OnceLock::new());
+        Ok(Self { compiler, build, shared, launch_params, remembered, warning })
     }
-    lists.iter().all(|list| list.len() == alone.len()).then_some(lists)
-}
 
-impl VariantCompiler<'_> {
-    pub(crate) fn may_share(&self) -> bool {
-        self.may_share.load(Relaxed)
+    fn code_point(&self, point: &Point) -> Point {
+        without(point, &self.launch_params)
+    }
+
+    fn remembered(&self) -> MutexGuard<'_, (HashMap<String, Arc<CompiledVariant>>, usize)> {
+        self.remembered.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     pub(crate) fn inputs(&self, point: &Point) -> Result<Arc<JobInputs>> {
-        let point = self.lone_point.as_ref().and_then(OnceLock::get).unwrap_or(point);
-        let compiler = self.build.source_compiler(self.compiler, self.build.target.arch);
-        self.compiler.inputs_of(&compiler.job(point, "", Product::Cubin))
+        self.shared.inputs(&self.code_point(point))
     }
 
-    /// Fails if the toolkit is broken, which stops the sweep.
-    pub(crate) fn compile(&self, points: &[Point]) -> Result<Vec<CompiledVariant>> {
-        let Some((last, others)) = points.split_last() else { return Ok(Vec::new()) };
-        let (control, is_plain) = self.compile_alone(last)?;
-        if points.len() >= FEWEST_TO_SHARE
-            && is_plain
-            && self.may_share()
-            && let Some(shared) = self.compile_shared(points, &control)?
-        {
-            return Ok(shared);
-        }
-        let mut variants = Vec::new();
-        for point in others {
-            variants.push(self.compile_alone(point)?.0);
-        }
-        variants.push(control);
-        Ok(variants)
+    /// Splits `numbers` into groups that may share a compile, with points of the same code together.
+    pub(crate) fn group(
+        &self,
+        mut numbers: Vec<usize>,
+        space: &Space<'_>,
+    ) -> Result<Vec<Vec<usize>>> {
+        let point_of = |number| self.code_point(&space.point(number));
+        let mut first_numbers = HashMap::new();
+        numbers.sort_by_cached_key(|number| {
+            *first_numbers.entry(key_of(&point_of(*number))).or_insert(*number)
+        });
+        self.shared.group(numbers, &point_of)
     }
 
-    /// Also says whether the code is plain: nothing but kernels, and the same for the `a` target.
-    fn compile_alone(&self, point: &Point) -> Result<(CompiledVariant, bool)> {
-        let Compiled { arch, mut outcomes, may_differ, warning, code, is_unfinished, .. } =
-            self.build.compile_and_compare(self.compiler, std::slice::from_ref(point))?;
+    fn variant_of(&self, compiled: Compiled) -> CompiledVariant {
+        let Compiled { arch, mut outcomes, warning, code, is_unfinished, .. } = compiled;
         if let Some(warning) = warning {
             self.warning.get_or_init(|| warning);
         }
-        if let Some(lone_point) = &self.lone_point {
-            lone_point.get_or_init(|| point.clone());
-        }
         let ptx = Ptx::parse(&code.ptx);
-        let mut kernels =
-            outcomes.remove(0).remove(0).map(|kernels| with_signatures(kernels, &ptx));
+        let all: Result<Vec<_>> = outcomes.remove(0).into_iter().collect();
+        let mut kernels: Result<Vec<_>> = all.map(|all| {
+            all.into_iter().flatten().filter_map(|it| with_signature(it, &ptx)).collect()
+        });
         if kernels.as_ref().is_ok_and(Vec::is_empty) {
             let message = format!("{} has no kernel", self.build.source.unit.name);
-            kernels = Err(Error::new(Code::BadParam, message)
-                .with_fix("define a __global__ function there, or instantiate its template"));
+            kernels = Err(Error::new(Code::BadParam, message).with_fix(
+                "define a __global__ function there, or name an instance with --instantiate",
+            ));
         }
-        let is_plain = !ptx.has_more_than_kernels && !may_differ;
-        Ok((
-            CompiledVariant { arch, cubin: Arc::new(code.cubin), kernels, is_unfinished },
-            is_plain,
-        ))
+        CompiledVariant { arch, cubin: code.cubin, kernels, is_unfinished }
     }
 
-    /// `None` if the points must be compiled one by one after all. `control` is the last, alone.
-    fn compile_shared(
-        &self,
-        points: &[Point],
-        control: &CompiledVariant,
-    ) -> Result<Option<Vec<CompiledVariant>>> {
-        let Ok(alone) = &control.kernels else { return Ok(None) };
-        let (arch, device) = (control.arch, self.build.target.device.as_ref());
-        let c_names: Vec<_> = alone
-            .iter()
-            .map(|kernel| &*kernel.symbol)
-            .filter(|symbol| !symbol.starts_with("_Z"))
-            .collect();
-        let mut compiler = self.build.source_compiler(self.compiler, arch);
-        let mut job = compiler.job(&Point::new(), "", Product::Cubin);
-        job.files[0].bytes =
-            self.build.source.unit.render_side_by_side(points, &c_names, arch, device);
-        // One point that does not compile fails them all, and says nothing of the next group.
-        let Attempt::Built { kernels, ptx } = compiler.examine(self.compiler.compile(&job)?)?
-        else {
-            return Ok(None);
-        };
-
-        let (ptx, cubin) = (Ptx::parse(&ptx), Arc::new(compiler.code.cubin));
-        let is_same = |(shared, alone): (&VariantKernel, &VariantKernel)| {
-            let code = cubin::machine_code(&cubin, &shared.symbol);
-            code.is_some()
-                && code == cubin::machine_code(&control.cubin, &alone.symbol)
-                && (&shared.needs.usage, &shared.parameters)
-                    == (&alone.needs.usage, &alone.parameters)
-        };
-        let lists = by_point(with_signatures(kernels, &ptx), points.len(), alone);
-        let Some(lists) = lists.filter(|lists| {
-            !ptx.has_more_than_kernels
-                && !compiler.may_differ
-                && !compiler.warning.as_ref().is_some_and(|it| it.message.contains("redefined"))
-                && lists[points.len() - 1].iter().zip(alone).all(is_same)
-        }) else {
-            self.may_share.store(false, Relaxed);
-            return Ok(None);
-        };
-        if let Some(warning) = compiler.warning {
-            self.warning.get_or_init(|| warning);
+    /// Compiles the points of one group. Fails if the toolkit is broken, which stops the sweep.
+    pub(crate) fn compile(&self, points: &[Point]) -> Result<Vec<Arc<CompiledVariant>>> {
+        let points: Vec<_> = points.iter().map(|point| self.code_point(point)).collect();
+        let (mut variants, mut missing) = (HashMap::new(), Vec::new());
+        for point in &points {
+            match self.remembered().0.get(&key_of(point)) {
+                Some(known) => drop(variants.insert(key_of(point), Arc::clone(known))),
+                None if !missing.contains(point) => missing.push(point.clone()),
+                None => {}
+            }
         }
-        let variant = |kernels| CompiledVariant {
-            arch,
-            cubin: Arc::clone(&cubin),
-            kernels: Ok(kernels),
-            is_unfinished: false,
-        };
-        Ok(Some(lists.into_iter().map(variant).collect()))
+        for (point, compiled) in missing.iter().zip(self.shared.compile(&missing)?) {
+            let compiled = compiled.map_or_else(|| self.shared.alone(point), Ok)?;
+            let variant = Arc::new(self.variant_of(compiled));
+            let (remembered, bytes) = &mut *self.remembered();
+            if !variant.is_unfinished && *bytes < MOST_REMEMBERED_BYTES {
+                *bytes += variant.cubin.len();
+                remembered.insert(key_of(point), Arc::clone(&variant));
+            }
+            variants.insert(key_of(point), variant);
+        }
+        Ok(points.iter().map(|point| Arc::clone(&variants[&key_of(point)])).collect())
+    }
+
+    /// The point with a compile of its own, as a build would give it.
+    pub(crate) fn compile_alone(&self, point: &Point) -> Result<CompiledVariant> {
+        Ok(self.variant_of(self.shared.alone(&self.code_point(point))?))
     }
 
     /// What `kernel` would say of it, for the launch that it got or else for its default one.

@@ -12,7 +12,6 @@ use crate::{
     tune::{Trial, backend::Figures},
 };
 use serde_json::{Map, Value};
-use std::sync::Arc;
 
 /// A variant that the probe is to get.
 pub(super) struct Listed<'a> {
@@ -48,7 +47,7 @@ pub(super) fn files(all: &[Listed<'_>]) -> Vec<(String, Vec<u8>)> {
     let mut files: Vec<(String, Vec<u8>)> = Vec::new();
     let mut words = vec![all.len().to_string()];
     for (index, listed) in all.iter().enumerate() {
-        if index == 0 || !Arc::ptr_eq(&all[index - 1].variant.cubin, &listed.variant.cubin) {
+        if index == 0 || !std::ptr::eq(all[index - 1].variant, listed.variant) {
             files.push((format!("{index}.cubin"), listed.variant.cubin.to_vec()));
         }
         words.extend([files[files.len() - 1].0.clone(), listed.params.len().to_string()]);

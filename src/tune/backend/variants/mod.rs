@@ -4,6 +4,7 @@
 //! from one variant to the next, and `outcome` says what became of each.
 
 pub(crate) mod compile;
+pub(crate) mod compile_shared;
 mod list;
 mod outcome;
 mod replies;
@@ -19,12 +20,13 @@ use crate::{
     },
     gpus::slot::DeviceSlot,
     host::{parallel, process::Output, system::System},
+    kernel::{build::Build, shared},
     tune::{
         Trial,
         space::{Space, filter::Filter},
     },
 };
-use compile::{CompiledVariant, VariantCompiler, VariantSource};
+use compile::{CompiledVariant, VariantCompiler};
 use list::Listed;
 use replies::Replies;
 use std::{
@@ -56,15 +58,17 @@ pub(crate) struct Variants<'a> {
 impl<'a> Variants<'a> {
     pub(crate) fn new(
         runner: &'a Runner<'a>,
-        source: &'a VariantSource,
+        builds: &'a [Build<'a>],
         space: &'a Space<'a>,
         filter: &'a Filter<'a>,
         slots: &'a [DeviceSlot],
         deadline: Duration,
-    ) -> Self {
-        let compilers = source.compilers(&runner.compiler);
+    ) -> Result<Self> {
+        let compilers =
+            builds.iter().map(|build| VariantCompiler::new(&runner.compiler, build, space));
+        let compilers = compilers.collect::<Result<_>>()?;
         let programs = slots.iter().map(|_| Program::default()).collect();
-        Self { runner, space, filter, slots, deadline, compilers, programs }
+        Ok(Self { runner, space, filter, slots, deadline, compilers, programs })
     }
 
     fn system(&self) -> &System {
@@ -97,7 +101,7 @@ impl<'a> Variants<'a> {
     fn list_runnable<'b>(
         &self,
         slot: usize,
-        batch: &'b [(usize, CompiledVariant)],
+        batch: &'b [(usize, Arc<CompiledVariant>)],
         recorder: &dyn Recorder<TrialOutcome>,
     ) -> Result<Vec<Listed<'b>>> {
         let mut listed = Vec::new();
@@ -191,24 +195,20 @@ impl<'a> Variants<'a> {
 }
 
 impl Backend for Variants<'_> {
-    type Compiled = CompiledVariant;
+    type Compiled = Arc<CompiledVariant>;
     type Outcome = TrialOutcome;
 
-    /// More in one compile would save little, and one bad point would cost more.
-    const MOST_IN_COMPILE: usize = 16;
+    const MOST_IN_COMPILE: usize = shared::MOST_POINTS;
 
     fn batch_size(&self, _: usize) -> usize {
         1024
     }
 
     fn group(&self, slot: usize, points: Vec<usize>) -> Result<Vec<Vec<usize>>> {
-        if self.compilers[slot].may_share() {
-            return Ok(vec![points]);
-        }
-        Ok(points.into_iter().map(|point| vec![point]).collect())
+        self.compilers[slot].group(points, self.space)
     }
 
-    fn compile(&self, slot: usize, points: &[usize]) -> Result<Vec<CompiledVariant>> {
+    fn compile(&self, slot: usize, points: &[usize]) -> Result<Vec<Arc<CompiledVariant>>> {
         let points: Vec<_> = points.iter().map(|number| self.space.point(*number)).collect();
         let (program, compile) = (&self.programs[slot], || self.compilers[slot].compile(&points));
         // The probe takes longer than any group, so the first to come compiles it alongside.
@@ -224,7 +224,7 @@ impl Backend for Variants<'_> {
     fn measure(
         &self,
         slot: usize,
-        batch: &[(usize, CompiledVariant)],
+        batch: &[(usize, Arc<CompiledVariant>)],
         recorder: &dyn Recorder<TrialOutcome>,
     ) -> Result<()> {
         let listed = self.list_runnable(slot, batch, recorder)?;

@@ -107,11 +107,11 @@ fn check_unused(
     compiler: &Compiler<'_>,
     source: SweptSource<'_>,
     host: Option<&Unit>,
-    constraints: &Constraints,
+    used_names: &[&str],
     columns: &[&str],
 ) -> Result<()> {
     let is_used_elsewhere = |name: &str| {
-        constraints.names().any(|used| used == name)
+        used_names.contains(&name)
             || host
                 .is_some_and(|host| host.has_text(&|text| mentions::as_variant_param(text, name)))
     };
@@ -220,7 +220,7 @@ pub(crate) fn run(
     // The space.
     let devices = slots.iter().map(|slot| slot.facts.as_ref()).collect();
     let filter = Filter { system, constraints: &constraints, devices, has_figures: host.is_some() };
-    let source = VariantSource::new(swept, &slots);
+    let source = VariantSource::new(swept, &options.instantiate, &slots)?;
     let swept = source.unit();
     let space = choose_points(swept, host.as_ref(), &declared, points_file, &filter)?;
     let fingerprint = SourceFingerprint::new(host.iter().chain([swept]).collect(), env);
@@ -230,10 +230,12 @@ pub(crate) fn run(
     let in_first_slot =
         SweptSource { unit: swept, arch: slots[0].arch, device: slots[0].facts.as_ref() };
     let column_names: Vec<_> = columns.iter().map(|(name, _)| name.as_str()).collect();
-    check_unused(&compiler, in_first_slot, host.as_ref(), &constraints, &column_names)?;
+    let used_names: Vec<_> = constraints.names().chain(source.names_in_instances()).collect();
+    check_unused(&compiler, in_first_slot, host.as_ref(), &used_names, &column_names)?;
 
     // The store.
-    let setup_of = |slot| Setup::new(env, &nvcc, &flags, &fingerprint.digest, slot, host.is_some());
+    let digest = fingerprint.digest_with(&options.instantiate);
+    let setup_of = |slot| Setup::new(env, &nvcc, &flags, &digest, slot, host.is_some());
     let mut setups: Vec<_> = slots.iter().map(setup_of).collect();
     let limit = time_limit(options, &slots, &mut setups)?;
     if let Some(saver) = &saver {
@@ -260,11 +262,9 @@ pub(crate) fn run(
     };
     let runner = Runner::new(compiler, host.as_ref().unwrap_or(swept));
     if host.is_some() {
-        state.run(
-            &Variants::new(&runner, &source, &space, &filter, &slots, deadline),
-            on_run,
-            summary,
-        )
+        let builds = source.builds(&nvcc);
+        let variants = Variants::new(&runner, &builds, &space, &filter, &slots, deadline)?;
+        state.run(&variants, on_run, summary)
     } else {
         state.run(&Programs::new(runner, &space, &slots), on_run, summary)
     }

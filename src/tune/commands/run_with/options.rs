@@ -24,6 +24,8 @@ use std::{path::PathBuf, time::Duration};
 pub struct RunOptions {
     /// A file whose kernel is compiled at each point, for the probe's `each_variant`.
     pub kernel: Option<PathBuf>,
+    /// Instances of that file's templates, such as `gemm<BM, BN>`. They are then its only kernels.
+    pub instantiate: Vec<String>,
     /// Conditions, as C expressions. A point that fails one is left out.
     pub r#where: Vec<String>,
     /// A file of points: CSV with a header, or JSON Lines. The probe's sweeps multiply them.
@@ -50,6 +52,8 @@ impl RunOptions {
             (self.min.is_some(), self.max.is_some(), self.save.is_some());
         let (message, fix) = if has_min && has_max {
             ("--min and --max exclude each other", "give one of them")
+        } else if !self.instantiate.is_empty() && self.kernel.is_none() {
+            ("--instantiate needs a file of kernels", "name it with --kernel")
         } else if saves && !has_min && !has_max {
             ("--save needs to know which point is the best", "add --min NAME or --max NAME")
         } else if saves && self.shard.is_some() {
