@@ -25,6 +25,7 @@
 //! | What do my kernels need? | [`kernel`](Cuprobe::kernel), [`kernels`](Cuprobe::kernels) | [`Kernels`] |
 //! | How does a launch fill the GPU? | [`occupancy`](Cuprobe::occupancy) | [`Occupancies`] |
 //! | What does my program report? | [`run`](Cuprobe::run) | A [`Sweep`] of [`Run`]s |
+//! | Which variant of my kernel is fastest? | `tune` | `Tuning` |
 //! | Does the toolchain work? | `doctor` | `Report` |
 //! | What does this error mean? | `explain` | `Explanation`s |
 //! | Will this built file run there? | `inspect` | `Inspection` |
@@ -118,7 +119,7 @@
 //! | Features | What there is |
 //! |---|---|
 //! | None | What a build script needs, in the least build time |
-//! | `full` | Also `doctor`, `inspect`, `measure`, `diff`, `explain`, installing toolkits, writing snapshots, `kernel` on projects and built files and against a baseline, `run_with` and `run_each`, and demangled names |
+//! | `full` | Also `tune`, `doctor`, `inspect`, `measure`, `diff`, `explain`, installing toolkits, writing snapshots, `kernel` on projects and built files and against a baseline, `run_with` and `run_each`, and demangled names |
 //! | `cli` (default) | Also the command |
 
 // Lean modules have helpers that only `full` ones call. The default build finds real dead code.
@@ -231,7 +232,19 @@ pub use crate::{
         measure::{LatencyPoint, Measurements},
     },
     tune::{
-        commands::run_with::options::{FinishedRun, RunOptions, SweepSummary},
+        commands::{
+            run_with::options::{FinishedRun, RunOptions, SweepSummary},
+            tune::result::{
+                CheckedBy, Finalist, TuneOptions, TuneProgress, TuneResult, TuneRun, Tuning,
+            },
+        },
+        spec::{
+            Reference, TuneSpec,
+            arg::{Arg, Data, Fill},
+            array::Array,
+            data_type::DataType,
+            formula::Formula,
+        },
         strategy::shard::Shard,
     },
 };

@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, Any, Literal, TypedDict
 from . import _native, _sweep, results
 from ._errors import CuprobeWarning, Error
 from ._load import load
+from ._tune import tune
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -38,6 +39,7 @@ __all__ = [
     "run",
     "sm_count",
     "toolkits",
+    "tune",
     "tuned",
 ]
 __version__ = _native.VERSION
@@ -161,6 +163,7 @@ def run(
     sweep: Mapping[str, Iterable[_Param]] | None = None,
     flags: Sequence[str] = (),
     kernel: _Path | None = None,
+    instantiate: str | Sequence[str] = (),
     where: str | Sequence[str] = (),
     points: _Path | Iterable[Mapping[str, _Param]] | None = None,
     log: _Path | None = None,
@@ -180,6 +183,7 @@ def run(
     source = (file, text, dict(params or {}), dict(sweep or {}), flags)
     fields = {
         "kernel": kernel,
+        "instantiate": instantiate,
         "where": where,
         "points": points,
         "log": log,
@@ -241,6 +245,7 @@ def kernel(
     dynamic_smem_bytes: int | str | None = None,
     carveout_percent: int | None = None,
     tiles: int | str | None = None,
+    grid: int | str | None = None,
     sm_margin: int = 0,
     cluster: int | None = None,
     **options: Unpack[Options],
@@ -259,6 +264,7 @@ def kernel(
         "where": where,
         "require": require,
         "baseline": baseline,
+        "grid": grid,
         "block": block,
         "dynamic_smem_bytes": dynamic_smem_bytes,
         "carveout_percent": carveout_percent,

@@ -1,10 +1,11 @@
 """What cuprobe raises and warns with."""
 
 import json
+from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from .results import Run
+    from .results import Run, TuneRun
 
 
 class Error(Exception):
@@ -17,15 +18,19 @@ class Error(Exception):
         self.message: str = error["message"]
         self.fix: str | None = error["fix"]
         self.evidence: str | None = error.get("evidence")
-        self.runs: list[Run] = []  # Those of a sweep that had finished.
+        self.runs: list[Run] | list[TuneRun] = []  # Those of a sweep that had finished.
 
     def __str__(self) -> str:
         return str(self.args[0])
 
 
+def error_of(fields: Mapping[str, object]) -> Error:
+    text = f"error[{fields['code']}]: {fields['message']}\n  fix:    {fields['fix']}"
+    return Error(text, json.dumps({"error": fields}))
+
+
 def bad_param(message: str, fix: str) -> Error:
-    fields = {"error": {"code": "bad-param", "message": message, "fix": fix}}
-    return Error(f"error[bad-param]: {message}\n  fix:    {fix}", json.dumps(fields))
+    return error_of({"code": "bad-param", "message": message, "fix": fix})
 
 
 class CuprobeWarning(UserWarning):

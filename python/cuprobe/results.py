@@ -1,9 +1,9 @@
 """The types of results. Their fields are those of the JSON, and `None` means unknown."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Any
 
-from ._errors import bad_param
+from ._errors import bad_param, error_of
 from ._load import Listing
 
 
@@ -275,6 +275,84 @@ class Sweep(Listing[Run]):
         if scored := [run for run in sound if type(run.values.get(name)) in (int, float)]:
             return scored
         raise bad_param(f'no run reported a number named "{name}"', "name one of the values")
+
+
+@dataclass(frozen=True)
+class TuneRun:
+    """One point at one size."""
+
+    params: dict[str, Any]
+    ms: float | None
+    error: Failure | None
+    kernel: dict[str, Any] | None
+
+
+@dataclass(frozen=True)
+class Finalist:
+    """A variant that is right, and among the fastest."""
+
+    params: dict[str, Any]
+    ms: float
+    spread: float | None
+    grid: list[int] | None
+    block: list[int] | None
+    cluster: list[int] | None
+    dynamic_smem_bytes: int | None
+    checked_by: str | None
+    gflop_per_s: float | None
+    peak_gflop_per_s: float | None
+    gb_per_s: float | None
+    peak_gb_per_s: float | None
+
+
+@dataclass(frozen=True)
+class TuneResult:
+    """One size on one model of GPU."""
+
+    size: dict[str, int]
+    gpu: str | None
+    arch: str | None
+    points: int
+    left: int
+    runs: list[TuneRun]
+    best: Finalist | None
+    ties: list[Finalist]
+    error: Failure | None
+
+
+@dataclass(frozen=True)
+class Tuning(Listing[TuneResult]):
+    """What tuning a kernel gave, for each size and model of GPU."""
+
+    results: list[TuneResult]
+    warnings: list[Warning]
+
+    @property
+    def best(self) -> Finalist:
+        """The winner, if there is one size and one model of GPU. Raises if there is none."""
+        if len(self.results) != 1:
+            raise bad_param(f"there are {len(self.results)} results", "take each one's best")
+        result = self.results[0]
+        if result.best is not None:
+            return result.best
+        if result.error is not None:
+            raise error_of(asdict(result.error))
+        raise bad_param("nothing was run", "leave out compile_only")
+
+    def rows(self) -> list[dict[str, Any]]:
+        """A flat dict for each run, as `pandas.DataFrame` takes them."""
+        return [
+            {
+                **result.size,
+                **run.params,
+                "ms": run.ms,
+                "error": run.error and run.error.code,
+                **{name: value for name, value in (run.kernel or {}).items() if name not in run.params},
+                "gpu": result.gpu,
+            }
+            for result in self.results
+            for run in result.runs
+        ]
 
 
 @dataclass(frozen=True)

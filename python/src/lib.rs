@@ -3,6 +3,7 @@
 
 mod options;
 mod probe;
+mod spec;
 
 use cuprobe::{
     Cancel, Code, Cuprobe, Error, Usage,
@@ -36,8 +37,17 @@ fn ask<T: Serialize + Send>(
     own: &[SharedOption],
     question: impl FnOnce(Cuprobe) -> Result<T, Error> + Send,
 ) -> PyResult<String> {
-    let cancel = Cancel::new();
-    let cuprobe = options::cuprobe(options, own)?.cancel_with(&cancel);
+    ask_with(&Cancel::new(), options, own, question)
+}
+
+/// The same for a question that `cancel` can stop too.
+fn ask_with<T: Serialize + Send>(
+    cancel: &Cancel,
+    options: &Dict<'_>,
+    own: &[SharedOption],
+    question: impl FnOnce(Cuprobe) -> Result<T, Error> + Send,
+) -> PyResult<String> {
+    let cuprobe = options::cuprobe(options, own)?.cancel_with(cancel);
     let answer = options.py().detach(|| {
         thread::scope(|scope| {
             let (sender, receiver) = mpsc::channel();
@@ -167,6 +177,24 @@ mod _native {
             }
         });
         raised.map_or(summary, Err)
+    }
+
+    /// Calls `on_run` with each run's JSON, on another thread.
+    #[pyfunction]
+    fn tune(spec: &Any<'_>, fields: &Dict<'_>, options: &Dict<'_>, on_run: Py<PyAny>) -> PyResult<String> {
+        let (raised, cancel) = (spec::Raised::default(), Cancel::new());
+        let (spec, wanted) = (raised.spec(spec)?, options::tune(fields)?);
+        let answer = ask_with(&cancel, options, &[ARCH, DEVICE_OR_ALL], |cuprobe| {
+            let mut tuning = cuprobe.tune_each(&spec, &wanted, |finished| {
+                let text = json!(finished.run).to_string();
+                if let Err(exception) = Python::attach(|py| on_run.call1(py, (text,)).map(drop)) {
+                    raised.keep(exception);
+                    cancel.cancel();
+                }
+            });
+            tuning.error.take().map_or(Ok(tuning), Err)
+        });
+        raised.take().map_or(answer, Err)
     }
 
     #[pyfunction]

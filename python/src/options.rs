@@ -2,7 +2,7 @@
 
 use crate::{Any, Dict, raise};
 use cuprobe::{
-    Code, Cuprobe, Error, KernelOptions, Launch, RunOptions,
+    Code, Cuprobe, Error, KernelOptions, Launch, RunOptions, Shard, TuneOptions,
     cli::options::{ALL, Setter, SharedOption},
 };
 use pyo3::{
@@ -103,6 +103,7 @@ pub fn kernel(fields: &Dict<'_>) -> PyResult<KernelOptions> {
     options.block = expression(fields, "block")?;
     options.dynamic_smem = expression(fields, "dynamic_smem_bytes")?;
     options.tiles = expression(fields, "tiles")?;
+    options.grid = expression(fields, "grid")?;
     options.carveout_percent = field(fields, "carveout_percent")?;
     options.sm_margin = field(fields, "sm_margin")?.unwrap_or(0);
     options.cluster = field(fields, "cluster")?;
@@ -119,12 +120,24 @@ pub fn run(fields: &Dict<'_>) -> PyResult<RunOptions> {
     options.min = get("min")?.extract()?;
     options.max = get("max")?.extract()?;
     options.save = get("save")?.extract()?;
-    if let Some(text) = get("shard")?.extract::<Option<String>>()? {
-        options.shard = Some(text.parse().map_err(|error| raise(&error))?);
-    }
-    let budget = get("budget")?;
-    if !budget.is_none() {
-        options.budget = Some(duration("budget", &budget)?);
-    }
+    options.instantiate = strings(fields, "instantiate")?;
+    (options.shard, options.budget) = (shard(fields)?, budget(fields)?);
     Ok(options)
+}
+
+pub fn tune(fields: &Dict<'_>) -> PyResult<TuneOptions> {
+    let mut options = TuneOptions::default();
+    options.log = fields.as_any().get_item("log")?.extract()?;
+    (options.shard, options.budget) = (shard(fields)?, budget(fields)?);
+    Ok(options)
+}
+
+fn shard(fields: &Dict<'_>) -> PyResult<Option<Shard>> {
+    let text = fields.as_any().get_item("shard")?.extract::<Option<String>>()?;
+    text.map(|text| text.parse().map_err(|error| raise(&error))).transpose()
+}
+
+fn budget(fields: &Dict<'_>) -> PyResult<Option<Duration>> {
+    let value = Some(fields.as_any().get_item("budget")?).filter(|value| !value.is_none());
+    value.map(|value| duration("budget", &value)).transpose()
 }

@@ -2,7 +2,8 @@
 
 use crate::{
     Code, Cuprobe, Diff, DoctorOptions, Error, Explanation, FinishedRun, Inspection, Installed,
-    Measurements, Probe, Report, RunOptions, Sweep, SweepSummary, Version,
+    Measurements, Probe, Report, RunOptions, Sweep, SweepSummary, TuneOptions, TuneProgress,
+    TuneSpec, Tuning, Version,
     base::error::Result,
     gpus::{self, snapshot},
     tasks::{
@@ -10,7 +11,10 @@ use crate::{
         inspect::{self, InspectOptions},
         install, measure,
     },
-    tune::commands::run_with::{self, SweepRequest},
+    tune::commands::{
+        run_with::{self, SweepRequest},
+        tune::{self, TuneRequest},
+    },
 };
 use std::{collections::BTreeMap, path::Path, time::Duration};
 
@@ -90,6 +94,46 @@ impl Cuprobe {
             Ok(warnings) => SweepSummary { warnings, ..summary },
             Err(error) => {
                 SweepSummary { warnings: error.warnings().to_vec(), error: Some(error), ..summary }
+            }
+        }
+    }
+
+    /// Finds a kernel's fastest variant that is right, at each size. [`TuneSpec`] has an example.
+    /// With [`compile_only`](Self::compile_only), it only compiles the variants.
+    ///
+    /// # Errors
+    ///
+    /// `bad-param` for a spec that is wrong or does not fit the kernel; `limit-exceeded` for
+    /// arguments that do not fit the GPU; `bad-log`; `write-failed`; a [toolkit](crate#errors),
+    /// [GPU](crate#errors) or [selection](crate#errors) code. A variant that fails is in its run.
+    pub fn tune(&self, spec: &TuneSpec, options: &TuneOptions) -> Result<Tuning> {
+        let mut tuning = self.tune_each(spec, options, |_| {});
+        tuning.error.take().map_or(Ok(tuning), Err)
+    }
+
+    /// Like [`tune`](Self::tune), but shows each run to `on_run` as it finishes. An error is in
+    /// the answer, beside all that was finished before it.
+    pub fn tune_each(
+        &self,
+        spec: &TuneSpec,
+        options: &TuneOptions,
+        mut on_run: impl FnMut(TuneProgress<'_>) + Send,
+    ) -> Tuning {
+        let request = TuneRequest {
+            spec,
+            options,
+            placement: self.placement(),
+            deadline: self.run_deadline(),
+        };
+        let mut tuning = Tuning::default();
+        let ending = self.with_usual_deadlines().ask(|system| {
+            tune::run(system, &self.query(system)?, request, &mut on_run, &mut tuning)?;
+            Ok(system.take_warnings())
+        });
+        match ending {
+            Ok(warnings) => Tuning { warnings, ..tuning },
+            Err(error) => {
+                Tuning { warnings: error.warnings().to_vec(), error: Some(error), ..tuning }
             }
         }
     }

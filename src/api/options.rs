@@ -129,7 +129,8 @@ impl Cuprobe {
         self
     }
 
-    /// Has `doctor` and [`features`](Self::features) leave out what needs a GPU.
+    /// Has `doctor` and [`features`](Self::features) leave out what needs a GPU, and has
+    /// [`run`](Self::run) and `tune` run nothing.
     pub fn compile_only(mut self, compile_only: bool) -> Self {
         self.compile_only = compile_only;
         self
@@ -141,7 +142,7 @@ impl Cuprobe {
         self
     }
 
-    /// Has [`run`](Self::run) use every GPU, side by side.
+    /// Has [`run`](Self::run) and `tune` use every GPU, side by side.
     pub fn all_devices(mut self, all: bool) -> Self {
         self.all_devices = all;
         self
@@ -305,7 +306,11 @@ impl Cuprobe {
     }
 
     pub(super) fn placement(&self) -> Placement {
-        Placement { specific: self.specific, all_devices: self.all_devices }
+        Placement {
+            specific: self.specific,
+            all_devices: self.all_devices,
+            compile_only: self.compile_only,
+        }
     }
 
     pub(super) fn run_deadline(&self) -> Duration {

@@ -173,6 +173,10 @@ codes! {
     // Sweeps and tuned files.
     /// The probe found that a variant is wrong.
     VariantFailed "variant-failed" 1,
+    /// A variant's output is not the right one, or no output has a majority.
+    WrongResult "wrong-result" 1,
+    /// A variant wrote outside its buffers, or to one that is `const`.
+    OutOfBounds "out-of-bounds" 1,
     /// A source has changed during a sweep, or since it was tuned.
     SourceChanged "source-changed" 1,
     /// A sweep has points that were not run.

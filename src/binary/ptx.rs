@@ -22,6 +22,8 @@ pub(super) struct Definition<'a> {
     addresses: Vec<&'a str>,
     barriers: u32,
     uses_dynamic_smem: bool,
+    /// `grid.sync()` finds its workspace there.
+    reads_driver_registers: bool,
     /// Each word with a dot inside it, such as `tcgen05.alloc.cta_group`.
     instructions: BTreeSet<&'a str>,
 }
@@ -81,11 +83,15 @@ fn barriers_needed_by(instruction: &str, operands: &[&str]) -> Option<u32> {
 }
 
 impl Definition<'_> {
-    /// The product of a directive's numbers, as in `.maxntid 16, 16, 1`.
+    /// A directive's numbers, as in `.maxntid 16, 16, 1`.
+    fn numbers(&self, name: &str) -> impl Iterator<Item = u32> {
+        let operands = self.header.iter().skip_while(move |word| **word != name).skip(1);
+        operands.filter(|word| **word != ",").map_while(|word| integer(word))
+    }
+
+    /// Their product.
     pub(super) fn directive(&self, name: &str) -> Option<u32> {
-        let start = self.header.iter().position(|word| *word == name)? + 1;
-        let operands = self.header[start..].iter().filter(|word| **word != ",");
-        operands.map_while(|word| integer(word)).reduce(u32::saturating_mul)
+        self.numbers(name).reduce(u32::saturating_mul)
     }
 }
 
@@ -124,6 +130,18 @@ impl<'a> Ptx<'a> {
         &self,
     ) -> impl Iterator<Item = (&'a str, Vec<super::parameter::Parameter>)> {
         self.kernels.iter().map(|kernel| (kernel.symbol, super::parameter::all_in(&kernel.header)))
+    }
+
+    /// The cluster that a kernel is compiled for, and whether it may synchronize its whole grid.
+    pub(crate) fn launch_needs(&self, symbol: &str) -> Option<(Option<[u64; 3]>, bool)> {
+        let kernel = self.kernels.iter().find(|kernel| kernel.symbol == symbol)?;
+        let mut sizes = kernel.numbers(".reqnctapercluster").map(u64::from);
+        let cluster =
+            sizes.next().map(|x| [x, sizes.next().unwrap_or(1), sizes.next().unwrap_or(1)]);
+        Some((
+            cluster,
+            self.reachable(kernel).definitions.iter().any(|it| it.reads_driver_registers),
+        ))
     }
 
     fn read_definition(&mut self, is_kernel: bool, words: &mut Words<'a>) {
@@ -166,6 +184,7 @@ impl<'a> Ptx<'a> {
                 None if word == "%dynamic_smem_size" || self.dynamic_arrays.contains(word) => {
                     definition.uses_dynamic_smem = true;
                 }
+                None if word.starts_with("%envreg") => definition.reads_driver_registers = true,
                 None => definition.addresses.extend(self.declared.get(word)),
             }
         }

@@ -88,6 +88,11 @@ const GROUPS: &[(&str, &[Subcommand])] = &[
     (
         "Tune kernels",
         &[
+            Subcommand::of::<tune::TuneCommand>(
+                "tune",
+                "Find a kernel's fastest variant that is right. It runs with your rights",
+                "cuprobe tune saxpy.toml",
+            ),
             Subcommand::of::<kernel::KernelCommand>(
                 "kernel",
                 "Report the registers, spills and launch of each kernel in a file",
@@ -105,8 +110,8 @@ const GROUPS: &[(&str, &[Subcommand])] = &[
             ),
             Subcommand::of::<new::NewCommand>(
                 "new",
-                "Write a working probe to start from",
-                "cuprobe new saxpy.cu",
+                "Write a working spec or probe to start from",
+                "cuprobe new saxpy.toml",
             ),
             Subcommand::of::<render::RenderCommand>(
                 "render",

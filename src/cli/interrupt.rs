@@ -1,6 +1,6 @@
 //! Lets a sweep print its finished runs before a signal ends it.
 
-use cuprobe::Cancel;
+use cuprobe::{Cancel, Cuprobe};
 use std::sync::{
     Arc,
     atomic::{AtomicBool, AtomicUsize},
@@ -15,8 +15,13 @@ pub(super) struct Interrupt {
 }
 
 impl Interrupt {
-    pub(super) fn cancel(&self) -> Cancel {
-        Cancel::from(Arc::clone(&self.is_cancelled))
+    /// Lets a signal cancel the questions of `cuprobe`.
+    pub(super) fn attach(&self, cuprobe: Cuprobe) -> Cuprobe {
+        // PID 1 has its handlers already.
+        if std::process::id() == 1 {
+            return cuprobe;
+        }
+        cuprobe.cancel_with(&Cancel::from(Arc::clone(&self.is_cancelled)))
     }
 
     /// From now on, a signal cancels the sweep. Until there is a run to lose, it just ends the process.

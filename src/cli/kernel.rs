@@ -37,6 +37,9 @@ pub(super) struct KernelCommand {
     csv: bool,
     #[command(flatten)]
     launch: LaunchArgs,
+    /// Blocks in up to three dimensions; exit with 1 if CUDA would refuse them
+    #[arg(long, value_name = "BLOCKS")]
+    grid: Option<String>,
 }
 
 impl Runnable for KernelCommand {
@@ -52,6 +55,7 @@ impl Runnable for KernelCommand {
             block: self.launch.block.clone(),
             dynamic_smem: self.launch.dynamic_smem.clone(),
             tiles: self.launch.tiles.clone(),
+            grid: self.grid.clone(),
             instantiate: self.instantiate.clone(),
             r#where: self.conditions.clone(),
             require: self.require.clone(),

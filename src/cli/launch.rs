@@ -26,6 +26,14 @@ pub(super) fn parse_size(text: &str) -> Result<u32, String> {
     Ok(bytes as u32)
 }
 
+/// Only the number of a cluster's blocks decides how it fills the GPU.
+fn parse_cluster(text: &str) -> Result<u32, String> {
+    let sizes: Result<Vec<u32>, _> =
+        text.split(['x', ',']).map(|size| size.trim().parse()).collect();
+    let sizes = sizes.ok().filter(|sizes| sizes.len() <= 3).ok_or("write it like 4 or 2x2")?;
+    Ok(sizes.into_iter().fold(1, u32::saturating_mul))
+}
+
 #[derive(clap::Args)]
 #[command(allow_negative_numbers = true)]
 pub(super) struct LaunchArgs {
@@ -44,8 +52,8 @@ pub(super) struct LaunchArgs {
     /// SMs to leave free
     #[arg(long, value_name = "N", default_value = "0")]
     pub sm_margin: u32,
-    /// Blocks per cluster
-    #[arg(long, value_name = "N")]
+    /// Blocks per cluster, such as 4 or 2x2
+    #[arg(long, value_name = "N", value_parser = parse_cluster)]
     pub cluster: Option<u32>,
 }
 

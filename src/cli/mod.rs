@@ -38,6 +38,8 @@ mod sm_count;
 mod snapshot;
 mod sweep_text;
 mod toolkits;
+mod tune;
+mod tune_text;
 
 use clap::error::ContextKind;
 use cuprobe::{Cancel, Code, Cuprobe, Error};

@@ -3,7 +3,7 @@
 use super::{
     GivenOptions, Printer, Runnable, Section,
     interrupt::Interrupt,
-    options::{ARCH, DEVICE_OR_ALL, LAUNCHER, given::seconds},
+    options::{ARCH, COMPILE_ONLY, DEVICE_OR_ALL, LAUNCHER, given::seconds},
     printer::{note, print, stream_json},
     probe_args::ProbeArgs,
     progress,
@@ -68,7 +68,7 @@ struct Answer<'a> {
 
 impl Runnable for RunCommand {
     const OPTIONS: &[Section] = &[
-        Section::which_gpu(&[DEVICE_OR_ALL, ARCH.help(ARCH_HELP), LAUNCHER]),
+        Section::which_gpu(&[DEVICE_OR_ALL, ARCH.help(ARCH_HELP), LAUNCHER, COMPILE_ONLY]),
         Section::RECORDED,
         Section::BUILDING,
         Section::TOOLS,
@@ -79,12 +79,7 @@ impl Runnable for RunCommand {
             SweepText::new(&self.probe.source, self.points.is_some(), options.has_all_devices());
         let (cuprobe, probe, wanted) = (options.cuprobe()?, self.probe.probe()?, self.options()?);
         let (mut buffer, mut interrupt) = (RunBuffer::new(), Interrupt::default());
-        // PID 1 has its handlers already.
-        let cuprobe = if std::process::id() == 1 {
-            cuprobe
-        } else {
-            cuprobe.cancel_with(&interrupt.cancel())
-        };
+        let cuprobe = interrupt.attach(cuprobe);
         let summary = cuprobe.run_each(&probe, &wanted, |finished| {
             interrupt.arm();
             buffer.add(finished.position, &finished.run)?;

@@ -8,12 +8,15 @@ use crate::{
     Code, Error,
     base::{error::Result, text::quote},
     host::{
-        process::{Command, Output, Watcher},
+        process::{Command, Output},
         scratch::Scratch,
         system::System,
     },
 };
-use std::ffi::OsString;
+use std::{ffi::OsString, path::Path};
+
+const SHARE: &str =
+    "set CUPROBE_CACHE_DIR to a directory of your own that the nodes mount at the same path";
 
 pub(super) struct Launcher<'a>(pub &'a str);
 
@@ -29,13 +32,14 @@ impl Launcher<'_> {
         })
     }
 
-    /// Runs the program from the cache directory, which the node is expected to share.
-    pub(super) fn run(
+    /// The command that runs the program from the cache directory, which the node is expected to
+    /// share. `tells_files` has the program learn where its files are.
+    pub(super) fn command(
         &self,
         system: &System,
         invocation: &Invocation<'_>,
-        watcher: Option<&mut (dyn Watcher + '_)>,
-    ) -> Result<Output> {
+        tells_files: bool,
+    ) -> Result<(Command, Scratch)> {
         let words = self.words()?;
         let launcher = system.env.which(&words[0]).ok_or_else(|| {
             Error::new(
@@ -45,14 +49,13 @@ impl Launcher<'_> {
             .with_fix("correct --launcher or CUPROBE_LAUNCHER")
         })?;
         let dir = system.cache.dir()?;
-        let share = "set CUPROBE_CACHE_DIR to a directory of your own that the nodes mount at the same path";
         let scratch =
             system.cache.prepare().and_then(|_| Scratch::under(system, dir)).map_err(|cause| {
                 Error::new(
                     Code::CacheUnusable,
                     format!("a launcher needs {}: {cause}", dir.display()),
                 )
-                .with_fix(share)
+                .with_fix(SHARE)
             })?;
         let path = invocation.write(&scratch)?;
         // These are set inside the job: a scheduler sets the first itself, and ssh passes on neither.
@@ -60,7 +63,7 @@ impl Launcher<'_> {
         if let Some(list) = invocation.visible {
             vars.push(format!("CUDA_VISIBLE_DEVICES={list}").into());
         }
-        if watcher.is_some() {
+        if tells_files {
             vars.push(
                 [FILES_VARIABLE.as_ref(), "=".as_ref(), scratch.path().as_os_str()]
                     .into_iter()
@@ -71,24 +74,23 @@ impl Launcher<'_> {
         if !vars.is_empty() {
             command = command.args(["env"]).args(vars);
         }
-        let command = invocation.complete(command.args([&path]));
-        let output = command.launching().run_watched(system, &scratch, watcher)?;
         scratch.sweep_stale_siblings();
-
-        // Whatever the language, a launcher that cannot start the file names it.
-        let is_silent =
-            !protocol::has_records(&output.stdout) && !output.succeeded() && !output.was_stopped();
-        if is_silent && output.stderr.contains(&*path.to_string_lossy()) {
-            let message = format!(
-                "the node cannot see or run programs in the cache directory {}",
-                dir.display()
-            );
-            return Err(Error::new(Code::CacheNotShared, message)
-                .with_evidence(output.evidence())
-                .with_fix(share));
-        }
-        Ok(output)
+        Ok((invocation.complete(command.args([&path])).launching(), scratch))
     }
+}
+
+/// Fails if the node could not start the program in `dir`.
+pub(crate) fn check_start(output: &Output, dir: &Path) -> Result<()> {
+    // Whatever the language, a launcher that cannot start the file names it.
+    let is_silent =
+        !protocol::has_records(&output.stdout) && !output.succeeded() && !output.was_stopped();
+    if is_silent && output.stderr.contains(&*dir.join("probe").to_string_lossy()) {
+        let cache = dir.parent().unwrap_or(dir).display();
+        let message = format!("the node cannot see or run programs in the cache directory {cache}");
+        let error = Error::new(Code::CacheNotShared, message).with_evidence(output.evidence());
+        return Err(error.with_fix(SHARE));
+    }
+    Ok(())
 }
 
 /// Blames the launcher if a probe that always prints records has printed none.

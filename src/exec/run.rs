@@ -58,17 +58,18 @@ pub(crate) fn execute(system: &System, invocation: &Invocation<'_>) -> Result<Ou
     execute_watched(system, invocation, None)
 }
 
-/// Like [`execute`], with its output read as it comes.
-pub(crate) fn execute_watched(
+/// The command that runs a program here or through the launcher, and the directory that has it.
+/// `tells_files` has the program learn where its files are.
+pub(crate) fn command_for(
     system: &System,
     invocation: &Invocation<'_>,
-    watcher: Option<&mut (dyn Watcher + '_)>,
-) -> Result<Output> {
+    tells_files: bool,
+) -> Result<(Command, Scratch)> {
     for name in machine::VIEW_VARIABLES {
         system.env.note_read(name);
     }
     if let Some(launcher) = &system.launcher {
-        return launcher::Launcher(launcher).run(system, invocation, watcher);
+        return launcher::Launcher(launcher).command(system, invocation, tells_files);
     }
     let scratch = Scratch::new(system, Purpose::Run)?;
     let mut command =
@@ -76,10 +77,24 @@ pub(crate) fn execute_watched(
     if let Some(list) = invocation.visible {
         command = command.var("CUDA_VISIBLE_DEVICES", list);
     }
-    if watcher.is_some() {
+    if tells_files {
         command = command.var(FILES_VARIABLE, scratch.path());
     }
-    command.run_watched(system, &scratch, watcher)
+    Ok((command, scratch))
+}
+
+/// Like [`execute`], with its output read as it comes.
+pub(crate) fn execute_watched(
+    system: &System,
+    invocation: &Invocation<'_>,
+    watcher: Option<&mut (dyn Watcher + '_)>,
+) -> Result<Output> {
+    let (command, scratch) = command_for(system, invocation, watcher.is_some())?;
+    let output = command.run_watched(system, &scratch, watcher)?;
+    if system.launcher.is_some() {
+        launcher::check_start(&output, scratch.path())?;
+    }
+    Ok(output)
 }
 
 /// The output of a built-in probe, which always prints records and exits with 0.

@@ -58,6 +58,8 @@ pub(crate) struct Placement {
     pub specific: bool,
     /// Whether it runs on every GPU, in place of the first.
     pub all_devices: bool,
+    /// Whether it is only compiled.
+    pub compile_only: bool,
 }
 
 /// The target that was named, or else the device's own, which from sm_90 on is its `a` target.

@@ -5,7 +5,7 @@ use crate::{Code, base::error::Result};
 use std::{
     panic::resume_unwind,
     sync::{
-        Mutex, OnceLock, PoisonError,
+        Mutex, MutexGuard, OnceLock, PoisonError,
         atomic::{AtomicUsize, Ordering::Relaxed},
     },
     thread,
@@ -28,6 +28,11 @@ fn spread(count: usize, step: &(dyn Fn(usize) + Sync), own: &mut dyn FnMut()) {
             thread.join().unwrap_or_else(|panic| resume_unwind(panic));
         }
     });
+}
+
+/// Takes a lock. Nothing here is left half changed by a panic, so a poisoned one will do.
+pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// Carries one value between threads.

@@ -5,6 +5,7 @@ use super::{
     names,
     report::{Kernel, KernelOptions, Violation},
     row::{Given, Row},
+    shape,
 };
 use crate::{
     Code, Device, Error, Warning,
@@ -12,7 +13,11 @@ use crate::{
     binary::name,
     host::system::System,
     probe::{
-        expression::{Expression, constraints::Constraints, launch::BlockExpression},
+        expression::{
+            Expression,
+            constraints::Constraints,
+            launch::{BlockExpression, parse_dimensions},
+        },
         points::at_point,
     },
 };
@@ -26,6 +31,7 @@ pub(crate) struct Expressions {
     block: Option<BlockExpression>,
     dynamic_smem: Option<Expression>,
     tiles: Option<Expression>,
+    grid: Vec<Expression>,
     pub constraints: Constraints,
     requirements: Vec<Expression>,
     is_gate: bool,
@@ -44,6 +50,10 @@ impl Expressions {
             block: options.block.as_deref().map(BlockExpression::parse).transpose()?,
             dynamic_smem: amount("--dynamic-smem", &options.dynamic_smem)?,
             tiles: amount("--tiles", &options.tiles)?,
+            grid: options
+                .grid
+                .as_deref()
+                .map_or(Ok(Vec::new()), |it| parse_dimensions("--grid", it))?,
             constraints: Constraints::parse(&options.r#where)?,
             requirements: parse_each("--require", &options.require)?,
             is_gate: options.is_gate(),
@@ -57,7 +67,7 @@ impl Expressions {
         known.push("block");
         self.dynamic_smem.iter().try_for_each(|bytes| bytes.check_names(&known))?;
         known.extend(names::LAUNCH);
-        self.tiles.iter().try_for_each(|tiles| tiles.check_names(&known))?;
+        self.tiles.iter().chain(&self.grid).try_for_each(|count| count.check_names(&known))?;
         known.extend(names::WAVES);
         self.constraints.check_names(&known)?;
         self.requirements.iter().try_for_each(|one| one.check_names(&known))
@@ -66,7 +76,7 @@ impl Expressions {
     /// Every name that an option uses.
     pub(crate) fn names(&self) -> Vec<&str> {
         let others = self.dynamic_smem.iter().chain(&self.tiles).chain(&self.requirements);
-        let mut names: Vec<_> = others.flat_map(Expression::names).collect();
+        let mut names: Vec<_> = others.chain(&self.grid).flat_map(Expression::names).collect();
         names.extend(self.block.iter().flat_map(BlockExpression::names));
         names.extend(self.constraints.names());
         names
@@ -101,9 +111,25 @@ impl Expressions {
         Ok(given)
     }
 
+    /// The value of `--grid`, if there is one and it is known.
+    fn grid(&self, kernel: &Kernel, device: Option<&Device>) -> Result<Option<[u64; 3]>> {
+        let mut sizes = [1; 3];
+        for (size, expression) in sizes.iter_mut().zip(&self.grid) {
+            let count = expression.count(&|name| names::in_row(kernel, device, name), MOST_TILES);
+            let Some(count) = count.map_err(|error| at_point(error, &kernel.params))? else {
+                return Ok(None);
+            };
+            *size = count;
+        }
+        Ok((!self.grid.is_empty()).then_some(sizes))
+    }
+
     /// The value of `--tiles`, which may depend on the rest of the launch.
     pub(super) fn tiles(&self, kernel: &Kernel, device: Option<&Device>) -> Result<Option<u64>> {
-        let Some(tiles) = &self.tiles else { return Ok(None) };
+        let Some(tiles) = &self.tiles else {
+            let blocks = self.grid(kernel, device)?.map(shape::product);
+            return Ok(blocks.filter(|blocks| (1..=MOST_TILES).contains(blocks)));
+        };
         let count = tiles.count(&|name| names::in_row(kernel, device, name), MOST_TILES);
         count.map_err(|error| at_point(error, &kernel.params))
     }
@@ -170,6 +196,12 @@ impl Expressions {
             value => format!("{name} is {}", text::excerpt(&value.to_string())),
         };
         let mut violations = Vec::new();
+        if let Some(grid) = self.grid(kernel, device)? {
+            let fault =
+                shape::fault_of_flat_clusters(grid, kernel.launch.cluster.unwrap_or(1).into());
+            violations
+                .extend(fault.map(|why| kernel.violation(format!("cannot be launched: {why}"))));
+        }
         for requirement in &self.requirements {
             if requirement.holds(&lookup)? != Some(true) {
                 let mut message = format!("fails `{}`", requirement.text);

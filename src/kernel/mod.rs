@@ -12,6 +12,7 @@ pub(crate) mod names;
 pub(crate) mod report;
 pub(crate) mod request;
 pub(crate) mod row;
+pub(crate) mod shape;
 #[cfg(feature = "full")]
 pub(crate) mod shared;
 pub(crate) mod source;

@@ -34,6 +34,9 @@ pub struct KernelOptions {
     pub dynamic_smem: Option<String>,
     /// Blocks of work in all, for counting waves.
     pub tiles: Option<String>,
+    /// Blocks in up to three dimensions. They count as the tiles, unless those are given. A grid
+    /// that CUDA would refuse is among the [`violations`](Kernels::violations).
+    pub grid: Option<String>,
     /// Blocks per cluster.
     pub cluster: Option<u32>,
     /// SMs to leave free, as for communication kernels.

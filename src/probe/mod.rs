@@ -23,10 +23,9 @@ pub(crate) use built_in::built_ins;
 
 pub(crate) use unit::Unit;
 
-use crate::{Code, Error, Param, base::error::Result};
+use crate::{Param, base::error::Result, host::files};
 use std::{
     ffi::{OsStr, OsString},
-    io::Write,
     path::PathBuf,
 };
 
@@ -86,6 +85,11 @@ impl Probe {
     /// For a file that somebody else's build compiles, which defines none of our macros.
     pub(crate) fn without_macros(self) -> Self {
         Self { has_macros: false, ..self }
+    }
+
+    /// Has the paths in its flags start from `dir`.
+    pub(crate) fn in_dir(self, dir: &std::path::Path) -> Self {
+        Self { working_dir: Some(dir.to_owned()).filter(|dir| !dir.as_os_str().is_empty()), ..self }
     }
 
     /// The file that it names, if it names one.
@@ -156,16 +160,7 @@ impl Probe {
     /// Writes [`STARTER`](Self::STARTER) to a file that does not exist yet.
     pub fn create(path: impl Into<PathBuf>) -> Result<Self> {
         let path = path.into();
-        let written = std::fs::File::create_new(&path).and_then(|mut file| {
-            file.write_all(Self::STARTER.as_bytes())
-                .inspect_err(|_| drop(std::fs::remove_file(&path)))
-        });
-        written.map_err(|cause| {
-            let exists = cause.kind() == std::io::ErrorKind::AlreadyExists;
-            let code = if exists { Code::BadParam } else { Code::WriteFailed };
-            Error::new(code, format!("cannot create {}: {cause}", path.display()))
-                .with_fix("name a new file in a directory that exists")
-        })?;
+        files::create_new(&path, Self::STARTER)?;
         Ok(Self::file(path))
     }
 

@@ -125,6 +125,11 @@ impl Unit {
         })
     }
 
+    /// With none of cuprobe's own macros before it.
+    pub(crate) fn without_macros(self) -> Self {
+        Self { has_macros: false, ..self }
+    }
+
     /// The embedded headers that it gets. An author's `platform.h` must not be shadowed by ours.
     pub(crate) fn headers(&self) -> Vec<(&'static str, &'static str)> {
         let mut headers = if self.is_built_in { template::headers(&self.text) } else { Vec::new() };

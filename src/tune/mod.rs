@@ -6,8 +6,8 @@
 //! 4. A `backend` does that work.
 //! 5. The `store` keeps the outcomes, so that a later sweep need not repeat them.
 //!
-//! `best` ranks the runs. `commands` puts the parts together for `run` and `kernel`, and is the
-//! only place that names a particular strategy or back end.
+//! `best` ranks the runs. `commands` puts the parts together for `run`, `kernel` and `tune`, and
+//! is the only place that names a particular strategy or back end.
 
 pub(crate) mod backend;
 mod best;
@@ -15,9 +15,13 @@ pub(crate) mod commands;
 mod fingerprint;
 #[cfg(feature = "full")]
 mod lines;
+#[cfg(feature = "full")]
+pub(crate) mod peak;
 pub(crate) mod result;
 mod session;
 mod space;
+#[cfg(feature = "full")]
+pub(crate) mod spec;
 mod store;
 pub(crate) mod strategy;
 

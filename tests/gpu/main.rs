@@ -9,6 +9,7 @@ mod kernels;
 mod launch;
 mod measure;
 mod probes;
+mod tune;
 mod variants;
 
 use serde_json::Value;

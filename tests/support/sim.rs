@@ -30,6 +30,13 @@ pub fn build(library: &str, dir: &Path, lacking: &[&str]) {
     );
 }
 
+/// A directory with a driver that `tune` can use.
+pub static TUNER: LazyLock<PathBuf> = LazyLock::new(|| {
+    let dir = Path::new(env!("CARGO_TARGET_TMPDIR")).join("sim-tuner");
+    succeed(Command::new(Path::new(SOURCES).join("build-tuner")).arg(&dir));
+    dir
+});
+
 /// Builds the static runtime into `dir`, for the toolkit at `root`.
 pub fn build_runtime(root: &Path, dir: &Path) {
     fs::create_dir_all(dir).unwrap();

@@ -38,6 +38,7 @@ mod staleness;
 mod start_up;
 mod sweep;
 mod toolkits;
+mod tune;
 
 /// Whether a `Machine` starts with a toolkit, and a test may install one.
 const HAS_TOOLKIT: bool = true;

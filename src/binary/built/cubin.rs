@@ -154,3 +154,15 @@ pub(crate) fn code_digest(bytes: &[u8], symbol: &str) -> Option<u128> {
 pub(crate) fn global_data(bytes: &[u8]) -> &[u8] {
     Cubin::parse(bytes).map_or(&[], |cubin| cubin.section(".nv.global.init"))
 }
+
+/// The symbols of its `__constant__` and `__device__` variables.
+pub(crate) fn variables(bytes: &[u8]) -> Vec<String> {
+    let Ok(cubin) = Cubin::parse(bytes) else { return Vec::new() };
+    let is_variable = |symbol: &object::Symbol<'_, '_>| {
+        let section = symbol.section_index().and_then(|at| cubin.elf.section_by_index(at).ok());
+        let name = section.and_then(|section| section.name().ok()).unwrap_or_default();
+        symbol.size() > 0 && (name == ".nv.constant3" || name.starts_with(".nv.global"))
+    };
+    let symbols = cubin.elf.symbols().filter(is_variable);
+    symbols.filter_map(|symbol| Some(symbol.name().ok()?.to_owned())).collect()
+}

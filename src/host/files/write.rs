@@ -142,3 +142,16 @@ fn secure_room(mut file: &File, old_length: u64, length: u64) -> io::Result<()> 
     // NFS reports a full disk only now.
     file.sync_all()
 }
+
+/// Writes a file that does not exist yet.
+pub(crate) fn create_new(path: &Path, text: &str) -> Result<()> {
+    let written = File::create_new(path).and_then(|mut file| {
+        file.write_all(text.as_bytes()).inspect_err(|_| drop(std::fs::remove_file(path)))
+    });
+    written.map_err(|cause| {
+        let exists = cause.kind() == io::ErrorKind::AlreadyExists;
+        let code = if exists { Code::BadParam } else { Code::WriteFailed };
+        Error::new(code, format!("cannot create {}: {cause}", path.display()))
+            .with_fix("name a new file in a directory that exists")
+    })
+}

@@ -1,6 +1,8 @@
 //! Runs one child with a deadline and bounded capture, leaving nothing running.
 
 mod capture;
+#[cfg(feature = "full")]
+pub(crate) mod dialogue;
 mod output;
 
 pub(crate) use output::{Ending, Output};
@@ -143,25 +145,16 @@ impl Command {
         scratch: &Scratch,
         mut watcher: Option<&mut (dyn Watcher + '_)>,
     ) -> Result<Output> {
-        system.cancel.check()?;
-        let words = std::iter::once(quote(&self.program)).chain(self.args.iter().map(quote));
-        let command = text::join(words, " ");
-        self.announce(system, scratch, &command);
-
+        let command = self.announce(system, scratch)?;
         let mut group = Group::new(&system.env, scratch.janitor(), self.is_launcher);
-        let (mut child, mut capture) = match self.start(system, scratch, &mut group) {
+        let (mut child, mut capture) = match self.start(system, scratch, &mut group, Stdio::null())
+        {
             Ok(started) => started,
             Err(cause) => {
                 if let Some(resource) = Resource::lacked_by(&cause) {
                     return Err(system.trouble.note(resource.error()));
                 }
-                let ending = Ending::NotStarted(cause);
-                return Ok(Output {
-                    command,
-                    ending,
-                    stdout: String::new(),
-                    stderr: String::new(),
-                });
+                return Ok(Output::not_started(command, cause));
             }
         };
         let ending = self.wait(system, &mut child, &mut capture, watcher.as_deref_mut());
@@ -204,7 +197,11 @@ impl Command {
         }
     }
 
-    fn announce(&self, system: &System, scratch: &Scratch, command: &str) {
+    /// Tells the caller that the command starts, and gives it as a shell would take it.
+    fn announce(&self, system: &System, scratch: &Scratch) -> Result<String> {
+        system.cancel.check()?;
+        let words = std::iter::once(quote(&self.program)).chain(self.args.iter().map(quote));
+        let command = text::join(words, " ");
         let mut line = String::new();
         if let Some(dir) = self.other_dir(scratch) {
             line += &format!("cd {} && ", quote(dir));
@@ -212,7 +209,8 @@ impl Command {
         for (name, value) in &self.vars {
             line += &format!("{}={} ", name.display(), quote(value));
         }
-        system.tell(Event::Command(&(line + command)));
+        system.tell(Event::Command(&(line + &command)));
+        Ok(command)
     }
 
     fn start(
@@ -220,6 +218,7 @@ impl Command {
         system: &System,
         scratch: &Scratch,
         group: &mut Group,
+        stdin: Stdio,
     ) -> io::Result<(Child, Capture)> {
         let mut command = std::process::Command::new(&self.program);
         command.args(&self.args).env_clear();
@@ -233,7 +232,7 @@ impl Command {
             command.current_dir(dir);
         }
         command.envs(self.vars.iter().cloned());
-        command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        command.stdin(stdin).stdout(Stdio::piped()).stderr(Stdio::piped());
 
         let mut child = spawn(group, &mut command)?;
         match Capture::start(&mut child) {

@@ -25,6 +25,11 @@ pub(crate) struct Output {
 }
 
 impl Output {
+    pub(super) fn not_started(command: String, cause: io::Error) -> Self {
+        let ending = Ending::NotStarted(cause);
+        Self { command, ending, stdout: String::new(), stderr: String::new() }
+    }
+
     pub(crate) fn succeeded(&self) -> bool {
         matches!(&self.ending, Ending::Exited(status) if status.success())
     }

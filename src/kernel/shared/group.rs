@@ -6,14 +6,13 @@
 use super::{
     SharedBuild, blame,
     front::{FrontEnd, Stages},
-    lock,
     split::Module,
 };
 use crate::{
     base::error::Result,
     binary::{built::cubin, name, ptx::Ptx},
     compile::{Job, Outcome},
-    host::parallel,
+    host::parallel::{self, lock},
     kernel::build::Compiled,
     probe::points::Point,
 };

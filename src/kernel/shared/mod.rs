@@ -23,6 +23,7 @@ use super::{
 use crate::{
     base::error::Result,
     compile::{Compiler, Outcome, Product, tracker::JobInputs},
+    host::parallel::lock,
     probe::{param::Binding, points::Point},
 };
 use family::Family;
@@ -32,7 +33,7 @@ use layout::Layout;
 use std::{
     collections::{BTreeSet, HashMap},
     sync::{
-        Arc, Mutex, MutexGuard, OnceLock, PoisonError,
+        Arc, Mutex, OnceLock,
         atomic::{AtomicBool, Ordering::Relaxed},
     },
 };
@@ -42,10 +43,6 @@ const FEWEST_TO_SHARE: usize = 3;
 
 /// More in one compile would save little, and come closer to its deadline.
 pub(crate) const MOST_POINTS: usize = 96;
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
 
 /// One source for one target, at any number of points.
 pub(crate) struct SharedBuild<'a> {

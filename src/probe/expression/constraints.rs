@@ -3,31 +3,49 @@
 use super::{Expression, Lookup};
 use crate::{base::error::Result, probe::points};
 
+type Function = Box<dyn Fn(Lookup<'_>) -> Result<bool> + Send + Sync>;
+
 #[derive(Default)]
-pub(crate) struct Constraints(Vec<Expression>);
+pub(crate) struct Constraints {
+    expressions: Vec<Expression>,
+    /// A caller's own conditions. They see no figure of a kernel, so only `may_hold` asks them.
+    pub functions: Vec<Function>,
+}
 
 impl Constraints {
+    pub(crate) fn new(expressions: Vec<Expression>) -> Self {
+        Self { expressions, functions: Vec::new() }
+    }
+
     pub(crate) fn parse(texts: &[String]) -> Result<Self> {
-        texts.iter().map(|text| Expression::parse("--where", text)).collect::<Result<_>>().map(Self)
+        texts
+            .iter()
+            .map(|text| Expression::parse("--where", text))
+            .collect::<Result<_>>()
+            .map(Self::new)
     }
 
     pub(crate) fn check_names(&self, known: &[&str]) -> Result<()> {
-        self.0.iter().try_for_each(|constraint| constraint.check_names(known))
+        self.expressions.iter().try_for_each(|constraint| constraint.check_names(known))
     }
 
     pub(crate) fn names(&self) -> impl Iterator<Item = &str> {
-        self.0.iter().flat_map(Expression::names)
+        self.expressions.iter().flat_map(Expression::names)
     }
 
     /// How many points a probe may have before any is left out.
     pub(crate) fn most_points(&self) -> usize {
-        if self.0.is_empty() { points::LIMIT } else { points::UNCHOSEN_LIMIT }
+        if self.expressions.is_empty() && self.functions.is_empty() {
+            points::LIMIT
+        } else {
+            points::UNCHOSEN_LIMIT
+        }
     }
 
     /// Whether all of them hold; `None` if that depends on an unknown value.
     pub(crate) fn hold(&self, lookup: Lookup<'_>) -> Result<Option<bool>> {
         let mut verdict = Some(true);
-        for constraint in &self.0 {
+        for constraint in &self.expressions {
             match constraint.holds(lookup)? {
                 Some(true) => {}
                 Some(false) => return Ok(Some(false)),
@@ -43,12 +61,17 @@ impl Constraints {
         lookup: Lookup<'_>,
         is_pending: &dyn Fn(&str) -> bool,
     ) -> Result<bool> {
-        for constraint in &self.0 {
+        for constraint in &self.expressions {
             match constraint.holds(lookup) {
                 Ok(Some(false)) => return Ok(false),
                 // A pending value may yet keep the faulty part from being evaluated.
                 Err(error) if !constraint.names().any(is_pending) => return Err(error),
                 _ => {}
+            }
+        }
+        for function in &self.functions {
+            if !function(lookup)? {
+                return Ok(false);
             }
         }
         Ok(true)

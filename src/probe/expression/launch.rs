@@ -5,6 +5,7 @@ use crate::{
     Code, Error,
     base::{error::Result, text},
 };
+use serde_json::Value;
 
 /// CUDA's limit for a block's third dimension. The others are bound only by the block's size.
 const MOST_IN_Z: u32 = 64;
@@ -24,15 +25,43 @@ impl Expression {
         if let Some(count) = self.count(lookup, u32::MAX.into())? {
             return Ok(count as u32);
         }
+        Err(self.unknown(lookup))
+    }
+
+    /// A number or a string, which must be known.
+    pub(crate) fn known_value(&self, lookup: Lookup<'_>) -> Result<Value> {
+        match self.value(lookup)? {
+            Scalar::Int(whole) => Ok(whole.into()),
+            Scalar::Real(real) => Ok(real.into()),
+            Scalar::Text(text) => Ok(text.into()),
+            Scalar::Unknown => Err(self.unknown(lookup)),
+        }
+    }
+
+    fn unknown(&self, lookup: Lookup<'_>) -> Error {
         let name = self.names().find(|name| lookup(name).is_null()).unwrap_or_default();
         let message = format!(
             "{} {:?} needs {name}, which is unknown",
             self.option,
             text::excerpt(&self.text)
         );
-        Err(Error::new(Code::BadParam, message)
-            .with_fix("give a number; for a field of the GPU, name one model with --gpu"))
+        Error::new(Code::BadParam, message)
+            .with_fix("give a number; for a field of the GPU, name one model with --gpu")
     }
+}
+
+/// `256`, `32x8`, or up to three expressions.
+pub(crate) fn parse_dimensions(option: &'static str, text: &str) -> Result<Vec<Expression>> {
+    let is_number = |part: &str| part.trim().parse::<u32>().is_ok_and(|number| number > 0);
+    let dimensions = match text.split('x').all(is_number) {
+        true => text.split('x').map(|part| Expression::parse_amount(option, part)).collect(),
+        false => Expression::parse_list(option, text),
+    }?;
+    if dimensions.len() > 3 {
+        return Err(Error::new(Code::BadParam, format!("{option} has more than three dimensions"))
+            .with_fix("write it like 256, 32x8 or BX,BY"));
+    }
+    Ok(dimensions)
 }
 
 /// The size of a block, in up to three dimensions.
@@ -40,16 +69,7 @@ pub(crate) struct BlockExpression(Vec<Expression>);
 
 impl BlockExpression {
     pub(crate) fn parse(text: &str) -> Result<Self> {
-        let is_number = |part: &str| part.trim().parse::<u32>().is_ok_and(|number| number > 0);
-        let dimensions = match text.split('x').all(is_number) {
-            true => text.split('x').map(|part| Expression::parse_amount("--block", part)).collect(),
-            false => Expression::parse_list("--block", text),
-        }?;
-        if dimensions.len() > 3 {
-            return Err(Error::new(Code::BadParam, "--block has more than three dimensions")
-                .with_fix("write it like 256, 32x8 or BX,BY"));
-        }
-        Ok(Self(dimensions))
+        parse_dimensions("--block", text).map(Self)
     }
 
     pub(crate) fn check_names(&self, known: &[&str]) -> Result<()> {

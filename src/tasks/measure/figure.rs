@@ -3,7 +3,10 @@
 use crate::{
     Capability, Code, Device, Error, Measurement,
     base::{error::Result, text},
-    model::arch::table,
+    tune::{
+        backend::harness::timing::{quantile, rounded},
+        peak::{FP32, FP64, Rate, TENSOR},
+    },
 };
 use serde_json::{Map, Value};
 
@@ -20,7 +23,7 @@ enum FigureUnit {
 enum Peak {
     Unknown,
     MemoryBus,
-    /// A column of the architecture table that counts multiply-adds per SM and clock, and a factor.
+    /// As a [`Rate`] has them.
     PerSm(&'static str, f64),
 }
 
@@ -30,20 +33,6 @@ pub(super) struct Figure {
     pub probe: &'static str,
     unit: FigureUnit,
     peak: Peak,
-}
-
-const TENSOR: &str = "tensor_fp16_fma_per_sm";
-const FP32: &str = "fp32_cores_per_sm";
-const FP64: &str = "fp64_cores_per_sm";
-
-/// A word in the names of models that are sold with slower units, and the rates that they lack.
-const CUT_RATES: [(&str, &[&str]); 3] =
-    [("H20", &[FP64, TENSOR]), ("H800", &[FP64]), ("CMP", &[FP32, FP64, TENSOR])];
-
-fn is_cut(device: &Device, rate: &str) -> bool {
-    let name = device.name.as_deref().unwrap_or_default();
-    let is_model = |model: &str| name.split([' ', '-']).any(|word| word == model);
-    CUT_RATES.iter().any(|(model, rates)| is_model(model) && rates.contains(&rate))
 }
 
 const FIGURES: [Figure; 17] = {
@@ -101,17 +90,6 @@ pub(super) fn sorted(list: Option<&Value>) -> Option<Vec<f64>> {
     if numbers.is_empty() { None } else { Some(numbers) }
 }
 
-pub(crate) fn quantile(sorted: &[f64], share: f64) -> f64 {
-    let position = share * (sorted.len() - 1) as f64;
-    let (below, above) = (sorted[position.floor() as usize], sorted[position.ceil() as usize]);
-    below + (above - below) * position.fract()
-}
-
-/// Keeps five digits, which is more than any figure here is good for.
-pub(super) fn rounded(value: f64) -> f64 {
-    format!("{value:.4e}").parse().unwrap_or(value)
-}
-
 impl Figure {
     pub(super) fn without_value(self, note: &str) -> Measurement {
         let unit = match self.unit {
@@ -132,11 +110,7 @@ impl Figure {
         match self.peak {
             Peak::Unknown => None,
             Peak::MemoryBus => device.memory_bandwidth_gb_per_s,
-            Peak::PerSm(column, _) if is_cut(device, column) => None,
-            Peak::PerSm(column, factor) => {
-                let per_sm: f64 = table::row(device.compute_capability?, |row| row.get(column))??;
-                Some(2.0 * factor * per_sm * f64::from(device.sm_count?) * clock_mhz? / 1e6)
-            }
+            Peak::PerSm(column, factor) => Rate(column, factor).tflops(device, clock_mhz?),
         }
     }
 

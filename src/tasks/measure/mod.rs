@@ -22,6 +22,7 @@ use crate::{
     },
     model::device::field::Field,
     probe::Unit,
+    tune::backend::harness::timing,
     tune::backend::runner::Runner,
 };
 use figure::Figure;
@@ -56,7 +57,7 @@ pub struct LatencyPoint {
 fn curve(values: &Map<String, Value>) -> impl Iterator<Item = LatencyPoint> {
     values.iter().filter_map(|(name, samples)| {
         let bytes = name.strip_prefix("curve_")?.parse().ok()?;
-        let cycles = figure::rounded(figure::quantile(&figure::sorted(Some(samples))?, 0.5));
+        let cycles = timing::rounded(timing::quantile(&figure::sorted(Some(samples))?, 0.5));
         Some(LatencyPoint { bytes, cycles })
     })
 }

@@ -4,6 +4,7 @@
 //! |---|---|---|
 //! | `programs` | `run` | A program of its own |
 //! | `variants` | `run --kernel` | A cubin, which one program loads after the others |
+//! | `harness` | `tune` | A cubin, which cuprobe's own program checks and times |
 //! | `compile_only` | `kernel` | Only compiled |
 //! | `fake` | Tests | A number, with a clock that moves when it is told to |
 //!
@@ -16,6 +17,8 @@
 pub(crate) mod compile_only;
 #[cfg(test)]
 pub(crate) mod fake;
+#[cfg(feature = "full")]
+pub(crate) mod harness;
 pub(crate) mod programs;
 pub(crate) mod runner;
 #[cfg(feature = "full")]

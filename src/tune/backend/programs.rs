@@ -32,7 +32,7 @@ impl Backend for Programs<'_> {
     }
 
     fn prepare(&self) -> Result<()> {
-        if self.runner.unit.mentions_cuda() {
+        if self.runner.unit.mentions_cuda() && !self.runner.is_compile_only {
             slot::check_without_gpu(self.runner.compiler.system, self.slots)?;
         }
         Ok(())

@@ -62,11 +62,13 @@ fn is_own_ending(system: &System, output: &Output) -> bool {
 pub(crate) struct Runner<'a> {
     pub compiler: Compiler<'a>,
     pub unit: &'a Unit,
+    /// Whether a point is done once it is built.
+    pub is_compile_only: bool,
 }
 
 impl<'a> Runner<'a> {
     pub(crate) fn new(compiler: Compiler<'a>, unit: &'a Unit) -> Self {
-        Self { compiler, unit }
+        Self { compiler, unit, is_compile_only: false }
     }
 
     fn job(&self, point: &Point, slot: &DeviceSlot) -> Result<Job<'a>> {
@@ -109,6 +111,7 @@ impl<'a> Runner<'a> {
         let system = self.compiler.system;
         let mut run = Run::new(points::as_map(point), slot.arch, slot.ordinal());
         let program = match compiled {
+            Outcome::Built(_) if self.is_compile_only => return Ok(Measured::new(run, false)),
             Outcome::Built(built) => &built.bytes,
             Outcome::Rejected(rejection) => {
                 let error =

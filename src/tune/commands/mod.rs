@@ -4,3 +4,5 @@ pub(crate) mod kernel;
 pub(crate) mod run;
 #[cfg(feature = "full")]
 pub(crate) mod run_with;
+#[cfg(feature = "full")]
+pub(crate) mod tune;

@@ -51,7 +51,8 @@ pub(crate) fn run(
         Compiler::new(system, &nvcc).tracked_by(is_sweep.then_some(&fingerprint.tracker));
     let source = SweptSource { unit: &unit, arch: slots[0].arch, device: slots[0].facts.as_ref() };
     unused::check(&compiler, &[source], unit.points.swept_names())?;
-    let backend = Programs::new(Runner::new(compiler, &unit), &space, &slots);
+    let runner = Runner { is_compile_only: placement.compile_only, ..Runner::new(compiler, &unit) };
+    let backend = Programs::new(runner, &space, &slots);
 
     let mut session = Session::new(system, &backend);
     let check_headers = || fingerprint.check_headers();

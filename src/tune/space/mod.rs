@@ -119,6 +119,11 @@ impl<'a> Space<'a> {
         if self.chosen.is_empty() { self.sweeps.get(0) } else { self.point(0) }
     }
 
+    /// That point's parameters, with those that are fixed.
+    pub(crate) fn any_params(&self) -> Map<String, Value> {
+        points::as_map(&[self.fixed.clone(), self.any_point()].concat())
+    }
+
     /// The macros of the source that is swept.
     pub(crate) fn point(&self, number: usize) -> Point {
         let (row, index) = self.chosen[number];

@@ -11,9 +11,9 @@ impl All {
         Self(trials)
     }
 
-    /// How many trials it has yet to ask for.
-    pub(crate) fn len(&self) -> usize {
-        self.0.len()
+    /// The trials that it has yet to ask for.
+    pub(crate) fn trials(&self) -> &[Trial] {
+        &self.0
     }
 }
 

@@ -162,5 +162,5 @@ fn a_template_runs_as_its_instances_and_a_parameter_of_the_launch_costs_no_compi
     let bytes = each(&run.json(), "/kernel/static_smem_bytes");
     assert_eq!(bytes, json!([1024, 2048, 3072, 1024, 2048, 3072]), "{run:#?}");
     // One for each instance, and one for the control.
-    assert_eq!(run.stderr.lines().filter(|line| line.contains("/ptxas -arch")).count(), 4);
+    assert_eq!(run.stderr.lines().filter(|line| line.contains("/ptxas ")).count(), 4);
 }

@@ -1,11 +1,12 @@
 //! Compiles a kernel's variants to cubins that a probe can load.
 
 use crate::{
-    Arch, Code, Error, KernelOptions, Warning,
+    Arch, Code, Error, Kernel, KernelOptions, Warning,
     base::{error::Result, text},
-    binary::{name, parameter::Parameter, ptx::Ptx, resources::Resources},
+    binary::{built::cubin, name, parameter::Parameter, ptx::Ptx, resources::Resources},
     compile::{Compiler, tracker::JobInputs},
     gpus::slot::DeviceSlot,
+    host::parallel::lock,
     kernel::{
         Finding,
         build::{Build, Compiled},
@@ -25,6 +26,7 @@ use crate::{
     toolkit::nvcc::Nvcc,
     tune::{
         backend::Figures,
+        peak::Rate,
         space::{
             Space,
             unused::{self, SweptSource},
@@ -34,7 +36,7 @@ use crate::{
 use serde_json::Map;
 use std::{
     collections::{BTreeSet, HashMap},
-    sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError},
+    sync::{Arc, Mutex, OnceLock},
 };
 
 /// The compiles that are remembered for points with the same code take at most this much memory.
@@ -47,6 +49,10 @@ pub(crate) struct VariantKernel {
     pub needs: Resources,
     /// For an instance, the types of its parameters as C++ writes them: `(float*, int)`.
     pub parameter_types: Option<String>,
+    /// The cluster that it is compiled for.
+    pub cluster: Option<[u64; 3]>,
+    /// Whether it synchronizes its whole grid.
+    pub is_cooperative: bool,
 }
 
 /// One point of the kernel's file.
@@ -56,6 +62,14 @@ pub(crate) struct CompiledVariant {
     pub kernels: Result<Vec<VariantKernel>>,
     /// Whether the compiler crashed or was stopped, so that another try might end otherwise.
     pub is_unfinished: bool,
+    pub arithmetic: Option<Rate>,
+}
+
+impl CompiledVariant {
+    /// Of its first kernel.
+    pub(crate) fn code_digest(&self) -> Option<u128> {
+        cubin::code_digest(&self.cubin, &self.kernels.as_ref().ok()?[0].symbol)
+    }
 }
 
 /// How a variant was really launched.
@@ -63,6 +77,7 @@ pub(crate) struct CompiledVariant {
 pub(crate) struct RealLaunch {
     pub block: u32,
     pub dynamic_smem_bytes: u64,
+    pub cluster: Option<u32>,
 }
 
 /// The kernel's file, and the GPUs that it is compiled for.
@@ -118,7 +133,9 @@ fn with_signature(needs: Resources, ptx: &Ptx<'_>) -> Option<VariantKernel> {
         ptx.signatures().map(|(it, _)| it).filter(|it| it.contains(instances::MARKER_START));
     let marker = markers.find(|marker| ptx.address_taken_by(marker) == Some(symbol));
     let parameter_types = marker.and_then(parameter_types);
-    Some(VariantKernel { symbol: symbol.to_owned(), parameters, needs, parameter_types })
+    let (cluster, is_cooperative) = ptx.launch_needs(symbol)?;
+    let symbol = symbol.to_owned();
+    Some(VariantKernel { symbol, parameters, needs, parameter_types, cluster, is_cooperative })
 }
 
 fn without(point: &Point, names: &BTreeSet<String>) -> Point {
@@ -130,12 +147,14 @@ fn key_of(point: &Point) -> String {
 }
 
 impl<'a> VariantCompiler<'a> {
+    /// For a sweep of `count` points, which are like `first` and differ in the parameters `swept`.
     pub(crate) fn new(
         compiler: &'a Compiler<'a>,
         build: &'a Build<'a>,
-        space: &Space<'_>,
+        first: &Point,
+        mut swept: BTreeSet<&str>,
+        count: usize,
     ) -> Result<Self> {
-        let (first, mut swept, count) = (space.any_point(), space.swept_names(), space.len());
         let (source, target) = (build.source, build.target);
         let sources =
             [SweptSource { unit: &source.unit, arch: target.arch, device: target.device.as_ref() }];
@@ -149,17 +168,13 @@ impl<'a> VariantCompiler<'a> {
         }
         swept.retain(|name| !launch_params.contains(*name));
         let shared =
-            SharedBuild::new(build, compiler, &without(&first, &launch_params), &swept, count);
+            SharedBuild::new(build, compiler, &without(first, &launch_params), &swept, count);
         let (remembered, warning) = (Mutex::default(), OnceLock::new());
         Ok(Self { compiler, build, shared, launch_params, remembered, warning })
     }
 
     fn code_point(&self, point: &Point) -> Point {
         without(point, &self.launch_params)
-    }
-
-    fn remembered(&self) -> MutexGuard<'_, (HashMap<String, Arc<CompiledVariant>>, usize)> {
-        self.remembered.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     pub(crate) fn inputs(&self, point: &Point) -> Result<Arc<JobInputs>> {
@@ -196,7 +211,8 @@ impl<'a> VariantCompiler<'a> {
                 "define a __global__ function there, or name an instance with --instantiate",
             ));
         }
-        CompiledVariant { arch, cubin: code.cubin, kernels, is_unfinished }
+        let arithmetic = Rate::of_code(&code.ptx);
+        CompiledVariant { arch, cubin: code.cubin, kernels, is_unfinished, arithmetic }
     }
 
     /// Compiles the points of one group. Fails if the toolkit is broken, which stops the sweep.
@@ -204,7 +220,7 @@ impl<'a> VariantCompiler<'a> {
         let points: Vec<_> = points.iter().map(|point| self.code_point(point)).collect();
         let (mut variants, mut missing) = (HashMap::new(), Vec::new());
         for point in &points {
-            match self.remembered().0.get(&key_of(point)) {
+            match lock(&self.remembered).0.get(&key_of(point)) {
                 Some(known) => drop(variants.insert(key_of(point), Arc::clone(known))),
                 None if !missing.contains(point) => missing.push(point.clone()),
                 None => {}
@@ -213,7 +229,7 @@ impl<'a> VariantCompiler<'a> {
         for (point, compiled) in missing.iter().zip(self.shared.compile(&missing)?) {
             let compiled = compiled.map_or_else(|| self.shared.alone(point), Ok)?;
             let variant = Arc::new(self.variant_of(compiled));
-            let (remembered, bytes) = &mut *self.remembered();
+            let (remembered, bytes) = &mut *lock(&self.remembered);
             if !variant.is_unfinished && *bytes < MOST_REMEMBERED_BYTES {
                 *bytes += variant.cubin.len();
                 remembered.insert(key_of(point), Arc::clone(&variant));
@@ -229,14 +245,15 @@ impl<'a> VariantCompiler<'a> {
     }
 
     /// What `kernel` would say of it, for the launch that it got or else for its default one.
-    pub(crate) fn figures(
+    pub(crate) fn row(
         &self,
         arch: Arch,
         kernel: &VariantKernel,
         launch: Option<RealLaunch>,
-    ) -> Result<Figures> {
+    ) -> Result<Kernel> {
         let mut options = KernelOptions::default();
-        if let Some(RealLaunch { block, dynamic_smem_bytes }) = launch {
+        if let Some(RealLaunch { block, dynamic_smem_bytes, cluster }) = launch {
+            options.cluster = cluster.filter(|_| kernel.cluster.is_none());
             options.block = Some(block.to_string());
             options.dynamic_smem = Some(dynamic_smem_bytes.to_string());
         }
@@ -257,8 +274,21 @@ impl<'a> VariantCompiler<'a> {
             self.warning
                 .get_or_init(|| Warning::new(Code::CompilerWarning, message, "correct the kernel"));
         }
-        let figure = |name: &&str| Some(((*name).to_owned(), names::of_kernel(&row, name)?));
-        Ok(names::NEEDS.iter().chain(&names::LAUNCH).filter_map(figure).collect())
+        Ok(row)
+    }
+
+    pub(crate) fn figures_of(row: &Kernel) -> Figures {
+        let figure = |name: &&str| Some(((*name).to_owned(), names::of_kernel(row, name)?));
+        names::NEEDS.iter().chain(&names::LAUNCH).filter_map(figure).collect()
+    }
+
+    pub(crate) fn figures(
+        &self,
+        arch: Arch,
+        kernel: &VariantKernel,
+        launch: Option<RealLaunch>,
+    ) -> Result<Figures> {
+        Ok(Self::figures_of(&self.row(arch, kernel, launch)?))
     }
 
     pub(crate) fn warnings(&self) -> impl Iterator<Item = Warning> {

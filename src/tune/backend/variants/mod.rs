@@ -64,8 +64,15 @@ impl<'a> Variants<'a> {
         slots: &'a [DeviceSlot],
         deadline: Duration,
     ) -> Result<Self> {
-        let compilers =
-            builds.iter().map(|build| VariantCompiler::new(&runner.compiler, build, space));
+        let compilers = builds.iter().map(|build| {
+            VariantCompiler::new(
+                &runner.compiler,
+                build,
+                &space.any_point(),
+                space.swept_names(),
+                space.len(),
+            )
+        });
         let compilers = compilers.collect::<Result<_>>()?;
         let programs = slots.iter().map(|_| Program::default()).collect();
         Ok(Self { runner, space, filter, slots, deadline, compilers, programs })
@@ -122,7 +129,12 @@ impl<'a> Variants<'a> {
                 may_run.push(self.filter.keeps_kernel(slot, &run.params, &own)?);
                 figures.push(own);
             }
-            if may_run.contains(&true) {
+            let first = may_run.iter().position(|may_run| *may_run);
+            if let Some(first) = first.filter(|_| self.runner.is_compile_only) {
+                // Of several kernels, only a run of the probe would show which it wants.
+                let kernel = (kernels.len() == 1).then(|| figures.swap_remove(first));
+                recorder.record(trial, Measured::new(Run { kernel, ..run }, false).into())?;
+            } else if first.is_some() {
                 listed.push(Listed {
                     trial,
                     variant,

@@ -151,7 +151,8 @@ impl<'a> Replies<'a> {
                 Next::Deadline(self.deadline)
             }
             (Some(Record::VariantEnd { block, dynamic_smem_bytes, ends_probe }), Some(start)) => {
-                let launch = (block > 0).then_some(RealLaunch { block, dynamic_smem_bytes });
+                let launch =
+                    (block > 0).then_some(RealLaunch { block, dynamic_smem_bytes, cluster: None });
                 self.waiting.push_back((self.reply(start, launch, before), Instant::now()));
                 self.ended += 1;
                 self.last_has_ended_probe = ends_probe;

@@ -145,7 +145,7 @@ impl SweepState<'_> {
             Some(shard) => shard.of(trials),
             None => All::new(trials),
         };
-        let count = all.len();
+        let count = all.trials().len();
         (Box::new(all), count)
     }
 
@@ -199,7 +199,7 @@ pub(crate) fn run(
     let SweepRequest { probe, options, placement, deadline } = *request;
 
     // The caller's options and files are checked before any tool is started.
-    options.check()?;
+    options.check(placement.compile_only)?;
     let constraints = Constraints::parse(&options.r#where)?;
     let points_file = options.points.as_deref().map(PointsFile::open).transpose()?;
     let columns = points_file.as_ref().map(PointsFile::columns).unwrap_or_default();
@@ -237,7 +237,10 @@ pub(crate) fn run(
     let digest = fingerprint.digest_with(&options.instantiate);
     let setup_of = |slot| Setup::new(env, &nvcc, &flags, &digest, slot, host.is_some());
     let mut setups: Vec<_> = slots.iter().map(setup_of).collect();
-    let limit = time_limit(options, &slots, &mut setups)?;
+    let limit = match placement.compile_only {
+        true => options.budget.unwrap_or(Duration::MAX),
+        false => time_limit(options, &slots, &mut setups)?,
+    };
     if let Some(saver) = &saver {
         setups.iter().flat_map(|setup| &setup.gpu).try_for_each(|gpu| saver.check(gpu))?;
     }
@@ -260,7 +263,11 @@ pub(crate) fn run(
         },
         budget: Budget { limit, elapsed: &|| started.elapsed() },
     };
-    let runner = Runner::new(compiler, host.as_ref().unwrap_or(swept));
+    let runner = Runner {
+        compiler,
+        unit: host.as_ref().unwrap_or(swept),
+        is_compile_only: placement.compile_only,
+    };
     if host.is_some() {
         let builds = source.builds(&nvcc);
         let variants = Variants::new(&runner, &builds, &space, &filter, &slots, deadline)?;

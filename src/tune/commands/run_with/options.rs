@@ -47,11 +47,13 @@ pub struct RunOptions {
 
 impl RunOptions {
     /// Refuses options that contradict each other.
-    pub(super) fn check(&self) -> Result<()> {
+    pub(super) fn check(&self, is_compile_only: bool) -> Result<()> {
         let (has_min, has_max, saves) =
             (self.min.is_some(), self.max.is_some(), self.save.is_some());
         let (message, fix) = if has_min && has_max {
             ("--min and --max exclude each other", "give one of them")
+        } else if is_compile_only && (has_min || has_max || self.log.is_some()) {
+            ("--compile-only has no results for --min, --max or --log", "leave out one of them")
         } else if !self.instantiate.is_empty() && self.kernel.is_none() {
             ("--instantiate needs a file of kernels", "name it with --kernel")
         } else if saves && !has_min && !has_max {
