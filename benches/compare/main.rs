@@ -10,6 +10,7 @@ mod measure;
 mod occupancy;
 mod race;
 mod sweep;
+mod tune;
 
 use race::{Track, race};
 use serde_json::Value;
@@ -190,7 +191,7 @@ fn dependency() {
 }
 
 fn main() {
-    let groups: [(&str, fn()); 16] = [
+    let groups: [(&str, fn()); 17] = [
         ("gpu", gpu),
         ("measure", measure::against_peers),
         ("python", python),
@@ -204,7 +205,8 @@ fn main() {
         ("inspect", inspect::against_peers),
         ("instances", kernel::instances),
         ("library", kernel::library),
-        ("tuner", sweep::against_kernel_tuner),
+        ("nvrtc", tune::against_nvrtc),
+        ("tuner", tune::against_kernel_tuner),
         ("clock", sweep::against_nsight),
         ("points", sweep::choosing_points),
     ];

@@ -1,72 +1,7 @@
-//! Sweeps against Kernel Tuner, the clock against Nsight Compute, and choosing among many points.
+//! The clock against Nsight Compute, and choosing among many points.
 
-use crate::race::{self, Track, race, report_rounds};
-use serde_json::{Value, json};
-use std::{collections::BTreeMap, time::Instant};
-
-const NAMES: [&str; 5] = ["block_size_x", "block_size_y", "ROWS", "COLUMNS", "DEPTH"];
-const SWEEP: &str = "cuprobe run bench.cu --kernel matmul.cu --sweep block_size_x=16,32 \
-    --sweep block_size_y=4,8,16 --sweep ROWS=1,2,4,8 --sweep COLUMNS=1,2,4 --sweep DEPTH=8,16 --min ms --json";
-
-/// One number of each run, by its point.
-fn by_point(answer: &str, pointer: &str) -> BTreeMap<String, Value> {
-    let answer: Value = serde_json::from_str(answer).expect("JSON");
-    let label = |run: &Value| NAMES.map(|name| run["params"][name].to_string()).join(",");
-    let runs = answer["runs"].as_array().expect("runs").iter();
-    runs.map(|run| (label(run), json!(run.pointer(pointer)))).collect()
-}
-
-fn fastest(times: &BTreeMap<String, Value>) -> &String {
-    times.keys().min_by(|a, b| ms(times, a).total_cmp(&ms(times, b))).expect("a point")
-}
-
-fn ms(times: &BTreeMap<String, Value>, point: &str) -> f64 {
-    times[point].as_f64().expect("a time")
-}
-
-/// It needs a GPU, and a `python3` with Kernel Tuner and CuPy.
-pub fn against_kernel_tuner() {
-    let track = Track::new();
-    let matmul = include_str!("../../examples/kernel_tuner/matmul.cu");
-    track.write("bench.cu", include_str!("../../examples/kernel_tuner/bench.cu"));
-    track.write("matmul.cu", matmul);
-    // An include keeps the variants from sharing compiles.
-    track.write("alone.cu", &format!("#include <stddef.h>\n{matmul}"));
-    track.write("tuner.py", include_str!("peers/tuner.py"));
-    track.write(
-        "grids.json",
-        &json!(by_point(&track.run(SWEEP), "/kernel/persistent_grid")).to_string(),
-    );
-
-    let (mut cold, mut alone, mut warm) = (Vec::new(), Vec::new(), Vec::new());
-    let mut said = [String::new(), String::new()];
-    for round in 0..3 {
-        let time = |run: &mut dyn FnMut()| {
-            let started = Instant::now();
-            run();
-            started.elapsed().as_secs_f64() * 1e3
-        };
-        let caches = format!("CUPY_CACHE_DIR=cupy-{round} CUDA_CACHE_PATH=cuda-{round}");
-        let peer = time(&mut || said[1] = track.run(&format!("env {caches} python3 tuner.py")));
-        cold.push([time(&mut || track.run_cold(SWEEP)), peer]);
-        alone.push([time(&mut || track.run_cold(&SWEEP.replace("matmul.cu", "alone.cu"))), peer]);
-        warm.push([time(&mut || said[0] = track.run(SWEEP)), peer]);
-    }
-    let peer = "Kernel Tuner with CuPy, empty caches";
-    report_rounds(&cold, "`run --kernel` of 144 variants, empty cache", peer);
-    report_rounds(&alone, "the same, with a compile for each", peer);
-    report_rounds(&warm, "the same, once compiled", peer);
-
-    let ours = by_point(&said[0], "/values/ms");
-    let theirs = serde_json::from_str(said[1].lines().last().expect("a line")).expect("JSON");
-    let (our_best, their_best) = (fastest(&ours), fastest(&theirs));
-    let loss = ms(&theirs, our_best) / ms(&theirs, their_best);
-    println!(
-        "\nThe best point: {our_best} ({} ms), and Kernel Tuner's {their_best} ({} ms).",
-        ours[our_best], theirs[their_best]
-    );
-    println!("By Kernel Tuner's own times, ours takes {loss:.3} of its best.\n");
-}
+use crate::race::{self, Track, race};
+use serde_json::Value;
 
 /// The median of the last 21 launches, in microseconds.
 fn by_nsight(track: &Track, cache_control: &str) -> f64 {

@@ -82,8 +82,10 @@ def _fields(value: Any) -> Fields:
     if isinstance(value, bytes | bytearray | ctypes.Structure):
         return {"bytes": bytes(value)}
     # NumPy's scalars have no length, and its arrays have one even with no dimensions.
-    if hasattr(value, "dtype") and not hasattr(value, "__len__") or _is_record(value):
-        is_number = value.dtype.kind in "biuf" and math.isfinite(value) and abs(value.item()) < 2**63
+    if (hasattr(value, "dtype") and not hasattr(value, "__len__")) or _is_record(value):
+        is_number = (
+            value.dtype.kind in "biuf" and math.isfinite(value) and abs(value.item()) < 2**63
+        )
         if is_number:
             return {"type": value.dtype.name, "value": value.item()}
         return {"bytes": value.tobytes()}

@@ -24,7 +24,9 @@ def _reference(given: str | Mapping[str, Any] | None, names: Collection[str]) ->
     if given is None:
         return None
     fields = {"kernel": given} if isinstance(given, str) else dict(given)
-    launch = {key: formula(fields.pop(key, None), names) for key in ("grid", "block", "dynamic_smem")}
+    launch = {
+        key: formula(fields.pop(key, None), names) for key in ("grid", "block", "dynamic_smem")
+    }
     own = {"kernel": fields.pop("kernel"), "source": fields.pop("source", None), **launch}
     if fields:
         raise TypeError(f"reference has no key {next(iter(fields))!r}")
@@ -62,8 +64,8 @@ def tune(
     """Finds a kernel's fastest variant that is right. It is code, and runs with your rights.
 
     `source` is a file or its text or, with no `kernel`, a spec file. The arrays among `args` are
-    copied, and stay as they are. `on_run` gets each run as it finishes, on another thread. If the
-    tuning ends in an exception, such as `KeyboardInterrupt`, that has those as its attribute `runs`.
+    copied, and stay as they are. `on_run` gets each run as it finishes, on another thread. An
+    exception, such as `KeyboardInterrupt`, has the finished runs as its attribute `runs`.
     """
     spec: Any = source
     if kernel is not None:

@@ -347,7 +347,11 @@ class Tuning(Listing[TuneResult]):
                 **run.params,
                 "ms": run.ms,
                 "error": run.error and run.error.code,
-                **{name: value for name, value in (run.kernel or {}).items() if name not in run.params},
+                **{
+                    name: value
+                    for name, value in (run.kernel or {}).items()
+                    if name not in run.params
+                },
                 "gpu": result.gpu,
             }
             for result in self.results

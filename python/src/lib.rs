@@ -181,7 +181,12 @@ mod _native {
 
     /// Calls `on_run` with each run's JSON, on another thread.
     #[pyfunction]
-    fn tune(spec: &Any<'_>, fields: &Dict<'_>, options: &Dict<'_>, on_run: Py<PyAny>) -> PyResult<String> {
+    fn tune(
+        spec: &Any<'_>,
+        fields: &Dict<'_>,
+        options: &Dict<'_>,
+        on_run: Py<PyAny>,
+    ) -> PyResult<String> {
         let (raised, cancel) = (spec::Raised::default(), Cancel::new());
         let (spec, wanted) = (raised.spec(spec)?, options::tune(fields)?);
         let answer = ask_with(&cancel, options, &[ARCH, DEVICE_OR_ALL], |cuprobe| {

@@ -48,7 +48,11 @@ fn from_python(value: &Any<'_>) -> PyResult<Value> {
     }
     let items = value.extract::<Vec<Any<'_>>>();
     let fix = "give a number, a bool, or a tuple of numbers";
-    items.map_err(|_| bad_value("what a function gives", value, fix))?.iter().map(from_python).collect()
+    items
+        .map_err(|_| bad_value("what a function gives", value, fix))?
+        .iter()
+        .map(from_python)
+        .collect()
 }
 
 fn call(function: &Py<PyAny>, values: &Map<String, Value>) -> PyResult<Value> {
@@ -79,7 +83,13 @@ fn fill(fields: &Any<'_>) -> PyResult<Option<Fill>> {
         (Ok(Some("random")), None) => Some(Fill::Random),
         (Ok(Some("zero")), None) => Some(Fill::Value(0.0)),
         (Err(_), None) => Some(Fill::Value(fill.extract()?)),
-        _ => return Err(bad_value("fill", &fill, "give \"zero\", a number, or \"random\" with any range")),
+        _ => {
+            return Err(bad_value(
+                "fill",
+                &fill,
+                "give \"zero\", a number, or \"random\" with any range",
+            ));
+        }
     })
 }
 
@@ -129,7 +139,8 @@ impl Raised {
         let list = |key| get(key)?.extract::<Vec<Any<'_>>>();
         let args = |key| list(key)?.iter().map(|one| self.arg(one)).collect::<PyResult<_>>();
         let probe = get("probe")?.extract::<ProbeArgs<'_>>()?.probe()?;
-        let mut spec = TuneSpec::new(probe, get("kernel")?.extract::<String>()?, self.formula(get("grid")?));
+        let mut spec =
+            TuneSpec::new(probe, get("kernel")?.extract::<String>()?, self.formula(get("grid")?));
         spec.args = args("args")?;
         spec.constants = args("constants")?;
         spec.block = self.optional(fields, "block")?;
@@ -137,7 +148,9 @@ impl Raised {
         spec.cluster = self.optional(fields, "cluster")?;
         spec.r#where = list("where")?.into_iter().map(|one| self.formula(one)).collect();
         let sizes = get("sizes")?.extract::<Vec<BTreeMap<String, i64>>>()?.into_iter();
-        spec.sizes = sizes.map(|size| size.into_iter().map(|(name, n)| (name, n.into())).collect()).collect();
+        spec.sizes = sizes
+            .map(|size| size.into_iter().map(|(name, n)| (name, n.into())).collect())
+            .collect();
         spec.flops = self.optional(fields, "flops")?;
         spec.bytes = self.optional(fields, "bytes")?;
         let reference = Some(get("reference")?).filter(|value| !value.is_none());

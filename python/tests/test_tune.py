@@ -4,11 +4,12 @@ import ctypes
 import subprocess
 from pathlib import Path
 
-import cuprobe
 import numpy as np
 import pandas as pd
 import pytest
 from conftest import PROJECT
+
+import cuprobe
 
 SOURCE = (PROJECT / "tests/sim/saxpy.cu").read_text()
 SPACE = {"FAULT": ["none", "errs"], "MS": [2, 1], "BLOCK": [128]}
@@ -83,7 +84,9 @@ def test_each_kind_of_value_fits_its_kind_of_parameter():
         struct Pair { int low; float high; };
         __constant__ short table[4];
         __global__ void k(__half *a, float2 *b, Pair *c, Pair d, Pair e, __half f, double g,
-                          bool h, size_t i, float *none, float least, int *made) { *made = table[h]; }"""
+                          bool h, size_t i, float *none, float least, int *made) {
+            *made = table[h];
+        }"""
     pairs = np.zeros(3, [("low", "i4"), ("high", "f4")])
     args = [np.ones((2, 2), np.float16), np.ones(2, np.complex64), pairs, Pair(1, 2), pairs[0]]
     args += [0.5, 1, True, np.uint64(7), None, np.float32("-inf"), {"type": "int", "len": 4}]

@@ -83,7 +83,9 @@ pub(crate) fn rejected(unit: &Unit, subject: &str, macros: &Point, said: &str) -
 pub(crate) fn warning(diagnostics: &str) -> Option<Warning> {
     let is_warning = |line: &&str| {
         let marks = ["warning:", "warning #", "warning :", "warning  "];
-        !line.starts_with(' ') && marks.iter().any(|mark| line.contains(mark))
+        // A kernel is often in a header, which is then compiled as the main file.
+        let is_ours = line.contains("#pragma once in main file");
+        !is_ours && !line.starts_with(' ') && marks.iter().any(|mark| line.contains(mark))
     };
     let warnings = text::join(diagnostics.lines().filter(is_warning), "\n");
     if warnings.is_empty() {

@@ -1,9 +1,11 @@
-"""The benchmark's sweep in Kernel Tuner. It prints each point's milliseconds as JSON.
+"""The benchmark's sweep in Kernel Tuner, for the source that is named.
 
+It prints each point's milliseconds as JSON.
 grids.json has the grid of each point, so that both tuners time the same launches.
 """
 
 import json
+import sys
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -28,7 +30,7 @@ grids = json.loads(Path("grids.json").read_text())
 a, b = np.random.default_rng(0).random((2, SIDE, SIDE), dtype=np.float32)
 runs, _ = kernel_tuner.tune_kernel(
     "matmul",
-    Path("matmul.cu").read_text(),
+    Path(sys.argv[1]).read_text(),
     lambda params: (grids[label(params)], 1),
     [np.zeros_like(a), a, b, np.int32(SIDE)],
     SPACE,
