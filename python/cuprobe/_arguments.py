@@ -1,5 +1,6 @@
 """Turns Python's values into the arguments of a kernel, as the library takes them."""
 
+import copy
 import ctypes
 import inspect
 import math
@@ -26,7 +27,8 @@ def by_name(function: Callable[..., Any], names: Collection[str]) -> Callable[[F
         if len(wanted) == 1:
             return function
         raise bad_param(f"a function takes {unknown[0]}", f"there are {', '.join(names)}")
-    return lambda values: function(**{name: values[name] for name in wanted})
+    taken = [one.name for one in parameters if one.name in names]
+    return lambda values: function(**{name: values[name] for name in taken})
 
 
 def formula(value: Any, names: Collection[str]) -> Any:
@@ -68,9 +70,9 @@ def _array(array: Any, *, is_argument: bool) -> tuple[str, bytes]:
 
 def _torch_bytes(tensor: Any) -> bytes:
     """NumPy need not be there, and has no bfloat16."""
-    copy = tensor.detach().cpu().resolve_conj().resolve_neg().contiguous()
-    size = copy.numel() * copy.element_size()
-    return bytes((ctypes.c_char * size).from_address(copy.data_ptr()))
+    plain = tensor.detach().cpu().resolve_conj().resolve_neg().contiguous()
+    size = plain.numel() * plain.element_size()
+    return bytes((ctypes.c_char * size).from_address(plain.data_ptr()))
 
 
 def _fields(value: Any) -> Fields:
@@ -138,6 +140,10 @@ def _merged(each: Sequence[Fields], sizes: Sequence[Size], names: Collection[str
     }
 
 
+def _copied(value: Any) -> Any:
+    return value.detach().clone() if hasattr(value, "data_ptr") else copy.copy(value)
+
+
 def _position(key: Any, count: int, keyword: str) -> int:
     if not isinstance(key, int) or not 0 <= key < count:
         raise bad_param(f"{keyword} names {key!r}", f"name a position from 0 to {count - 1}")
@@ -152,7 +158,9 @@ def arguments(
     for size in sizes:
         values = list(by_name(args, size)(dict(size)) if callable(args) else args)
         own = [_fields(value) for value in values]
-        for key, array in (expect(*values) if callable(expect) else expect or {}).items():
+        # It may work in place.
+        expected = expect(*map(_copied, values)) if callable(expect) else expect or {}
+        for key, array in expected.items():
             own[_position(key, len(own), "expect")]["expect"] = array
         for key in scratch:
             own[_position(key, len(own), "scratch")]["check"] = False

@@ -55,9 +55,9 @@ def test_functions_stand_for_expressions_and_give_each_size_its_arguments():
         saxpy,
         {"FAULT": "none", "MS": 1, "BLOCK": np.array([64, 128, 256])},
         sizes=[{"n": 100}, {"n": 1000}],
-        expect=lambda y, x, a, n: {0: y + a * x},
+        expect=lambda y, x, a, n: {0: np.add(y, a * x, out=y)},
         where=lambda point: point["BLOCK"] < 256,
-        block=lambda BLOCK: (BLOCK, 1),
+        block=lambda BLOCK=1: (BLOCK, 1),
         grid=lambda n, BLOCK: np.ceil(n / BLOCK),
         device=0,
     )
@@ -98,6 +98,7 @@ def test_each_kind_of_value_fits_its_kind_of_parameter():
         (0, np.ones((2, 2), np.float16).T, "not contiguous"),
         (0, [1, 2], "cannot be a list"),
         (3, b"1234", "d, is Pair, and gets a struct of 4 bytes"),
+        (3, 2, "d, is Pair, and gets the number 2"),
         (8, np.int32(7), "i, is unsigned long, and gets the int 7"),
     ]:
         with pytest.raises(cuprobe.Error, match=words):

@@ -17,13 +17,22 @@ fn messages(diagnostics: &str) -> Vec<String> {
     messages
 }
 
-/// The messages about the point with these tags, as a compile of its own would word them.
-pub(super) fn messages_of(diagnostics: &str, variant: Option<&str>, point: &str) -> String {
+/// The messages about the point with these tags, as a compile of its own would word them. An error
+/// that names no point, as one within a header may, is a point's only if that `is_alone` in its file.
+pub(super) fn messages_of(
+    diagnostics: &str,
+    variant: Option<&str>,
+    point: &str,
+    is_alone: bool,
+) -> String {
     let is_own = |message: &String| {
         if message.contains("cuprobe_point_") {
             return message.contains(point);
         }
-        variant.is_none_or(|tag| message.contains(tag) || !message.contains("cuprobe_variant_"))
+        match variant.filter(|_| message.contains("cuprobe_variant_")) {
+            Some(tag) => message.contains(tag),
+            None => is_alone || first_error(message).is_none(),
+        }
     };
     let mut own: String = messages(diagnostics).into_iter().filter(is_own).collect();
     for tag in variant.into_iter().chain([point]) {
@@ -43,16 +52,18 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_message_goes_to_its_point_or_else_to_its_variant_or_else_to_all() {
+    fn a_message_goes_to_its_point_or_its_variant_and_only_a_warning_to_all() {
         let said = "a.h(1): warning #1: old\n\n\
             cuprobe_variant_1_k.cu(3): error: small\n    error_free();\n\n\
             cuprobe_variant_10_k.cu(4): error: odd\n  during \"cuprobe_variant_10_::k\" at cuprobe_point_2_x\n\n\
             2 errors detected in the compilation of \"probe.cu\".\n";
-        let of = |variant, point| messages_of(said, Some(variant), point);
+        let of = |variant, point| messages_of(said, Some(variant), point, false);
         let first = of("cuprobe_variant_1_", "cuprobe_point_0_");
         assert_eq!(first_error(&first), Some("k.cu(3): error: small"));
         assert!(first.starts_with("a.h(1): warning") && !first.contains("odd"));
         assert!(of("cuprobe_variant_10_", "cuprobe_point_2_").contains("during \"k\" at x"));
         assert_eq!(first_error(&of("cuprobe_variant_10_", "cuprobe_point_3_")), None);
+        let in_header = |is_alone| messages_of("a.h(2): error: no\n", Some("v"), "p", is_alone);
+        assert_eq!([in_header(false), in_header(true)], ["", "a.h(2): error: no\n"]);
     }
 }

@@ -21,9 +21,16 @@ pub(super) struct Family<'a> {
     layout: Option<Arc<Layout>>,
     common: Point,
     pub inputs: CommonInputs,
-    tested_macros: OnceLock<BTreeSet<String>>,
+    headers: OnceLock<Headers>,
     /// The first of its points that was asked about.
     pub first_point: OnceLock<Point>,
+}
+
+pub(super) struct Headers {
+    /// The parameters that bear on them.
+    pub params: BTreeSet<String>,
+    /// Whether the source overloads one of their functions.
+    pub is_overloaded: bool,
 }
 
 /// The file for some points.
@@ -60,17 +67,21 @@ impl<'a> Family<'a> {
     ) -> Result<Self> {
         let start = (layout.as_deref(), &common);
         let job = job_of(build, compiler, build.target.arch, start, "", Product::Cubin);
-        let (tested_macros, first_point) = (OnceLock::new(), OnceLock::new());
+        let (headers, first_point) = (OnceLock::new(), OnceLock::new());
         let inputs = compiler.common_inputs(&job)?;
-        Ok(Self { build, layout, common, inputs, tested_macros, first_point })
+        Ok(Self { build, layout, common, inputs, headers, first_point })
     }
 
-    /// The macros that its headers test.
-    pub(super) fn tested_macros(&self) -> &BTreeSet<String> {
-        let headers = self.inputs.read.own_headers.iter().chain(&self.inputs.read.other_headers);
-        let texts = headers.filter_map(|path| files::head(path, u64::MAX));
-        self.tested_macros.get_or_init(|| {
-            tested_macros::in_texts(&|visit| texts.clone().for_each(|text| visit(&text)))
+    /// What its headers mean for the layout. They are read once.
+    pub(super) fn headers(&self, layout: &Layout) -> &Headers {
+        self.headers.get_or_init(|| {
+            let paths = self.inputs.read.own_headers.iter().chain(&self.inputs.read.other_headers);
+            let mut texts: Vec<_> = paths.filter_map(|path| files::head(path, u64::MAX)).collect();
+            let is_overloaded = texts.iter().any(|text| layout.hides_a_function_of(text));
+            texts.push(layout.include_conditions());
+            let tested =
+                tested_macros::in_texts(&|visit| texts.iter().for_each(|text| visit(text)));
+            Headers { params: layout.header_params(&tested), is_overloaded }
         })
     }
 

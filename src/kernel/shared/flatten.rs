@@ -19,18 +19,8 @@ pub(super) const TAG_PLACE: &str = "cuprobe_tag_place";
 const MOST_BYTES: usize = 4 << 20;
 
 /// With one of these, a copy of the text could differ from the text compiled alone.
-const TELLING_WORDS: [&str; 10] = [
-    "include_next",
-    "__has_include",
-    "__COUNTER__",
-    "__func__",
-    "__FUNCTION__",
-    "__PRETTY_FUNCTION__",
-    "__FILE__",
-    "__DATE__",
-    "__TIME__",
-    "__TIMESTAMP__",
-];
+const TELLING_WORDS: [&str; 6] =
+    ["include_next", "__has_include", "__COUNTER__", "__DATE__", "__TIME__", "__TIMESTAMP__"];
 /// These outlast the variant that has them.
 const LASTING_PRAGMAS: [&str; 3] = ["pack", "push_macro", "pop_macro"];
 
@@ -134,7 +124,7 @@ impl<'a> Flattener<'a> {
     }
 
     /// `None` if the text cannot stand beside copies of itself. `varying` are the macros that
-    /// depend on a parameter.
+    /// depend on a parameter, and the functions that each variant declares.
     pub(super) fn flatten(&self, varying: &BTreeSet<String>) -> Option<String> {
         let mut writer = Writer {
             flattener: self,

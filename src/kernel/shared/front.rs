@@ -22,6 +22,8 @@ pub(super) struct FrontEnd {
     /// The positions of those in `ptx`, each with its variant. Any others need a compile alone.
     pub built: Vec<(usize, Option<String>)>,
     pub ptx: String,
+    /// The positions of those that failed together, with nothing to say which was at fault.
+    pub suspects: Vec<usize>,
     diagnostics: String,
 }
 
@@ -65,12 +67,17 @@ impl Stages<'_, '_> {
                     front.diagnostics = built.diagnostics;
                     break;
                 }
-                Outcome::Built(_) | Outcome::Unfinished(_) => break,
+                Outcome::Built(_) => break,
+                Outcome::Unfinished(_) => {
+                    front.suspects = left;
+                    break;
+                }
             };
             let mut blameless = Vec::new();
             for (number, at) in left.iter().enumerate() {
                 let (variant, point) = (variants[number].as_deref(), layout::point_tag(number));
-                let diagnostics = blame::messages_of(&diagnostics, variant, &point);
+                let diagnostics =
+                    blame::messages_of(&diagnostics, variant, &point, left.len() == 1);
                 if blame::first_error(&diagnostics).is_some() {
                     front.rejected.push((*at, Rejection { command: command.clone(), diagnostics }));
                 } else {
@@ -78,6 +85,7 @@ impl Stages<'_, '_> {
                 }
             }
             if blameless.len() == left.len() {
+                front.suspects = left;
                 break;
             }
             left = blameless;
@@ -112,7 +120,7 @@ impl Stages<'_, '_> {
         };
         Ok(match self.compiler.compile_uncached(&job)? {
             Outcome::Built(built) => {
-                let warnings = blame::messages_of(&front.diagnostics, variant, &point);
+                let warnings = blame::messages_of(&front.diagnostics, variant, &point, false);
                 let diagnostics = warnings + &built.diagnostics;
                 Some(Outcome::Built(Built { ptx, diagnostics, ..built }))
             }

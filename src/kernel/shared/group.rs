@@ -63,23 +63,32 @@ impl<'a> Group<'a, '_> {
                 None => missing.push(at),
             }
         }
-        let Some(&last) = missing.last() else { return Ok(()) };
+        self.compile_together(&missing)
+    }
+
+    /// `missing` are positions among the group's points.
+    fn compile_together(&mut self, missing: &[usize]) -> Result<()> {
+        let (shared, stages) = (self.shared, self.stages);
+        let Some(&last) = missing.last().filter(|_| shared.may_share.load(Relaxed)) else {
+            return Ok(());
+        };
         let points: Vec<_> = missing.iter().map(|at| &self.points[*at]).collect();
 
         // The first group to come compiles the control meanwhile, since the others wait for it.
-        let control = shared.control.try_lock().ok().filter(|symbols| symbols.is_none());
-        let last_point = control.is_some().then(|| &self.points[last]);
+        let mut control = shared.control.try_lock().ok().filter(|symbols| symbols.is_none());
+        let last_point =
+            (control.is_some() && self.results[last].is_none()).then(|| &self.points[last]);
         let (alone, front) = parallel::both(
             || last_point.map(|point| shared.alone(point)).transpose(),
             || stages.front_end(&points),
         );
-        self.results[last] = alone?;
+        self.results[last] = alone?.or(self.results[last].take());
         let mut front = front?;
         let rejected = std::mem::take(&mut front.rejected);
-        if let Some(module) = Module::parse(&front.ptx) {
-            let mut control = control.unwrap_or_else(|| lock(&shared.control));
+        if let Some(module) = Module::parse(&front.ptx).filter(|_| !front.built.is_empty()) {
+            let mut control = control.take().unwrap_or_else(|| lock(&shared.control));
             if control.is_none() && shared.may_share.load(Relaxed) {
-                *control = self.run_control((&front, &module), &missing)?;
+                *control = self.run_control((&front, &module), missing)?;
             }
             let symbols = control.clone();
             drop(control);
@@ -91,8 +100,15 @@ impl<'a> Group<'a, '_> {
                 }
             }
         }
+        drop(control);
         for (at, rejection) in rejected {
             self.accept(missing[at], Outcome::Rejected(rejection))?;
+        }
+        let suspects: Vec<_> = front.suspects.iter().map(|at| missing[*at]).collect();
+        if suspects.len() > 1 {
+            suspects
+                .chunks(suspects.len().div_ceil(2))
+                .try_for_each(|half| self.compile_together(half))?;
         }
         Ok(())
     }

@@ -8,7 +8,10 @@
 //!
 //! Within a namespace, each header's guard keeps it from being read again.
 
-use super::flatten::{Flattener, TAG_PLACE, span};
+use super::{
+    flatten::{Flattener, TAG_PLACE, span},
+    functions,
+};
 use crate::{
     base::text,
     probe::{Unit, points::Point, tokens},
@@ -98,6 +101,18 @@ fn directives_of(text: &str) -> Vec<Directive> {
     found.into_iter().map(directive).collect()
 }
 
+/// What `-D` defines. It has no line in the file.
+fn definitions_in(flags: &[String]) -> Vec<Directive> {
+    let values = flags
+        .iter()
+        .map(|flag| flag.trim_start_matches("--define-macro=").trim_start_matches("-D"));
+    let lines = values
+        .filter_map(|value| value.split_once('='))
+        .map(|(name, body)| format!("#define {name} {body}\n"));
+    let directives = directives_of(&lines.collect::<String>()).into_iter();
+    directives.map(|directive| Directive { line: String::new(), ..directive }).collect()
+}
+
 /// `params`, and the macros that depend on one of them.
 fn dependents(directives: &[Directive], params: BTreeSet<String>) -> BTreeSet<String> {
     let mut macros = params;
@@ -120,18 +135,22 @@ pub(super) struct Layout {
     directives: Vec<Directive>,
     /// The parameters that are macros.
     params: BTreeSet<String>,
+    /// Those that it declares in the global namespace.
+    functions: BTreeSet<String>,
 }
 
 impl Layout {
-    /// `None` if the source cannot stand beside copies of itself.
-    pub(super) fn new(unit: &Unit, params: BTreeSet<String>) -> Option<Self> {
+    /// `None` if the source cannot stand beside copies of itself. `flags` are all that nvcc gets.
+    pub(super) fn new(unit: &Unit, params: BTreeSet<String>, flags: &[String]) -> Option<Self> {
         let (flattener, mut varying) = (Flattener::new(unit), params.clone());
-        let (flat, directives) = loop {
+        let (flat, directives, functions) = loop {
             let flat = flattener.flatten(&varying)?;
-            let directives = directives_of(&flat);
-            let more = dependents(&directives, varying.clone());
+            let mut directives = definitions_in(flags);
+            directives.extend(directives_of(&flat));
+            let functions = functions::declared_in(&flat);
+            let more = &dependents(&directives, varying.clone()) | &functions;
             if more == varying {
-                break (flat, directives);
+                break (flat, directives, functions);
             }
             varying = more;
         };
@@ -139,7 +158,7 @@ impl Layout {
         let undefines = |it: &Directive| {
             it.kind() == "undef" && it.changed_macro().is_some_and(|name| params.contains(name))
         };
-        (!directives.iter().any(undefines)).then_some(Self { flat, directives, params })
+        (!directives.iter().any(undefines)).then_some(Self { flat, directives, params, functions })
     }
 
     /// The parameters that decide which headers are included, or that bear on one of the macros
@@ -151,6 +170,22 @@ impl Layout {
             !macros.is_disjoint(tested) || includes.any(|include| include.depends_on(&macros))
         };
         self.params.iter().filter(bears_on_headers).cloned().collect()
+    }
+
+    /// A condition with the words of all those that decide on an include.
+    pub(super) fn include_conditions(&self) -> String {
+        let includes = self.directives.iter().filter(|it| it.kind() == "include");
+        format!("#if {}\n", text::join(includes.flat_map(|include| &include.conditions), " "))
+    }
+
+    /// Whether the source overloads a function of `header`, which its namespace would then hide.
+    pub(super) fn hides_a_function_of(&self, header: &str) -> bool {
+        let mut own =
+            self.functions.iter().filter(|name| !OFTEN_OVERLOADED.contains(&name.as_str()));
+        own.clone().any(|name| header.contains(&format!(" {name}("))) && {
+            let theirs = functions::declared_in(header);
+            own.any(|name| theirs.contains(name))
+        }
     }
 
     pub(super) fn has_c_names(&self) -> bool {
@@ -184,7 +219,7 @@ impl Layout {
     /// One variant: its `macros`, the source, and the definitions of its `instances`.
     pub(super) fn variant(&self, number: usize, macros: &str, instances: &str) -> String {
         let tag = variant_tag(number);
-        let overloaded = OFTEN_OVERLOADED.iter().filter(|name| self.flat.contains(*name));
+        let overloaded = OFTEN_OVERLOADED.iter().filter(|name| self.functions.contains(**name));
         let usings = text::join(overloaded.map(|name| format!("using ::{name};")), " ");
         let own = format!("{macros}{}{instances}", self.flat.replace(TAG_PLACE, &tag));
         format!("namespace {tag} {{ {usings}\n{}}}\n", self.in_own_scope(&own))
@@ -201,7 +236,7 @@ mod tests {
     }
 
     fn layout_of(probe: &Probe) -> Option<Layout> {
-        Layout::new(&Unit::load(probe).unwrap(), names(&["A", "B"]))
+        Layout::new(&Unit::load(probe).unwrap(), names(&["A", "B"]), &["-DFROM_FLAG=(B*2)".into()])
     }
 
     fn directives(text: &str) -> Vec<&str> {
@@ -221,6 +256,7 @@ mod tests {
         );
         assert!(layout.header_params(&names(&["FAST"])).is_empty());
         assert_eq!(layout.header_params(&names(&["TILE"])), names(&["A"]));
+        assert_eq!(layout.header_params(&names(&["FROM_FLAG"])), names(&["B"]));
     }
 
     #[test]

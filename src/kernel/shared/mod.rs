@@ -11,6 +11,7 @@ mod blame;
 mod family;
 mod flatten;
 mod front;
+mod functions;
 mod group;
 mod layout;
 mod split;
@@ -25,6 +26,7 @@ use crate::{
     compile::{Compiler, Outcome, Product, tracker::JobInputs},
     host::parallel::lock,
     probe::{param::Binding, points::Point},
+    toolkit::variables,
 };
 use family::Family;
 use front::Stages;
@@ -76,7 +78,15 @@ impl<'a> SharedBuild<'a> {
         let has_swept_macro = swept.iter().any(|name| macros.contains(*name));
         let has_swept_argument = swept.iter().any(|name| !macros.contains(*name));
         let needs_layout = has_swept_macro && count >= FEWEST_TO_SHARE;
-        let layout = needs_layout.then(|| Layout::new(&build.source.unit, macros)).flatten();
+        let unit = &build.source.unit;
+        let mut flags: Vec<_> =
+            unit.flags.iter().map(|it| it.to_string_lossy().into_owned()).collect();
+        flags.extend(
+            variables::added_flags(&compiler.system.env)
+                .filter_map(|it| shlex::split(&it))
+                .flatten(),
+        );
+        let layout = needs_layout.then(|| Layout::new(unit, macros, &flags)).flatten();
         Self {
             build,
             compiler,
@@ -109,7 +119,7 @@ impl<'a> SharedBuild<'a> {
         let find = || match &self.layout {
             Some(layout) => {
                 let family = self.family_with(point, &layout.header_params(&BTreeSet::new()))?;
-                Ok(layout.header_params(family.tested_macros()))
+                Ok(family.headers(layout).params.clone())
             }
             None => Ok(self
                 .build
@@ -131,10 +141,8 @@ impl<'a> SharedBuild<'a> {
         let names = self.common_names(point)?;
         let family = self.family_with(point, names)?;
         // Its headers may be others than those of the first point.
-        let has_common_headers = self
-            .layout
-            .as_ref()
-            .is_none_or(|it| it.header_params(family.tested_macros()) == *names);
+        let headers = self.layout.as_ref().map(|layout| family.headers(layout));
+        let has_common_headers = headers.is_none_or(|it| it.params == *names && !it.is_overloaded);
         Ok((has_common_headers && family.inputs.ptxas_flags.is_some()).then_some(family))
     }
 

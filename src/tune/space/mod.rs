@@ -119,9 +119,13 @@ impl<'a> Space<'a> {
         if self.chosen.is_empty() { self.sweeps.get(0) } else { self.point(0) }
     }
 
-    /// That point's parameters, with those that are fixed.
-    pub(crate) fn any_params(&self) -> Map<String, Value> {
-        points::as_map(&[self.fixed.clone(), self.any_point()].concat())
+    /// Up to `most` points from its first on, far apart, each with all its parameters.
+    pub(crate) fn some_points(
+        &self,
+        most: usize,
+    ) -> impl Iterator<Item = (Point, Map<String, Value>)> {
+        let numbers = (0..self.len()).step_by(self.len().div_ceil(most).max(1));
+        numbers.map(|number| (self.point(number), self.params(number)))
     }
 
     /// The macros of the source that is swept.

@@ -89,7 +89,8 @@ impl Array {
         {
             return Err(bad_file(path, "it is in Fortran's order"));
         }
-        if header.len().checked_mul(r#type.size()) != Some(size - start) {
+        let bytes = header.shape().iter().try_fold(r#type.size(), |bytes, n| bytes.checked_mul(*n));
+        if bytes != Some(size - start) {
             return Err(bad_file(path, "it is cut off, or has more than its header says"));
         }
         Ok(Self { r#type, len: header.len(), storage: Storage::File(path.to_owned(), start) })

@@ -74,7 +74,7 @@ pub struct TuneSpec {
 
 /// A kernel that takes the same arguments as the tuned one, and gives the right output.
 ///
-/// It is compiled and launched at the first point of the space.
+/// It is compiled and launched at the first point of the space, or at a later one if it fails there.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct Reference {

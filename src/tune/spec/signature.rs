@@ -8,7 +8,10 @@ use super::{
 use crate::{
     Code, DataType, Error,
     base::{error::Result, text},
-    binary::name,
+    binary::{
+        name,
+        parameter::{self, Kind},
+    },
     probe::tokens,
     tune::backend::variants::compile::VariantKernel,
 };
@@ -20,6 +23,8 @@ pub(crate) struct Parameter {
     /// As C++ writes it.
     pub type_name: String,
     pub bytes: u32,
+    /// Whether the compiler passes it as an integer, as it does an enum and not a struct.
+    is_integer: bool,
 }
 
 /// What a launch passes for one parameter.
@@ -76,7 +81,7 @@ impl Parameter {
         });
         let pieces: Vec<_> = pieces.filter(|piece| !piece.is_empty()).collect();
         let types = items(pieces.get(1..).unwrap_or_default());
-        let parameter = |(at, own): (usize, &crate::binary::parameter::Parameter)| {
+        let parameter = |(at, own): (usize, &parameter::Parameter)| {
             let given =
                 problem.spec.args.get(at).and_then(|arg| arg.name.as_deref().map(text::printable));
             let declared = declared.get(at).filter(|_| declared.len() == kernel.parameters.len());
@@ -85,6 +90,7 @@ impl Parameter {
                 name: given.or(declared.cloned()).unwrap_or(format!("argument {}", at + 1)),
                 type_name: type_name.unwrap_or(format!("{} bytes", own.bytes)),
                 bytes: own.bytes,
+                is_integer: own.kind == Kind::Integer,
             }
         };
         kernel.parameters.iter().enumerate().map(parameter).collect()
@@ -136,11 +142,10 @@ impl Parameter {
                 let own = match self.pointee() {
                     // Only null is a pointer that needs no buffer.
                     Some(_) => (value == 0).then_some(DataType::Uint64),
-                    // An enum is an integer of its size.
-                    None => self
-                        .scalar_type()
-                        .or(*given)
-                        .or(DataType::named(&format!("i{}", self.bytes))),
+                    None => {
+                        let as_enum = DataType::named(&format!("i{}", self.bytes));
+                        self.scalar_type().or(*given).or(as_enum.filter(|_| self.is_integer))
+                    }
                 };
                 let fits = |own: &DataType| {
                     own.size() == u64::from(self.bytes)
@@ -178,7 +183,7 @@ pub(crate) fn pass(
         passed.push(parameter.take(argument, scope)?.map_err(|given| {
             let Parameter { name, type_name, .. } = parameter;
             let message = format!("parameter {} of {kernel}, {name}, is {type_name}, and gets {given}", at + 1);
-            let fix = "give the arguments in the kernel's order; a scalar with no type takes its parameter's";
+            let fix = "give the arguments in the kernel's order; a number with no type takes that of a plain parameter";
             at_place(&problem.spec.args[at].place, Error::new(Code::BadParam, message).with_fix(fix))
         })?);
     }

@@ -2,6 +2,7 @@
 
 use super::*;
 use serde_json::json;
+use std::fs;
 
 /// Sweeps `N` in `source`, and holds each point against a compile of its own. Gives the answer, and
 /// how many points the sweep compiled alone.
@@ -67,7 +68,7 @@ fn one_variant_s_error_does_not_cost_its_group() {
 #[test]
 fn a_parameter_that_a_header_tests_reaches_that_header() {
     let machine = Machine::without_gpu();
-    std::fs::create_dir(machine.path("library")).unwrap();
+    fs::create_dir(machine.path("library")).unwrap();
     machine.file(
         "../library/size.h",
         "#pragma once\n#if N == 1\nenum { SIZE = 8 };\n#else\nenum { SIZE = 64 };\n#endif",
@@ -78,6 +79,36 @@ fn a_parameter_that_a_header_tests_reaches_that_header() {
     let (answer, _) = sweep(&machine, source, &[1, 2, 3], "");
     let rows = answer["results"].as_array().unwrap().iter();
     assert_eq!(Vec::from_iter(rows.map(|row| &row["static_smem_bytes"])), [32, 256, 256]);
+}
+
+#[test]
+fn an_error_within_a_header_is_only_that_of_the_point_that_causes_it() {
+    let machine = Machine::without_gpu();
+    machine.file("f.h", "#pragma once\ninline int on_host() { return 1; }\n\
+        template <int V> __device__ int f() { if constexpr (V == 1) return on_host(); else return V; }");
+    let source = "#include \"f.h\"\n__global__ void k(int *p) { p[0] = f<N>(); }";
+    let (answer, _) = sweep(&machine, source, &[2, 1, 3, 4], "");
+    assert_eq!(answer["failures"].as_array().unwrap().len(), 1);
+}
+
+#[test]
+fn a_function_that_the_source_overloads_and_a_macro_of_the_flags_still_reach_their_header() {
+    let machine = Machine::without_gpu();
+    let header = "#pragma once\n__device__ constexpr int size(long) { return 64; }";
+    let source = "#include <size.h>\n__device__ constexpr int size(int) { return 8; }\n\
+        template <int V> struct Of { using Type = int; };\ntemplate <> struct Of<1> { using Type = long; };\n\
+        __global__ void k(int *p) { __shared__ int t[size(Of<N>::Type())]; t[p[0]] = 1; __syncthreads(); p[1] = t[1]; }";
+    machine.file("size.h", header);
+    assert_eq!(sweep(&machine, source, &[1, 2, 3], "").1, 1);
+    // As a system's header, it cannot be copied for each variant.
+    fs::create_dir(machine.path("library")).unwrap();
+    fs::rename(machine.path("cwd/size.h"), machine.path("library/size.h")).unwrap();
+    assert_eq!(sweep(&machine.var("CPATH", machine.path("library")), source, &[1, 2, 3], "").1, 3);
+
+    machine
+        .file("pad.h", "#pragma once\n#if TILE > 4\n#define PAD 8\n#else\n#define PAD 2\n#endif");
+    let source = "#include \"pad.h\"\n__global__ void k(int *p) { __shared__ int t[PAD + N]; t[p[0]] = 1; __syncthreads(); p[1] = t[1]; }";
+    sweep(&machine, source, &[4, 3, 1], "-- -DTILE=N*2");
 }
 
 #[test]

@@ -77,6 +77,14 @@ fn an_expected_output_overrules_the_majority_and_holds_after_many_launches_in_pl
 }
 
 #[test]
+fn an_expected_output_that_a_kernel_gives_by_doing_nothing_is_refused() {
+    let machine = tuner(H100, &spec("idles", "1", &[EXPECT, ("fill = 1", "fill = 7")]));
+    assert!(mentions(&machine.fails("tune k.toml", "bad-param", 2), "before any launch"));
+    machine.file("y1000.npy", npy("<f4", N, &f32::NAN.to_le_bytes()));
+    assert!(mentions(&machine.fails("tune k.toml", "bad-param", 2), "all NaN"));
+}
+
+#[test]
 fn a_reference_says_what_is_right_and_constants_reach_the_kernel() {
     let keys = "reference = { kernel = \"saxpy\", source = \"right.cu\", grid = 1, block = 32 }\n\
         constants = [{ name = \"scale\", type = \"float\", len = 2, fill = 5 }]";

@@ -16,7 +16,6 @@ const MOST_SAMPLES: u64 = 1 << 18;
 const EXPONENT_BIAS: i32 = 1023;
 
 /// What one buffer should hold.
-#[derive(Clone, Copy)]
 struct Wanted {
     address: u64,
     r#type: DataType,
@@ -227,6 +226,31 @@ impl Answer {
         }
     }
 
+    /// Where the buffers first hold something else: the argument, the index, and how many differ there.
+    pub(super) fn difference(
+        &self,
+        harness: &mut Harness<'_>,
+        memory: &Memory,
+    ) -> Result<Option<(usize, u64, u64)>> {
+        for (at, wanted) in &self.wanted {
+            if wanted.is_unchanged && !memory.dirty.contains(at) {
+                continue;
+            }
+            let buffer = &memory.buffers[at];
+            let both = [buffer.data(), buffer.r#type as u64, wanted.address, wanted.r#type as u64];
+            let rest = [buffer.len(), wanted.rtol.to_bits(), wanted.atol.to_bits(), memory.report];
+            harness.order("set", &[memory.report, 255, 16]);
+            harness.run(Helper::Compare, &[both, rest].concat());
+            harness.order("download", &[memory.report, 16]);
+            if let [index, others] = harness.finish()?.values[..]
+                && index != NOTHING
+            {
+                return Ok(Some((*at, index, others + 1)));
+            }
+        }
+        Ok(None)
+    }
+
     /// The error of the last launch, if its output is another. `source` says whose answer this is.
     pub(super) fn mismatch(
         &self,
@@ -235,38 +259,22 @@ impl Answer {
         parameters: &[Parameter],
         source: &str,
     ) -> Result<Option<Error>> {
-        for (at, wanted) in &self.wanted {
-            if wanted.is_unchanged && !memory.dirty.contains(at) {
-                continue;
-            }
-            let (buffer, Wanted { address, rtol, atol, .. }) = (&memory.buffers[at], *wanted);
-            let both = [buffer.data(), buffer.r#type as u64, address, wanted.r#type as u64];
-            harness.order("set", &[memory.report, 255, 16]);
-            harness.run(
-                Helper::Compare,
-                &[both, [buffer.len(), rtol.to_bits(), atol.to_bits(), memory.report]].concat(),
+        let Some((at, index, count)) = self.difference(harness, memory)? else { return Ok(None) };
+        let (buffer, wanted) = (&memory.buffers[&at], &self.wanted[&at]);
+        let got = element(harness, buffer.data(), buffer.r#type, index)?;
+        let right = element(harness, wanted.address, wanted.r#type, index)?;
+        let (name, len) = (&parameters[at].name, buffer.len());
+        let message = format!(
+            "{name}[{index}] is {got}, and {source} {right}; {count} of {len} elements differ"
+        );
+        let mut fix = "correct the kernel, or leave the point out with `where`".to_owned();
+        if buffer.r#type.is_real() && !wanted.is_unchanged {
+            let Wanted { rtol, atol, .. } = wanted;
+            fix += &format!(
+                "; if that is only rounding, raise rtol ({rtol:.1e}) or atol ({atol:.1e})"
             );
-            harness.order("download", &[memory.report, 16]);
-            let (index, others) = match harness.finish()?.values[..] {
-                [index, others] if index != NOTHING => (index, others),
-                _ => continue,
-            };
-            let got = element(harness, buffer.data(), buffer.r#type, index)?;
-            let right = element(harness, address, wanted.r#type, index)?;
-            let (name, len) = (&parameters[*at].name, buffer.len());
-            let message = format!(
-                "{name}[{index}] is {got}, and {source} {right}; {} of {len} elements differ",
-                others + 1
-            );
-            let mut fix = "correct the kernel, or leave the point out with `where`".to_owned();
-            if buffer.r#type.is_real() && !wanted.is_unchanged {
-                fix += &format!(
-                    "; if that is only rounding, raise rtol ({rtol:.1e}) or atol ({atol:.1e})"
-                );
-            }
-            return Ok(Some(Error::new(Code::WrongResult, message).with_fix(fix)));
         }
-        Ok(None)
+        Ok(Some(Error::new(Code::WrongResult, message).with_fix(fix)))
     }
 }
 

@@ -160,11 +160,11 @@ impl<'a> Ready<'a> {
     }
 
     /// Holds the last launch's output against those of earlier variants, and keeps it if it is new.
-    fn classify(&mut self, problem: &Problem<'_>, runnable: &Runnable) -> Result<Result<u64>> {
+    fn classify(&mut self, problem: &Problem<'_>) -> Result<Result<u64>> {
         let Self { harness, memory, answers, .. } = self;
         answers.sort_by_key(|(_, count)| std::cmp::Reverse(*count));
         for (answer, count) in answers.iter_mut() {
-            if answer.mismatch(harness, memory, &runnable.parameters, "")?.is_none() {
+            if answer.difference(harness, memory)?.is_none() {
                 *count += 1;
                 return Ok(Ok(answer.checksum));
             }
@@ -192,7 +192,7 @@ impl<'a> Ready<'a> {
             return Ok(Err(error));
         }
         if self.right.is_empty() {
-            return Ok(self.classify(task.problem, runnable)?.map(Some));
+            return Ok(self.classify(task.problem)?.map(Some));
         }
         let source = task.standard.map_or("should be", |(_, words)| words);
         let error =
@@ -225,6 +225,19 @@ impl<'a> Ready<'a> {
                     .with_fix("look for a race; if that is only rounding, raise rtol or atol"))
             }
         }))
+    }
+
+    /// Fails if a kernel that does nothing, or nothing right, would give what is expected.
+    fn check_expected(&mut self) -> Result<()> {
+        self.memory.restore(&mut self.harness);
+        let is_there_already = self.right.difference(&mut self.harness, &self.memory)?.is_none();
+        let message = match self.right.emptiness() {
+            Some(_) => "what is expected is all NaN or infinite",
+            None if is_there_already => "the buffers hold what is expected before any launch",
+            None => return Ok(()),
+        };
+        Err(Error::new(Code::BadParam, message)
+            .with_fix("give inputs with which a wrong kernel would show"))
     }
 
     fn take_standard(&mut self, task: Task<'_>, runnable: &Runnable) -> Result<()> {
@@ -269,8 +282,12 @@ impl<'a> Bench<'a> {
         let right = Answer::expected(&mut harness, &mut memory, task.problem)?;
         harness.run(Helper::Hold, &[WARM_UP_CYCLES]);
         let mut ready = Ready { harness, zeros, memory, right, purpose, answers: Vec::new() };
-        if let Some((runnable, _)) = task.standard {
-            ready.take_standard(task, runnable).map_err(|error| error.about("the reference"))?;
+        match task.standard {
+            Some((runnable, _)) => {
+                ready.take_standard(task, runnable).map_err(|error| error.about("the reference"))?
+            }
+            None if ready.right.is_empty() => {}
+            None => ready.check_expected()?,
         }
         Ok(self.ready.insert(ready))
     }

@@ -22,6 +22,7 @@ use crate::{
     gpus::slot::DeviceSlot,
     host::parallel::{self, lock},
     kernel::shared,
+    probe::points::at_point,
     tune::{
         Trial,
         space::{Space, filter::Filter},
@@ -38,6 +39,8 @@ use std::{
     time::Duration,
 };
 use timing::Timing;
+
+const MOST_REFERENCE_TRIES: usize = 5;
 
 /// One model of GPU. It lasts from one size to the next.
 pub(crate) struct Model<'a> {
@@ -118,13 +121,18 @@ impl Harnessed<'_, '_> {
         let (Some(launcher), Some(compiler)) = (self.reference, &model.reference) else {
             return Ok(None);
         };
-        let variant = Arc::new(compiler.compile_alone(&self.space.any_point())?);
-        let scope = Scope { params: &self.space.any_params(), device: model.slot.facts.as_ref() };
-        match launcher.plan((compiler, &variant), self.problem, scope, &|_| Ok(true))? {
-            Plan::Ready(runnable, _) => Ok(Some(runnable)),
-            Plan::Failed(error, _) => Err(error.about("the reference")),
-            Plan::RuledOut(_) => Ok(None),
+        let mut first_error = None;
+        // A source may refuse some of its points, even where the reference has no use for them.
+        for (point, params) in self.space.some_points(MOST_REFERENCE_TRIES) {
+            let variant = Arc::new(compiler.compile_alone(&point)?);
+            let scope = Scope { params: &params, device: model.slot.facts.as_ref() };
+            match launcher.plan((compiler, &variant), self.problem, scope, &|_| Ok(true))? {
+                Plan::Ready(runnable, _) => return Ok(Some(runnable)),
+                Plan::Failed(error, _) => drop(first_error.get_or_insert(at_point(error, &params))),
+                Plan::RuledOut(_) => {}
+            }
         }
+        first_error.map_or(Ok(None), |error| Err(error.about("the reference")))
     }
 
     /// With `leader`, the variants are held against that one of them.

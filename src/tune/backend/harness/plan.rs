@@ -19,6 +19,7 @@ use crate::{
     },
 };
 use std::sync::Arc;
+use xxhash_rust::xxh3::xxh3_128;
 
 /// A variant with its launch.
 pub(crate) struct Runnable {
@@ -29,7 +30,7 @@ pub(crate) struct Runnable {
     pub passed: Vec<Passed>,
     /// The symbol of each of the problem's constants that it has.
     pub constants: Vec<Option<String>>,
-    /// The same for variants with the same machine code, launch and arguments.
+    /// The same for variants with the same machine code, resources, launch and arguments.
     pub digest: u128,
 }
 
@@ -87,15 +88,11 @@ impl Launcher<'_> {
     ) -> Result<Runnable> {
         let parameters = Parameter::all_of(kernel, problem, &self.declared_names);
         let passed = signature::pass(problem, kernel, &parameters, scope)?;
-        let code = (
-            cubin::code_digest(&variant.cubin, &kernel.symbol),
-            cubin::global_data(&variant.cubin),
-        );
+        let (data, needs) = (xxh3_128(cubin::global_data(&variant.cubin)), &kernel.needs);
+        let identity =
+            (variant.code_digest(), data, needs.usage, needs.stack_bytes, shape, &passed);
         Ok(Runnable {
-            digest: xxhash_rust::xxh3::xxh3_128(
-                format!("{:?}", (code.0, xxhash_rust::xxh3::xxh3_128(code.1), shape, &passed))
-                    .as_bytes(),
-            ),
+            digest: xxh3_128(format!("{identity:?}").as_bytes()),
             constants: self.constant_symbols(variant, problem)?,
             variant: Arc::clone(variant),
             symbol: kernel.symbol.clone(),

@@ -4,8 +4,8 @@ use crate::base::error::Result;
 
 /// A variant that takes this many times as long as the best so far cannot win.
 const CLEARLY_SLOW: f64 = 1.3;
-/// A first launch may take this much longer than the others, for loading its code.
-const FIRST_LAUNCH_MS: f64 = 0.2;
+/// A first launch also pays for loading code and for growing local memory. Beside this, that is little.
+const LONG_MS: f64 = 200.0;
 /// What restoring the inputs and emptying L2 add to a launch, roughly.
 const OVERHEAD_MS: f64 = 0.1;
 /// Closer times than this say nothing about another day.
@@ -65,10 +65,12 @@ pub(super) fn time_variant(
     best_ms: f64,
     launch: &mut dyn FnMut(usize) -> Result<Vec<f64>>,
 ) -> Result<Timing> {
-    if first_ms > CLEARLY_SLOW * best_ms + FIRST_LAUNCH_MS && first_ms > 10.0 * FIRST_LAUNCH_MS {
+    let seems_slow = first_ms > CLEARLY_SLOW * best_ms;
+    if seems_slow && first_ms > LONG_MS {
         return Ok(Timing::of(&[first_ms]));
     }
-    let mut samples = launch(if first_ms > 100.0 { 1 } else { 3 })?;
+    let is_long = first_ms > LONG_MS || (seems_slow && first_ms > 1.0);
+    let mut samples = launch(if is_long { 1 } else { 3 })?;
     let ms = Timing::of(&samples).ms;
     if ms < CLEARLY_SLOW * best_ms && ms < 1.0 {
         samples.extend(launch(6)?);
@@ -87,6 +89,7 @@ pub(crate) fn race(
     interleave: Interleave<'_>,
 ) -> Result<Vec<Timing>> {
     const ROUNDS: usize = 12;
+    const CLOSE: f64 = 1.04;
     const MOST_LAUNCHES: usize = 20 * ROUNDS;
     let mut samples = vec![Vec::new(); first_ms.len()];
     let (mut running, mut spent_ms): (Vec<_>, _) = ((0..first_ms.len()).collect(), 0.0);
@@ -101,7 +104,8 @@ pub(crate) fn race(
         let timings: Vec<_> = samples.iter().map(|times| Timing::of(times)).collect();
         let best = running.iter().map(|at| timings[*at]).min_by(|a, b| a.ms.total_cmp(&b.ms));
         let Some(best) = best else { return Ok(timings) };
-        running.retain(|at| !timings[*at].is_slower_than(&best));
+        running
+            .retain(|at| timings[*at].ms < CLOSE * best.ms || !timings[*at].is_slower_than(&best));
         let is_settled =
             running.iter().all(|at| timings[*at].error_ms() < LEAST_DIFFERENCE / 5.0 * best.ms);
         if is_settled || spent_ms >= most_ms || best.launches >= MOST_LAUNCHES {
@@ -132,7 +136,10 @@ mod tests {
             assert_eq!(time_variant(ms, best_ms, &mut launch).unwrap().ms, ms);
             count
         };
-        assert_eq!([launches(0.1, 0.1), launches(0.2, 0.1), launches(50.0, 10.0)], [9, 3, 0]);
+        assert_eq!([launches(0.1, 0.1), launches(0.2, 0.1), launches(50.0, 10.0)], [9, 3, 1]);
+        assert_eq!(launches(500.0, 10.0), 0);
+        let mut after_loading = |count| Ok(vec![0.5; count]);
+        assert_eq!(time_variant(3.5, 1.0, &mut after_loading).unwrap().ms, 0.5);
         assert_eq!([launches(0.1, f64::INFINITY), launches(500.0, f64::INFINITY)], [9, 1]);
     }
 

@@ -2,7 +2,7 @@
 
 use super::vote::{self, Ballot};
 use crate::{
-    CheckedBy, Code, Error, Run, Warning,
+    CheckedBy, Code, Error, Run,
     base::error::Result,
     host::parallel::{self, Pool},
     tune::{
@@ -21,6 +21,8 @@ const MOST_FINALISTS: usize = 8;
 const WITHIN: f64 = 1.1;
 /// How long the finalists are timed, if they are that close.
 const RACE_MS: f64 = 200.0;
+
+const MOST_RACES: usize = 3;
 
 /// A run, with the number of its point.
 pub(super) type Tried = (usize, Run);
@@ -230,31 +232,30 @@ impl Finals<'_, '_> {
             };
             leader = self.has_gpu.then(|| self.runnable(at, false)?).transpose()?;
         }
-        let (finalists, timings) = loop {
+        let mut timed_again = BTreeSet::new();
+        let mut races = 0;
+        loop {
             let finalists = self.finalists(&doubtful);
             if finalists.is_empty() {
                 return Ok(Err(no_winner(self.runs)));
             }
-            if !self.has_gpu {
-                break (
-                    finalists.clone(),
-                    finalists.iter().map(|(at, _)| self.first_timing(*at)).collect(),
-                );
+            let timings = match self.has_gpu {
+                true => self.decide(&finalists, leader.as_ref())?,
+                false => Some(finalists.iter().map(|(at, _)| self.first_timing(*at)).collect()),
+            };
+            let Some(timings) = timings else { continue };
+            let winners = self.rank(&finalists, &timings);
+            timed_again.extend(finalists.iter().flat_map(|(at, _)| self.twins(*at)));
+            races += 1;
+            // If all the finalists were slower than they seemed, another may now be ahead.
+            if timed_again.contains(&self.finalists(&doubtful)[0].0) || races == MOST_RACES {
+                return Ok(Ok(winners));
             }
-            if let Some(timings) = self.decide(&finalists, leader.as_ref())? {
-                break (finalists, timings);
-            }
-        };
-        if !self.has_gpu {
-            let message =
-                "the finalists were not timed again, so the winner is that of the first timings";
-            let warning = Warning::new(
-                Code::ApproximateValue,
-                message,
-                "run the same command with --log, on the GPU",
-            );
-            self.backend.compiler.system.warn(warning);
         }
+    }
+
+    /// Gives the finalists' runs their new times. Gives the winner's and those of its ties.
+    fn rank(&mut self, finalists: &[(usize, f64)], timings: &[Timing]) -> Vec<usize> {
         let mut ranked: Vec<_> = finalists.iter().map(|(at, _)| *at).zip(timings).collect();
         ranked.sort_by(|a, b| a.1.ms.total_cmp(&b.1.ms));
         let mut winners = Vec::new();
@@ -268,11 +269,11 @@ impl Finals<'_, '_> {
                     ("spread".into(), timing.spread.into()),
                 ]);
             }
-            if !timing.is_slower_than(&ranked[0].1) {
+            if !timing.is_slower_than(ranked[0].1) {
                 winners.extend(twins);
             }
         }
-        Ok(Ok(winners))
+        winners
     }
 }
 

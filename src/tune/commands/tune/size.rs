@@ -233,6 +233,11 @@ impl Tuner<'_, '_> {
                 };
                 result.ties = winners.iter().map(finalist).collect::<Result<_>>()?;
                 result.best = Some(result.ties.remove(0));
+                if !finals.has_gpu {
+                    let message = "the finalists were not timed again, so the winner is that of the first timings";
+                    let fix = "run the same command with --log, on the GPU";
+                    self.compiler.system.warn(Warning::new(Code::ApproximateValue, message, fix));
+                }
             }
             Err(error) => result.error = Some(error),
         }
