@@ -255,3 +255,30 @@ macro(cuprobe_configure)
   include_directories("${CUPROBE_INCLUDE_DIR}")
   _cuprobe_complete_wheel()
 endmacro()
+
+# cuprobe_add_tuned(winners tuned.json [KERNEL name] [FLAGS -DN=4 ...]) makes a library of the
+# file's winners. A target that links it includes winners.h, and calls launch_KERNEL.
+function(cuprobe_add_tuned name file)
+  cmake_parse_arguments(PARSE_ARGV 2 given "" KERNEL FLAGS)
+  if(given_UNPARSED_ARGUMENTS)
+    message(FATAL_ERROR "cuprobe_add_tuned takes only KERNEL and FLAGS, and got ${given_UNPARSED_ARGUMENTS}")
+  endif()
+  get_filename_component(file "${file}" ABSOLUTE)
+  set(dir "${CMAKE_CURRENT_BINARY_DIR}/cuprobe-${name}")
+  file(CONFIGURE OUTPUT "${dir}/${name}.h" @ONLY CONTENT
+    "#pragma once\n#define CUPROBE_DECLARE_ONLY\n#include \"@name@.cpp\"\n#undef CUPROBE_DECLARE_ONLY\n")
+  _cuprobe_tool_options(options)
+  if(given_KERNEL)
+    list(APPEND options "--kernel=${given_KERNEL}")
+  endif()
+  # Only cuprobe knows the sources, so it runs in each build. It keeps a file that would not change.
+  add_custom_target(${name}_source BYPRODUCTS "${dir}/${name}.cpp" VERBATIM
+    COMMAND "${CUPROBE_EXECUTABLE}" emit --format dispatch "--tuned=${file}" -o "${dir}/${name}.cpp"
+      ${options} -- ${given_FLAGS})
+  add_library(${name} STATIC "${dir}/${name}.cpp")
+  add_dependencies(${name} ${name}_source)
+  set_target_properties(${name} PROPERTIES POSITION_INDEPENDENT_CODE ON)
+  target_compile_features(${name} PRIVATE cxx_std_11)
+  target_include_directories(${name} INTERFACE "${dir}")
+  target_link_libraries(${name} PRIVATE ${CMAKE_DL_LIBS})
+endfunction()

@@ -205,14 +205,21 @@ pub use occupancy::{
     grid::{BlockSize, Launch, Occupancy},
     sm::{Fit, Limit, Sm},
 };
-pub use plan::{config::Config, emit::Format, tuned::Tuned};
+pub use plan::{
+    config::Config,
+    emit::Format,
+    tuned::{Tuned, TunedChoice},
+};
 pub use probe::{
     BuiltIn, Probe,
     declaration::Declaration,
     param::{Param, ParamType},
 };
 pub use toolkit::{Toolkit, Toolkits};
-pub use tune::result::{Rendered, Run, Sweep};
+pub use tune::{
+    dispatch::{Dispatch, DispatchOptions},
+    result::{Rendered, Run, Sweep},
+};
 
 #[cfg(feature = "full")]
 pub use crate::{
@@ -245,6 +252,6 @@ pub use crate::{
             data_type::DataType,
             formula::Formula,
         },
-        strategy::shard::Shard,
+        strategy::search::shard::Shard,
     },
 };

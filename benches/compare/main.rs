@@ -9,6 +9,7 @@ mod kernel;
 mod measure;
 mod occupancy;
 mod race;
+mod search;
 mod sweep;
 mod tune;
 
@@ -191,7 +192,7 @@ fn dependency() {
 }
 
 fn main() {
-    let groups: [(&str, fn()); 17] = [
+    let groups: [(&str, fn()); 21] = [
         ("gpu", gpu),
         ("measure", measure::against_peers),
         ("python", python),
@@ -207,6 +208,10 @@ fn main() {
         ("library", kernel::library),
         ("nvrtc", tune::against_nvrtc),
         ("tuner", tune::against_kernel_tuner),
+        ("race", tune::search_against_kernel_tuner),
+        ("launch", tune::launching),
+        ("search", search::against_kernel_tuner),
+        ("starts", search::with_starts),
         ("clock", sweep::against_nsight),
         ("points", sweep::choosing_points),
     ];
@@ -227,6 +232,10 @@ fn main() {
                     "instances",
                     "library",
                     "tuner",
+                    "race",
+                    "launch",
+                    "search",
+                    "starts",
                     "clock",
                 ]
                 .contains(&name))

@@ -105,3 +105,22 @@ pub fn against_kernel_tuner() {
         );
     }
 }
+
+/// It needs the same, and takes six minutes.
+pub fn search_against_kernel_tuner() {
+    let track = with_sources();
+    track.write("race.py", include_str!("peers/race.py"));
+    let cold = "env CUPROBE_CACHE_DIR=cache CUPY_CACHE_DIR=cupy CUDA_CACHE_PATH=cuda";
+    println!("\n{}\n", track.run(&format!("{cold} python3 race.py")));
+}
+
+/// It needs a GPU, and a `python3` with cuprobe, PyTorch and CuPy.
+pub fn launching() {
+    let track = Track::new();
+    track.write("transpose.cu", include_str!("../../examples/tutorial/transpose.cu"));
+    track.write("transpose.toml", include_str!("../../examples/tutorial/transpose.toml"));
+    track.write("launch.py", include_str!("peers/launch.py"));
+    let rounds: Vec<[f64; 2]> =
+        serde_json::from_str(&track.run("python3 launch.py")).expect("JSON");
+    report_rounds(&rounds, "500 launches through `cuprobe.load`", "CuPy's `RawKernel`");
+}

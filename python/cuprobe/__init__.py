@@ -1,20 +1,21 @@
 """Answers questions about a CUDA machine by compiling and running small probes.
 
-All contact with the GPU is in child processes, so CUDA is never initialised in this one.
+All contact with the GPU is in child processes, so CUDA is never initialised in this one. Only a
+kernel from `load` runs here.
 """
 
 from __future__ import annotations
 
 import json
-import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from os import PathLike
 from typing import TYPE_CHECKING, Any, Literal, TypedDict
 
 from . import _native, _sweep, results
-from ._errors import CuprobeWarning, Error
-from ._load import load
+from ._errors import CuprobeWarning, Error, bare
+from ._launch import TunedKernel, load
+from ._parse import parse
 from ._tune import tune
 
 if TYPE_CHECKING:
@@ -25,6 +26,7 @@ __all__ = [
     "Error",
     "KernelHardwareInfo",
     "Options",
+    "TunedKernel",
     "devices",
     "doctor",
     "emit",
@@ -33,6 +35,7 @@ __all__ = [
     "gencode",
     "inspect",
     "kernel",
+    "load",
     "measure",
     "occupancy",
     "results",
@@ -46,6 +49,7 @@ __version__ = _native.VERSION
 
 _Path = str | PathLike[str]
 _Param = bool | int | float | str
+_Format = Literal["nvcc", "env", "make", "cmake", "c", "rust", "torch", "cmake-package", "dispatch"]
 
 
 class Options(TypedDict, total=False):
@@ -72,16 +76,6 @@ class Options(TypedDict, total=False):
     strict: bool
 
 
-def _bare(answer: str, field: str) -> Any:
-    """One field of an answer, whose warnings then have no other way to the caller."""
-    fields = json.loads(answer)
-    for one in fields["warnings"]:
-        warnings.warn(
-            CuprobeWarning(f"[{one['code']}] {one['message']}", one["code"]), stacklevel=3
-        )
-    return fields[field]
-
-
 @dataclass
 class KernelHardwareInfo:
     """The CUTLASS-style helper, except that it raises `Error` instead of returning -1."""
@@ -97,17 +91,17 @@ class KernelHardwareInfo:
 
 def sm_count(**options: Unpack[Options]) -> int:
     """The number of SMs of the chosen GPU, or of device 0."""
-    return int(_bare(_native.sm_count(options), "sm_count"))
+    return int(bare(_native.sm_count(options), "sm_count"))
 
 
 def devices(**options: Unpack[Options]) -> results.Inventory:
     """Every visible GPU, or the chosen ones."""
-    return load(results.Inventory, json.loads(_native.devices(options)))
+    return parse(results.Inventory, json.loads(_native.devices(options)))
 
 
 def toolkits(**options: Unpack[Options]) -> results.Toolkits:
     """Every nvcc that can be found."""
-    return load(results.Toolkits, json.loads(_native.toolkits(options)))
+    return parse(results.Toolkits, json.loads(_native.toolkits(options)))
 
 
 def doctor(
@@ -121,29 +115,32 @@ def doctor(
 
     It also builds your `file` with `flags`, and builds as `consumers` such as "pytorch" would.
     """
-    return load(results.Report, json.loads(_native.doctor(file, flags, consumers, options)))
+    return parse(results.Report, json.loads(_native.doctor(file, flags, consumers, options)))
 
 
 def features(**options: Unpack[Options]) -> results.Features:
     """What each target supports, by assembling each instruction and, on a GPU, running it."""
-    return load(results.Features, json.loads(_native.features(options)))
+    return parse(results.Features, json.loads(_native.features(options)))
 
 
 def explain(text: str, **options: Unpack[Options]) -> results.Explanations:
     """The errors in a message or a log, or what a name or number means. Raises if there is none."""
-    return load(results.Explanations, json.loads(_native.explain(text, options)))
+    return parse(results.Explanations, json.loads(_native.explain(text, options)))
 
 
 def gencode(**options: Unpack[Options]) -> list[str]:
     """The targets as flags for nvcc."""
-    return list(_bare(_native.gencode(options), "flags"))
+    return list(bare(_native.gencode(options), "flags"))
 
 
 def emit(
-    format: Literal["nvcc", "env", "make", "cmake", "c", "rust", "torch", "cmake-package"] = "nvcc",
+    format: _Format = "nvcc",
     *,
     output: _Path | None = None,
     tuned: _Path | None = None,
+    kernel: str | None = None,
+    size: Mapping[str, int] | None = None,
+    flags: Sequence[str] = (),
     toolkit_only: bool = False,
     **options: Unpack[Options],
 ) -> str:
@@ -151,7 +148,12 @@ def emit(
 
     The formats "nvcc" and "torch" are one value, and come with no end of line.
     """
-    text = str(_bare(_native.emit(format, output, tuned, toolkit_only, options), "text"))
+    choice = (kernel, dict(size or {}))
+    if format == "dispatch" and tuned is not None:
+        return str(bare(_native.dispatch(tuned, choice, flags, output, None, options), "text"))
+    if format == "dispatch" or flags or (tuned is None and (kernel or size)):
+        raise TypeError('"dispatch", kernel= and size= need tuned=, and only "dispatch" has flags=')
+    text = str(bare(_native.emit(format, output, tuned, choice, toolkit_only, options), "text"))
     return text.rstrip() if format in ("nvcc", "torch") else text
 
 
@@ -169,6 +171,8 @@ def run(
     log: _Path | None = None,
     shard: str | None = None,
     budget: float | None = None,
+    evaluations: int | None = None,
+    seed: int = 0,
     min: str | None = None,
     max: str | None = None,
     save: _Path | None = None,
@@ -189,6 +193,8 @@ def run(
         "log": log,
         "shard": shard,
         "budget": budget,
+        "evaluations": evaluations,
+        "seed": seed,
         "min": min,
         "max": max,
         "save": save,
@@ -196,9 +202,14 @@ def run(
     return _sweep.run(source, fields, options, on_run)
 
 
-def tuned(file: _Path, **options: Unpack[Options]) -> dict[str, Any]:
-    """The parameters that a file of `run(save=...)` has for the chosen GPU."""
-    return dict(_bare(_native.tuned(file, options), "tuned")["params"])
+def tuned(
+    file: _Path,
+    kernel: str | None = None,
+    size: Mapping[str, int] | None = None,
+    **options: Unpack[Options],
+) -> dict[str, Any]:
+    """The parameters that a tuned file has for the chosen GPU."""
+    return dict(bare(_native.tuned(file, (kernel, dict(size or {})), options), "tuned")["params"])
 
 
 def occupancy(
@@ -226,7 +237,7 @@ def occupancy(
         "sm_margin": sm_margin,
         "cluster": cluster,
     }
-    return load(results.Occupancies, json.loads(_native.occupancy(shape, options)))
+    return parse(results.Occupancies, json.loads(_native.occupancy(shape, options)))
 
 
 def kernel(
@@ -273,16 +284,16 @@ def kernel(
         "cluster": cluster,
     }
     answer = _native.kernel(files, source, shape, options)
-    return load(results.Kernels, json.loads(answer))
+    return parse(results.Kernels, json.loads(answer))
 
 
 def inspect(*paths: _Path, **options: Unpack[Options]) -> results.Inspection:
     """The GPU code in built files, wheels and directories, and whether each GPU runs it."""
-    return load(results.Inspection, json.loads(_native.inspect(paths, options)))
+    return parse(results.Inspection, json.loads(_native.inspect(paths, options)))
 
 
 def measure(
     *names: str, html: _Path | None = None, **options: Unpack[Options]
 ) -> results.Measurements:
     """What a GPU really delivers: all figures, or those named, such as "tensor"."""
-    return load(results.Measurements, json.loads(_native.measure(names, html, options)))
+    return parse(results.Measurements, json.loads(_native.measure(names, html, options)))

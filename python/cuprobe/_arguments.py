@@ -5,6 +5,7 @@ import ctypes
 import inspect
 import math
 from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass
 from os import PathLike
 from typing import Any
 
@@ -17,30 +18,62 @@ _KEYS = {"name", "type", "value", "bytes", "len", "fill", "range", "file", "expe
 _PARTS_OF_COMPLEX = {"complex64": "float32", "complex128": "float64"}
 
 
-def by_name(function: Callable[..., Any], names: Collection[str]) -> Callable[[Fields], Any]:
+@dataclass
+class Function:
+    """A function of a dict that gives plain numbers. The library reads `names`."""
+
+    call: Callable[[Fields], Any]
+    names: list[str]
+
+    def __call__(self, values: Fields) -> Any:
+        return _plain(self.call(values))
+
+
+class _SizeValue(int):
+    """Shows which arguments are a size itself, even if two of its names have the same value."""
+
+    name: str
+
+
+def by_name(function: Callable[..., Any], names: Collection[str]) -> Function:
     """`function` takes some of `names` as its parameters, or else one dict with all of them."""
     parameters = list(inspect.signature(function).parameters.values())
     wanted = [one.name for one in parameters if one.default is one.empty]
     if any(one.kind is one.VAR_KEYWORD for one in parameters):
-        return lambda values: function(**values)
+        return Function(lambda values: function(**values), list(names))
     if unknown := [name for name in wanted if name not in names]:
         if len(wanted) == 1:
-            return function
+            return Function(function, list(names))
         raise bad_param(f"a function takes {unknown[0]}", f"there are {', '.join(names)}")
     taken = [one.name for one in parameters if one.name in names]
-    return lambda values: function(**{name: values[name] for name in taken})
+    return Function(lambda values: function(**{name: values[name] for name in taken}), taken)
 
 
 def formula(value: Any, names: Collection[str]) -> Any:
-    """An expression, or a function of a dict that gives plain numbers."""
+    """An expression, or a `Function`."""
     if callable(value):
-        function = by_name(value, names)
-        return lambda values: _plain(function(values))
+        return by_name(value, names)
     if isinstance(value, list | tuple):
         return ", ".join(str(_plain(item)) for item in value)
     if isinstance(value := _plain(value), bool):
         return str(int(value))
     return None if value is None else str(value)
+
+
+def _size_name(values: Sequence[Any], sizes: Sequence[Size]) -> str | None:
+    """The name of the size that has these values, if that is plain."""
+    if not all(isinstance(value, int) and not isinstance(value, bool) for value in values):
+        return None
+    names = [name for name in sizes[0] if [size[name] for size in sizes] == values]
+    own = getattr(values[0], "name", None)
+    return own if own in names else names[0] if len(names) == 1 else None
+
+
+def _named(size: Size) -> Fields:
+    values = {name: _SizeValue(value) for name, value in size.items()}
+    for name, value in values.items():
+        value.name = name
+    return values
 
 
 def _plain(value: Any) -> Any:
@@ -49,13 +82,18 @@ def _plain(value: Any) -> Any:
     return value.item() if hasattr(value, "item") else value
 
 
-def _array(array: Any, *, is_argument: bool) -> tuple[str, bytes]:
-    """The type and the bytes of an array of NumPy, PyTorch or CuPy."""
+def element_type(dtype: Any) -> str:
+    """What a spec calls the elements of an array of NumPy, PyTorch or CuPy."""
+    name: str = getattr(dtype, "name", None) or str(dtype).removeprefix("torch.")
+    return "uint8" if name.startswith(("void", "float8")) else _PARTS_OF_COMPLEX.get(name, name)
+
+
+def array_bytes(array: Any, *, is_argument: bool) -> tuple[str, bytes]:
+    """With the type of its elements."""
     if hasattr(array, "data_ptr"):
-        is_contiguous, name = array.is_contiguous(), str(array.dtype).removeprefix("torch.")
-        data = _torch_bytes(array)
+        is_contiguous, data = array.is_contiguous(), _torch_bytes(array)
     elif hasattr(array, "dtype") and hasattr(array, "tobytes"):
-        is_contiguous, name, data = array.flags.c_contiguous, array.dtype.name, array.tobytes()
+        is_contiguous, data = array.flags.c_contiguous, array.tobytes()
         if not array.dtype.isnative:
             raise bad_param("an array is big-endian", "convert it with astype")
     else:
@@ -64,8 +102,7 @@ def _array(array: Any, *, is_argument: bool) -> tuple[str, bytes]:
     # The kernel may or may not be meant to see it in the order that it has in memory.
     if is_argument and not is_contiguous:
         raise bad_param("an array is not contiguous", "copy it; for column-major data, pass its .T")
-    is_opaque = name.startswith(("void", "float8"))
-    return "uint8" if is_opaque else _PARTS_OF_COMPLEX.get(name, name), data
+    return element_type(array.dtype), data
 
 
 def _torch_bytes(tensor: Any) -> bytes:
@@ -107,7 +144,7 @@ def _data(values: Sequence[Any], *, is_argument: bool = True) -> Any:
     if values[0] is None or isinstance(values[0], str | PathLike):
         return values[0]
     distinct = values[:1] if all(value is values[0] for value in values) else values
-    return [_array(value, is_argument=is_argument) for value in distinct]
+    return [array_bytes(value, is_argument=is_argument) for value in distinct]
 
 
 def _merged(each: Sequence[Fields], sizes: Sequence[Size], names: Collection[str]) -> Fields:
@@ -118,9 +155,12 @@ def _merged(each: Sequence[Fields], sizes: Sequence[Size], names: Collection[str
 
     def by_size(key: str) -> Any:
         values = column(key)
+        if name := _size_name(values, sizes):
+            return name
         if callable(values[0]) or all(value == values[0] for value in values):
             return formula(values[0], names)
-        return lambda point: _plain(values[sizes.index({name: point[name] for name in sizes[0]})])
+        own = list(sizes[0])
+        return Function(lambda point: values[sizes.index({it: point[it] for it in own})], own)
 
     first = each[0]
     if any(fields.keys() != first.keys() for fields in each):
@@ -156,7 +196,7 @@ def arguments(
     """`args` may be a function of the size, and `expect` one of the arguments."""
     by_size = []
     for size in sizes:
-        values = list(by_name(args, size)(dict(size)) if callable(args) else args)
+        values = list(by_name(args, size).call(_named(size)) if callable(args) else args)
         own = [_fields(value) for value in values]
         # It may work in place.
         expected = expect(*map(_copied, values)) if callable(expect) else expect or {}

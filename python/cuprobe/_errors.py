@@ -1,8 +1,9 @@
 """What cuprobe raises and warns with."""
 
 import json
+import warnings
 from collections.abc import Mapping
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from .results import Run, TuneRun
@@ -39,3 +40,13 @@ class CuprobeWarning(UserWarning):
     def __init__(self, text: str, code: str = "") -> None:
         super().__init__(text)
         self.code = code
+
+
+def bare(answer: str, field: str) -> Any:
+    """One field of an answer, whose warnings then have no other way to the caller."""
+    fields = json.loads(answer)
+    for one in fields["warnings"]:
+        warnings.warn(
+            CuprobeWarning(f"[{one['code']}] {one['message']}", one["code"]), stacklevel=3
+        )
+    return fields[field]

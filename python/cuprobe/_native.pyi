@@ -4,6 +4,7 @@ from os import PathLike
 __all__ = [
     "VERSION",
     "devices",
+    "dispatch",
     "doctor",
     "emit",
     "explain",
@@ -14,6 +15,7 @@ __all__ = [
     "main",
     "measure",
     "occupancy",
+    "replay",
     "run",
     "sm_count",
     "toolkits",
@@ -22,6 +24,7 @@ __all__ = [
 ]
 
 _Fields = Mapping[str, object]
+_Choice = tuple[str | None, Mapping[str, int]]
 
 VERSION: str
 
@@ -41,6 +44,7 @@ def emit(
     format: str,
     output: str | PathLike[str] | None,
     tuned: str | PathLike[str] | None,
+    choice: _Choice,
     toolkit_only: bool,
     options: _Fields,
 ) -> str: ...
@@ -52,7 +56,16 @@ def run(
 ) -> str: ...
 def tune(spec: object, fields: _Fields, options: _Fields, on_run: Callable[[str], None]) -> str: ...
 def explain(text: str, options: _Fields) -> str: ...
-def tuned(file: str | PathLike[str], options: _Fields) -> str: ...
+def tuned(file: str | PathLike[str], choice: _Choice, options: _Fields) -> str: ...
+def replay(file: str | PathLike[str], fields: _Fields, options: _Fields) -> str: ...
+def dispatch(
+    file: str | PathLike[str],
+    choice: _Choice,
+    flags: Sequence[str],
+    output: str | PathLike[str] | None,
+    library: str | PathLike[str] | None,
+    options: _Fields,
+) -> str: ...
 def occupancy(shape: _Fields, options: _Fields) -> str: ...
 def kernel(
     files: Sequence[object], source: tuple[object, ...], shape: _Fields, options: _Fields

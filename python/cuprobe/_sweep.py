@@ -9,7 +9,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from . import _native, results
-from ._load import load
+from ._parse import parse
 
 
 def _plain(value: Any) -> Any:
@@ -40,7 +40,7 @@ def run(
     runs: dict[int, results.Run] = {}
 
     def keep(position: int, text: str) -> None:
-        runs[position] = load(results.Run, json.loads(text))
+        runs[position] = parse(results.Run, json.loads(text))
         if on_run is not None:
             on_run(runs[position])
 
@@ -53,7 +53,7 @@ def run(
     positions = sorted(runs)
     return results.Sweep(
         runs=[runs[position] for position in positions],
-        warnings=load(list[results.Warning], summary["warnings"]),
+        warnings=parse(list[results.Warning], summary["warnings"]),
         best=None if summary["best"] is None else positions.index(summary["best"]),
         left=summary["left"],
     )

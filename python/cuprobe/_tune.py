@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from . import _arguments, _native, results
 from ._arguments import formula
-from ._load import load
+from ._parse import parse
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -34,7 +34,7 @@ def _reference(given: str | Mapping[str, Any] | None, names: Collection[str]) ->
 
 
 def tune(
-    source: _Path,
+    source: _Path | None = None,
     kernel: str | None = None,
     args: Sequence[Any] | Callable[..., Sequence[Any]] = (),
     space: Mapping[str, Any] | None = None,
@@ -58,6 +58,11 @@ def tune(
     log: _Path | None = None,
     shard: str | None = None,
     budget: float | None = None,
+    evaluations: int | None = None,
+    seed: int = 0,
+    save: _Path | None = None,
+    html: _Path | None = None,
+    replay: _Path | None = None,
     on_run: Callable[[results.TuneRun], object] | None = None,
     **options: Unpack[Options],
 ) -> results.Tuning:
@@ -67,6 +72,10 @@ def tune(
     copied, and stay as they are. `on_run` gets each run as it finishes, on another thread. An
     exception, such as `KeyboardInterrupt`, has the finished runs as its attribute `runs`.
     """
+    fields: dict[str, object] = {"log": log, "shard": shard, "save": save, "html": html}
+    fields |= {"budget": budget, "evaluations": evaluations, "seed": seed}
+    if (source is None) == (replay is None) or (replay is not None and kernel is not None):
+        raise TypeError("give either a source or replay=")
     spec: Any = source
     if kernel is not None:
         if grid is None:
@@ -94,7 +103,9 @@ def tune(
         }
     elif space or args or grid or block or where or sizes or flags or expect or reference:
         raise TypeError("give the kernel's name, or only a spec file and options")
-    return _run(spec, {"log": log, "shard": shard, "budget": budget}, options, on_run)
+    if replay is not None:
+        return parse(results.Tuning, json.loads(_native.replay(replay, fields, options)))
+    return _run(spec, fields, options, on_run)
 
 
 def _is_list(values: Any) -> bool:
@@ -112,10 +123,10 @@ def _run(
     def keep(text: str) -> None:
         finished.append(text)
         if on_run is not None:
-            on_run(load(results.TuneRun, json.loads(text)))
+            on_run(parse(results.TuneRun, json.loads(text)))
 
     try:
-        return load(results.Tuning, json.loads(_native.tune(spec, fields, options, keep)))
+        return parse(results.Tuning, json.loads(_native.tune(spec, fields, options, keep)))
     except BaseException as stop:
-        vars(stop)["runs"] = [load(results.TuneRun, json.loads(text)) for text in finished]
+        vars(stop)["runs"] = [parse(results.TuneRun, json.loads(text)) for text in finished]
         raise

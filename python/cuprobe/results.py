@@ -4,7 +4,7 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from ._errors import bad_param, error_of
-from ._load import Listing
+from ._parse import Listing
 
 
 @dataclass(frozen=True)
@@ -312,7 +312,7 @@ class TuneResult:
     size: dict[str, int]
     gpu: str | None
     arch: str | None
-    points: int
+    points: int | None
     left: int
     runs: list[TuneRun]
     best: Finalist | None

@@ -6,10 +6,11 @@ mod probe;
 mod spec;
 
 use cuprobe::{
-    Cancel, Code, Cuprobe, Error, Usage,
+    Cancel, Code, Cuprobe, DispatchOptions, Error, Usage,
     cli::emit::{EmitRequest, format_named},
     cli::options::{ARCH, DEVICE_OR_ALL, SharedOption},
 };
+use options::Choice;
 use probe::ProbeArgs;
 use pyo3::{exceptions::PyRuntimeError, prelude::*, types::PyDict};
 use serde::Serialize;
@@ -138,12 +139,14 @@ mod _native {
         format: &str,
         output: Option<PathBuf>,
         tuned: Option<PathBuf>,
+        choice: Choice,
         toolkit_only: bool,
         options: &Dict<'_>,
     ) -> PyResult<String> {
+        let choice = &options::choice(choice);
         ask(options, &[], |cuprobe| {
             let format = format_named(format)?;
-            let request = EmitRequest { format, tuned: tuned.as_deref(), toolkit_only };
+            let request = EmitRequest { format, tuned: tuned.as_deref(), choice, toolkit_only };
             request.check()?;
             let config = request.config(&cuprobe)?;
             if let Some(path) = output {
@@ -212,8 +215,35 @@ mod _native {
     }
 
     #[pyfunction]
-    fn tuned(file: PathBuf, options: &Dict<'_>) -> PyResult<String> {
-        ask(options, &[], |cuprobe| cuprobe.config()?.with_tuned(file))
+    fn tuned(file: PathBuf, choice: Choice, options: &Dict<'_>) -> PyResult<String> {
+        let choice = options::choice(choice);
+        ask(options, &[], |cuprobe| cuprobe.config()?.with_tuned_for(file, &choice))
+    }
+
+    #[pyfunction]
+    fn replay(file: PathBuf, fields: &Dict<'_>, options: &Dict<'_>) -> PyResult<String> {
+        let wanted = options::tune(fields)?;
+        ask(options, &[], |cuprobe| cuprobe.replay(file, &wanted))
+    }
+
+    /// Writes the source to any `output`, and a shared library to any `library`.
+    #[pyfunction]
+    fn dispatch(
+        file: PathBuf,
+        choice: Choice,
+        flags: Vec<String>,
+        output: Option<PathBuf>,
+        library: Option<PathBuf>,
+        options: &Dict<'_>,
+    ) -> PyResult<String> {
+        let mut wanted = DispatchOptions::default();
+        (wanted.choice, wanted.flags) = (options::choice(choice), flags);
+        ask(options, &[], |cuprobe| {
+            let dispatch = cuprobe.dispatch(file, &wanted)?;
+            output.map_or(Ok(()), |path| dispatch.write(path))?;
+            library.map_or(Ok(()), |path| cuprobe.write_library(&dispatch, path))?;
+            Ok(dispatch)
+        })
     }
 
     #[pyfunction]

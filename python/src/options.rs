@@ -122,14 +122,28 @@ pub fn run(fields: &Dict<'_>) -> PyResult<RunOptions> {
     options.save = get("save")?.extract()?;
     options.instantiate = strings(fields, "instantiate")?;
     (options.shard, options.budget) = (shard(fields)?, budget(fields)?);
+    options.evaluations = field(fields, "evaluations")?;
+    options.seed = field(fields, "seed")?.unwrap_or(0);
     Ok(options)
 }
 
 pub fn tune(fields: &Dict<'_>) -> PyResult<TuneOptions> {
     let mut options = TuneOptions::default();
-    options.log = fields.as_any().get_item("log")?.extract()?;
+    let path = |name| fields.as_any().get_item(name)?.extract();
+    (options.log, options.save, options.html) = (path("log")?, path("save")?, path("html")?);
     (options.shard, options.budget) = (shard(fields)?, budget(fields)?);
+    options.evaluations = field(fields, "evaluations")?;
+    options.seed = field(fields, "seed")?.unwrap_or(0);
     Ok(options)
+}
+
+/// A kernel's name and a size.
+pub type Choice = (Option<String>, std::collections::BTreeMap<String, i64>);
+
+pub fn choice((kernel, size): Choice) -> cuprobe::TunedChoice {
+    let mut choice = cuprobe::TunedChoice::default();
+    (choice.kernel, choice.size) = (kernel, size);
+    choice
 }
 
 fn shard(fields: &Dict<'_>) -> PyResult<Option<Shard>> {

@@ -98,8 +98,11 @@ impl Raised {
         if let Ok(text) = value.extract::<String>() {
             return text.into();
         }
+        let names = value.getattr("names").and_then(|names| names.extract::<Vec<String>>());
         let (function, raised) = (value.unbind(), self.clone());
-        Formula::function(move |values| call(&function, values).map_err(|it| raised.keep(it)))
+        let formula =
+            Formula::function(move |it| call(&function, it).map_err(|it| raised.keep(it)));
+        names.into_iter().fold(formula, Formula::of_names)
     }
 
     fn optional(&self, fields: &Any<'_>, key: &str) -> PyResult<Option<Formula>> {

@@ -2,6 +2,7 @@
 
 import ctypes
 import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -118,3 +119,59 @@ def test_compile_only_runs_nothing_in_run():
     assert (sweep[0].error, Path("ran").exists()) == (None, False)
     cuprobe.run(text=probe, params={"NAME": name}, device=0)
     assert Path("ran").exists()
+
+
+def test_a_recording_is_searched_and_reported(tmp_path):
+    rows = [f"{a},{b},{1 + abs(a - 9) + abs(b - 3)}" for a in range(40) for b in range(40)]
+    (tmp_path / "a.csv").write_text("\n".join(["A,B,ms", *rows]))
+    tuning = cuprobe.tune(replay=tmp_path / "a.csv", evaluations=30, html=tmp_path / "a.html")
+    assert (len(tuning[0].runs), tuning[0].left) == (30, 1570)
+    assert "Best so far" in (tmp_path / "a.html").read_text()
+
+
+# It stands for an array of CuPy. The simulated GPU's memory is the host's.
+CALLER = """
+import contextlib, sys, types
+import numpy as np, cuprobe
+
+def on_gpu(array):
+    data = types.SimpleNamespace(ptr=array.ctypes.data, device_id=0)
+    device, flags = contextlib.nullcontext(), array.flags
+    return types.SimpleNamespace(data=data, get=None, device=device, flags=flags, dtype=array.dtype)
+
+saxpy = cuprobe.load("t.json")
+y, x = np.ones((2, 600), "f4")
+for args in [(y, x, 2, 600), (y[::2], x, 2, 300), (y, x.astype("f2"), 2, 9), (y, x, 2, 2**31)]:
+    try:
+        saxpy(*(on_gpu(it) if isinstance(it, np.ndarray) else it for it in args), stream=0)
+    except cuprobe.Error as error:
+        print(error.code, error.message, flush=True)
+print(saxpy, y[599])
+"""
+
+
+@pytest.mark.parametrize(
+    ("grid", "launch", "last"),
+    [
+        ("ceil_div(n, BLOCK)", "1 ms, grid 5, block 128", 3.0),
+        (lambda n, BLOCK: -(-n // BLOCK), "not-tuned no winner of saxpy can serve n=600", 1.0),
+    ],
+)
+def test_a_loaded_kernel_serves_other_sizes_unless_a_function_depends_on_them(
+    tmp_path, grid, launch, last
+):
+    space = {"FAULT": "none", "MS": [2, 1], "BLOCK": [128]}
+    sizes, save = [{"n": 100}, {"n": 1000}], tmp_path / "t.json"
+    options = {"block": lambda BLOCK: BLOCK, "where": lambda MS: MS > 0, "device": 0}
+    cuprobe.tune(SOURCE, "saxpy", saxpy, space, sizes=sizes, grid=grid, save=save, **options)
+    assert cuprobe.tuned(save, size={"n": 100}, device=0)["MS"] == 1
+    assert "launch_saxpy" in cuprobe.emit("dispatch", tuned=save)
+    said = subprocess.check_output([sys.executable, "-c", CALLER], cwd=tmp_path, text=True)
+    first, *others = said.splitlines()
+    assert first.startswith(launch)
+    assert others == [
+        "bad-param y is not contiguous",
+        "bad-param x is of float16",
+        "bad-param n is 2147483648, which is no int32",
+        f"saxpy(y, x, a, n) {last}",
+    ]

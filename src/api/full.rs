@@ -274,4 +274,19 @@ impl Cuprobe {
         }
         self.ask(|system| measure::measure(system, &self.access, &self.selector, names))
     }
+
+    /// Like [`tune`](Self::tune) on the points and times in a file of CSV, as `cuprobe tune --csv`
+    /// writes it. It needs no toolkit and no GPU.
+    ///
+    /// # Errors
+    ///
+    /// `bad-param`; `limit-exceeded`; `bad-tuned`; `write-failed`.
+    pub fn replay(&self, file: impl AsRef<Path>, options: &TuneOptions) -> Result<Tuning> {
+        self.ask(|system| {
+            let query = self.query(system)?;
+            let named = query.recording.as_ref().map(|it| it.inventory(system, &query.selector));
+            let device = named.transpose()?.and_then(|it| it.devices.into_iter().next());
+            tune::replay::run(system, file.as_ref(), device.as_ref(), options)
+        })
+    }
 }

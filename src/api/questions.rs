@@ -1,10 +1,11 @@
 //! The questions that [`Cuprobe`] answers.
 
 use crate::{
-    BuiltIn, CacheUsage, Code, Config, Cuprobe, Error, Fact, Features, Gpu, Inventory,
-    KernelOptions, Kernels, Launch, Occupancies, Probe, Rendered, SmCount, Snapshot, Sweep,
-    Toolkits, Usage,
+    BuiltIn, CacheUsage, Code, Config, Cuprobe, Dispatch, DispatchOptions, Error, Fact, Features,
+    Gpu, Inventory, KernelOptions, Kernels, Launch, Occupancies, Probe, Rendered, SmCount,
+    Snapshot, Sweep, Toolkits, Usage,
     base::error::Result,
+    compile::Compiler,
     features,
     gpus::{self, Access, catalog, inventory::Memory},
     host::secrets::Secrets,
@@ -13,6 +14,7 @@ use crate::{
     probe, toolkit,
     tune::commands::run,
 };
+use std::path::Path;
 
 /// Questions.
 impl Cuprobe {
@@ -57,6 +59,36 @@ impl Cuprobe {
     /// Only the codes that [any call](crate#errors) can give. No match is an empty list.
     pub fn gpus(&self, filter: &str) -> Result<Vec<Gpu>> {
         self.ask(|_| Ok(catalog::filter(filter, self.selector.arch).into_iter().cloned().collect()))
+    }
+
+    /// The winners of a tuned file as one source file, with a function in C for each kernel. That
+    /// launches the winner for the GPU and the nearest size. It needs nvcc, and no GPU.
+    ///
+    /// # Errors
+    ///
+    /// `bad-tuned`; `not-tuned` if `tune` has saved no such winner there; `source-changed`, unless
+    /// [`allow_stale`](Self::allow_stale) is set; `bad-param` if the value of a macro in the flags
+    /// is missing; a [toolkit](crate#errors) code.
+    pub fn dispatch(&self, file: impl AsRef<Path>, options: &DispatchOptions) -> Result<Dispatch> {
+        self.ask(|system| {
+            let nvcc = self.access.tools.select(system)?;
+            let compiler = Compiler::new(system, &nvcc);
+            let mut dispatch = Dispatch::new(&compiler, file.as_ref(), options, self.allow_stale)?;
+            dispatch.warnings.extend(system.take_warnings());
+            Ok(dispatch)
+        })
+    }
+
+    /// Builds those functions as a shared library, for a language that loads one.
+    ///
+    /// # Errors
+    ///
+    /// A [toolkit](crate#errors) code; `write-failed`.
+    pub fn write_library(&self, dispatch: &Dispatch, path: impl AsRef<Path>) -> Result<()> {
+        self.ask(|system| {
+            let nvcc = self.access.tools.select(system)?;
+            dispatch.write_library(&Compiler::new(system, &nvcc), path.as_ref())
+        })
     }
 
     /// Records this machine's own GPUs, driver and toolkit. It never uses a cached result.

@@ -7,7 +7,7 @@ use super::{
     progress,
 };
 use clap::ValueEnum;
-use cuprobe::{Code, Config, Cuprobe, Error, Format};
+use cuprobe::{Code, Config, Cuprobe, DispatchOptions, Error, Format, TunedChoice};
 use serde_json::json;
 use std::path::{Path, PathBuf};
 
@@ -29,11 +29,14 @@ enum Language {
     Torch,
     /// cuprobe-config.cmake, for find_package; it needs no toolkit and no target
     CmakePackage,
+    /// A .cu file that launches the winners of --tuned, by GPU and size
+    Dispatch,
 }
 
 impl Language {
-    fn format(self) -> Format {
-        match self {
+    /// `None` for one that is no form of the configuration.
+    fn format(self) -> Option<Format> {
+        Some(match self {
             Language::Nvcc => Format::Nvcc,
             Language::Env => Format::Env,
             Language::Make => Format::Make,
@@ -42,7 +45,8 @@ impl Language {
             Language::Rust => Format::Rust,
             Language::Torch => Format::Torch,
             Language::CmakePackage => Format::CmakePackage,
-        }
+            Language::Dispatch => return None,
+        })
     }
 }
 
@@ -54,9 +58,18 @@ pub(super) struct EmitCommand {
     /// Write to this file in place of stdout, and only if it would change
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
-    /// Add this GPU's point from a file of `run --save`, as CUPROBE_TUNED_<NAME>
-    #[arg(long, value_name = "FILE")]
+    /// Add this GPU's point from a file of --save, as CUPROBE_TUNED_<NAME>
+    #[arg(long, value_name = "FILE", required_if_eq("format", "dispatch"))]
     tuned: Option<PathBuf>,
+    /// Take that file's entries for this kernel
+    #[arg(long, value_name = "NAME", requires = "tuned")]
+    kernel: Option<String>,
+    /// Take those for this size, such as n=4096 or m=8,n=4096
+    #[arg(long, value_name = "NAME=N", requires = "tuned", value_delimiter = ',')]
+    size: Vec<String>,
+    /// For dispatch, the flags that gave macros their values, and this machine's -I
+    #[arg(last = true, value_name = "NVCC_FLAGS")]
+    flags: Vec<String>,
     /// Write only the toolkit's constants, which need no GPU and no target
     #[arg(long, conflicts_with = "tuned")]
     toolkit_only: bool,
@@ -66,8 +79,10 @@ pub(super) struct EmitCommand {
 pub struct EmitRequest<'a> {
     /// The language.
     pub format: Format,
-    /// A file of `run --save`.
+    /// A tuned file.
     pub tuned: Option<&'a Path>,
+    /// Which of its entries.
+    pub choice: &'a TunedChoice,
     /// Whether the targets and the GPU are left out.
     pub toolkit_only: bool,
 }
@@ -86,7 +101,7 @@ impl EmitRequest<'_> {
         }
         let message = format!("that format has no constants, and no place for {option}");
         Err(Error::new(Code::BadParam, message)
-            .with_fix("add --format c, rust, cmake, make or env"))
+            .with_fix("add --format c, rust, cmake, make or env; for winners to launch, dispatch"))
     }
 
     /// What to render.
@@ -97,7 +112,7 @@ impl EmitRequest<'_> {
         let config =
             if self.toolkit_only { cuprobe.toolkit_config()? } else { cuprobe.config()? };
         match self.tuned {
-            Some(file) => config.with_tuned(file)?.for_format(self.format),
+            Some(file) => config.with_tuned_for(file, self.choice)?.for_format(self.format),
             None => config.for_format(self.format),
         }
     }
@@ -105,10 +120,36 @@ impl EmitRequest<'_> {
 
 /// The format that `--format` calls `name`.
 pub fn format_named(name: &str) -> Result<Format, Error> {
-    Language::from_str(name, false).map(Language::format).map_err(|_| {
+    Language::from_str(name, false).ok().and_then(Language::format).ok_or_else(|| {
         Error::new(Code::BadParam, format!("there is no format {name:?}"))
-            .with_fix("name nvcc, env, make, cmake, c, rust, torch or cmake-package")
+            .with_fix("name nvcc, env, make, cmake, c, rust, torch, cmake-package or dispatch")
     })
+}
+
+impl EmitCommand {
+    fn choice(&self) -> Result<TunedChoice, Error> {
+        let mut choice = TunedChoice { kernel: self.kernel.clone(), ..TunedChoice::default() };
+        for text in &self.size {
+            let pair =
+                text.split_once('=').and_then(|(name, n)| Some((name, n.trim().parse().ok()?)));
+            let (name, value) = pair.ok_or_else(|| {
+                Error::new(Code::BadParam, format!("{text:?} is no size"))
+                    .with_fix("write it like n=4096")
+            })?;
+            choice = choice.size(name.trim(), value);
+        }
+        Ok(choice)
+    }
+
+    fn dispatch(&self, cuprobe: &Cuprobe, out: &Printer) -> Result<u8, Error> {
+        let options = DispatchOptions { choice: self.choice()?, flags: self.flags.clone() };
+        let dispatch = cuprobe.dispatch(self.tuned.clone().unwrap_or_default(), &options)?;
+        progress::finish();
+        let file = named_file(&self.output);
+        file.map_or(Ok(()), |path| dispatch.write(path))?;
+        let text = || if file.is_some() { String::new() } else { dispatch.text.clone() };
+        out.answer(&dispatch, &dispatch.warnings, text)
+    }
 }
 
 impl Runnable for EmitCommand {
@@ -120,9 +161,18 @@ impl Runnable for EmitCommand {
     ];
 
     fn run(&self, options: GivenOptions<'_>, out: &Printer) -> Result<u8, Error> {
-        let format = self.format.format();
-        let request =
-            EmitRequest { format, tuned: self.tuned.as_deref(), toolkit_only: self.toolkit_only };
+        let Some(format) = self.format.format() else {
+            return self.dispatch(&options.cuprobe()?, out);
+        };
+        if !self.flags.is_empty() {
+            return Err(Error::new(
+                Code::BadParam,
+                "only --format dispatch compiles, and takes flags",
+            )
+            .with_fix("leave them out"));
+        }
+        let (tuned, choice) = (self.tuned.as_deref(), &self.choice()?);
+        let request = EmitRequest { format, tuned, choice, toolkit_only: self.toolkit_only };
         if !out.json {
             request.check()?;
         }

@@ -33,6 +33,7 @@ mod render;
 mod run;
 mod run_buffer;
 #[cfg(unix)]
+mod search_args;
 mod signals;
 mod sm_count;
 mod snapshot;

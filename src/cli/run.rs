@@ -3,11 +3,12 @@
 use super::{
     GivenOptions, Printer, Runnable, Section,
     interrupt::Interrupt,
-    options::{ARCH, COMPILE_ONLY, DEVICE_OR_ALL, LAUNCHER, given::seconds},
+    options::{ARCH, COMPILE_ONLY, DEVICE_OR_ALL, LAUNCHER},
     printer::{note, print, stream_json},
     probe_args::ProbeArgs,
     progress,
     run_buffer::RunBuffer,
+    search_args::SearchArgs,
     sweep_text::{SweepText, lone_run},
 };
 use cuprobe::{Error, RunOptions, SweepSummary, Warning};
@@ -51,9 +52,8 @@ pub(super) struct RunCommand {
     /// Run only this share of the points, such as 2/8
     #[arg(long, value_name = "I/N")]
     shard: Option<String>,
-    /// Start no point after this long
-    #[arg(long, value_name = "SECONDS", allow_negative_numbers = true)]
-    budget: Option<f64>,
+    #[command(flatten)]
+    search: SearchArgs,
 }
 
 #[derive(Serialize)]
@@ -105,7 +105,9 @@ impl RunCommand {
             points: self.points.clone(),
             log: self.log.clone(),
             shard: self.shard.as_deref().map(str::parse).transpose()?,
-            budget: self.budget.map(|count| seconds("budget", count)).transpose()?,
+            budget: self.search.budget()?,
+            evaluations: self.search.evaluations,
+            seed: self.search.seed,
             min: self.min.clone(),
             max: self.max.clone(),
             save: self.save.clone(),

@@ -3,9 +3,11 @@
 use super::{
     GivenOptions, Printer, Runnable, Section,
     interrupt::Interrupt,
-    options::{ARCH, COMPILE_ONLY, DEVICE_OR_ALL, LAUNCHER, given::seconds},
+    options::{ARCH, COMPILE_ONLY, DEVICE_OR_ALL, LAUNCHER},
     printer::note,
-    progress, tune_text,
+    progress,
+    search_args::SearchArgs,
+    tune_text,
 };
 use cuprobe::{Error, TuneOptions, TuneSpec};
 use std::path::PathBuf;
@@ -13,8 +15,17 @@ use std::path::PathBuf;
 #[derive(clap::Args)]
 pub(super) struct TuneCommand {
     /// The kernel, its arguments and its space; `cuprobe new x.toml` writes one
-    #[arg(value_name = "SPEC.toml")]
-    spec: PathBuf,
+    #[arg(value_name = "SPEC.toml", required_unless_present = "replay")]
+    spec: Option<PathBuf>,
+    /// In place of a spec and a GPU, take the points and their times from a file of --csv
+    #[arg(long, value_name = "FILE.csv", conflicts_with = "spec")]
+    replay: Option<PathBuf>,
+    /// Record each winner in this tuned file, and start the search from what it holds
+    #[arg(long, value_name = "FILE")]
+    save: Option<PathBuf>,
+    /// Write a report to this file
+    #[arg(long, value_name = "FILE")]
+    html: Option<PathBuf>,
     /// Print every run as CSV
     #[arg(long, conflicts_with = "json")]
     csv: bool,
@@ -24,9 +35,8 @@ pub(super) struct TuneCommand {
     /// Run only this share of the points, such as 2/8
     #[arg(long, value_name = "I/N")]
     shard: Option<String>,
-    /// Start no point after this long
-    #[arg(long, value_name = "SECONDS", allow_negative_numbers = true)]
-    budget: Option<f64>,
+    #[command(flatten)]
+    search: SearchArgs,
 }
 
 impl Runnable for TuneCommand {
@@ -45,7 +55,11 @@ impl Runnable for TuneCommand {
     ];
 
     fn run(&self, options: GivenOptions<'_>, out: &Printer) -> Result<u8, Error> {
-        let (spec, wanted) = (TuneSpec::read(&self.spec)?, self.options()?);
+        let wanted = self.options()?;
+        if let Some(file) = &self.replay {
+            return self.show(&options.cuprobe()?.replay(file, &wanted)?, out);
+        }
+        let spec = TuneSpec::read(self.spec.clone().unwrap_or_default())?;
         let mut interrupt = Interrupt::default();
         let cuprobe = interrupt.attach(options.cuprobe()?);
         let tuning = cuprobe.tune_each(&spec, &wanted, |_| interrupt.arm());
@@ -61,7 +75,11 @@ impl TuneCommand {
         Ok(TuneOptions {
             log: self.log.clone(),
             shard: self.shard.as_deref().map(str::parse).transpose()?,
-            budget: self.budget.map(|count| seconds("budget", count)).transpose()?,
+            budget: self.search.budget()?,
+            evaluations: self.search.evaluations,
+            seed: self.search.seed,
+            save: self.save.clone(),
+            html: self.html.clone(),
         })
     }
 

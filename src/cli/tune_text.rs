@@ -27,14 +27,16 @@ fn heading(result: &TuneResult) -> String {
     let parts = [Some(pairs(&result.size)).filter(|size| !size.is_empty()), gpu];
     let place = crate::base::text::printable(&joined(parts.into_iter().flatten(), " on "));
     let failed = result.runs.iter().filter(|run| run.error.is_some()).count();
-    let ruled_out = result.points.saturating_sub(result.left + result.runs.len());
+    let ruled_out = result.points.unwrap_or(0).saturating_sub(result.left + result.runs.len());
     let counts = [(failed, "failed"), (ruled_out, "left out"), (result.left, "not tried")];
     let counts = counts
         .iter()
         .filter(|(count, _)| *count > 0)
         .map(|(count, what)| format!(", {count} {what}"));
     let start = if place.is_empty() { place } else { place + ": " };
-    format!("{start}{} points{}", result.points, joined(counts, ""))
+    let most = || format!("at most {}", result.left + result.runs.len());
+    let points = result.points.map_or_else(most, |count| count.to_string());
+    format!("{start}{points} points{}", joined(counts, ""))
 }
 
 /// The fastest runs or, if none was timed, all that compiled.
@@ -119,27 +121,23 @@ pub(super) fn tables(tuning: &Tuning) -> String {
     joined(tuning.results.iter().map(text).map(|text| text.trim_end().to_owned()), "\n\n")
 }
 
-/// A row for each run. The size's columns come first, and `gpu` last.
+/// A row for each run. `--replay` tells the parameters from the size by this order of the columns.
 pub(super) fn csv(tuning: &Tuning) -> String {
     let mut rows = Vec::new();
     for result in &tuning.results {
         for run in &result.runs {
             if rows.is_empty() {
-                let names = result.size.keys().chain(run.params.keys()).map(String::as_str);
+                let params = run.params.keys().map(String::as_str);
+                let names = params.chain(["ms", "error"]).chain(FIGURES).chain(["gpu"]);
                 rows.push(
-                    names
-                        .chain(["ms", "error"])
-                        .chain(FIGURES)
-                        .chain(["gpu"])
-                        .map(Value::from)
-                        .collect(),
+                    names.chain(result.size.keys().map(String::as_str)).map(Value::from).collect(),
                 );
             }
-            let mut row: Vec<_> =
-                result.size.values().chain(run.params.values()).cloned().collect();
+            let mut row: Vec<_> = run.params.values().cloned().collect();
             row.extend([json!(run.ms), json!(run.error.as_ref().map(cuprobe::Error::code))]);
             row.extend(FIGURES.map(|name| figure(run, name)));
             row.push(json!(result.gpu));
+            row.extend(result.size.values().cloned());
             rows.push(row);
         }
     }

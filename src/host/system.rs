@@ -1,10 +1,10 @@
 //! What every layer needs while one question is being answered.
 
 use super::{cache::Cache, env::Env, reporter::Reporter};
-use crate::{Cancel, Error, Event, Warning, base::error::Result};
+use crate::{Cancel, Code, Error, Event, Warning, base::error::Result};
 use std::{
     sync::{Arc, Mutex, MutexGuard, PoisonError},
-    time::Duration,
+    time::{Duration, Instant},
 };
 
 #[derive(Clone)]
@@ -14,6 +14,7 @@ pub(crate) struct System {
     pub reporter: Reporter,
     pub cancel: Cancel,
     pub trouble: Trouble,
+    pub cutoff: Cutoff,
     /// The command through which probes run, such as `srun --gpus=1`.
     pub launcher: Option<String>,
     /// How many files are compiled at once; by default, one for each core.
@@ -67,5 +68,30 @@ impl Trouble {
 
     pub(crate) fn check(&self) -> Result<()> {
         self.first().clone().map_or(Ok(()), Err)
+    }
+}
+
+/// When compilers are stopped because a budget is spent, if ever. Clones share it.
+#[derive(Clone, Default)]
+pub(crate) struct Cutoff(Arc<Mutex<Option<Instant>>>);
+
+impl Cutoff {
+    fn moment(&self) -> MutexGuard<'_, Option<Instant>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Does `work`, whose compilers have `time` from now.
+    pub(crate) fn within<T>(&self, time: Duration, work: impl FnOnce() -> T) -> T {
+        *self.moment() = Instant::now().checked_add(time);
+        let result = work();
+        *self.moment() = None;
+        result
+    }
+
+    pub(crate) fn check(&self) -> Result<()> {
+        if self.moment().is_some_and(|moment| Instant::now() >= moment) {
+            return Err(Error::new(Code::Cancelled, "the budget is spent"));
+        }
+        Ok(())
     }
 }

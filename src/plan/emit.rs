@@ -2,7 +2,7 @@
 
 use super::torch;
 use crate::{
-    Code, Config, Error, Target, Tuned,
+    Config, Target, Tuned,
     base::{
         error::Result,
         text::{join, quote_for_sh},
@@ -229,11 +229,7 @@ impl Config {
     /// `bad-param` if `path` is the snapshot, the tuned file or another input; `write-failed`.
     pub fn write(&self, format: Format, path: impl AsRef<Path>) -> Result<()> {
         let path = path.as_ref();
-        if let Some(input) = self.inputs.iter().find(|input| files::is_same(input, path)) {
-            let message =
-                format!("the output would replace {}, which is an input", input.display());
-            return Err(Error::new(Code::BadParam, message).with_fix("name another output file"));
-        }
+        files::check_is_no_input(path, &self.inputs)?;
         files::write_if_changed(path, &self.render(format))
     }
 }

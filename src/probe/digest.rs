@@ -90,7 +90,7 @@ impl Unit {
         let here = std::env::current_dir().unwrap_or_default();
         let mut dirs = super::flags::include_dirs(&self.flags);
         dirs.retain(|dir| dir.is_relative() || dir.starts_with(&here));
-        dirs
+        dirs.iter().map(|dir| self.working_dir.clone().unwrap_or_default().join(dir)).collect()
     }
 }
 

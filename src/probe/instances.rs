@@ -59,6 +59,11 @@ impl Instances {
         Ok(Self { patterns: patterns.to_vec(), arguments })
     }
 
+    /// In the same source, what is a template's parameter for `other` cannot be a macro either.
+    pub(crate) fn spare_arguments_of(&mut self, other: &Self) {
+        self.arguments.extend(other.arguments.iter().cloned());
+    }
+
     /// The words of the patterns, among which are the parameters that they use.
     pub(crate) fn names(&self) -> impl Iterator<Item = &str> {
         self.patterns.iter().flat_map(|pattern| text::words(pattern))

@@ -33,6 +33,7 @@ pub(crate) fn at_point(error: Error, params: &Map<String, Value>) -> Error {
 }
 
 /// Each parameter's values. Points are made on demand, since there may be many.
+#[derive(Default)]
 pub(crate) struct Points(Vec<Vec<Binding>>);
 
 fn bad(message: String, fix: impl Into<String>) -> Error {
@@ -95,6 +96,14 @@ impl Points {
     /// The parameters that have several values.
     pub(crate) fn swept_names(&self) -> impl Iterator<Item = &str> {
         self.0.iter().filter(|axis| axis.len() > 1).map(|axis| axis[0].name.as_str())
+    }
+
+    pub(crate) fn only(point: &Point) -> Self {
+        Self(point.iter().map(|binding| vec![binding.clone()]).collect())
+    }
+
+    pub(crate) fn axes(&self) -> &[Vec<Binding>] {
+        &self.0
     }
 
     pub(crate) fn has(&self, name: &str) -> bool {

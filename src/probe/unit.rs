@@ -125,9 +125,11 @@ impl Unit {
         })
     }
 
-    /// With none of cuprobe's own macros before it.
-    pub(crate) fn without_macros(self) -> Self {
-        Self { has_macros: false, ..self }
+    /// With the GPU's constants only if it may use them. So a cache that was filled for a GPU of
+    /// the catalog serves the real one.
+    pub(crate) fn with_macros_if_used(self) -> Self {
+        let uses_ours = self.has_text(&|text| text.contains("CUPROBE_") || text.contains(HEADER));
+        Self { has_macros: self.has_macros && uses_ours, ..self }
     }
 
     /// The embedded headers that it gets. An author's `platform.h` must not be shadowed by ours.

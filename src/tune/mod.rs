@@ -7,11 +7,12 @@
 //! 5. The `store` keeps the outcomes, so that a later sweep need not repeat them.
 //!
 //! `best` ranks the runs. `commands` puts the parts together for `run`, `kernel` and `tune`, and
-//! is the only place that names a particular strategy or back end.
+//! is the only place that names a particular strategy or back end. `dispatch` ships the winners.
 
 pub(crate) mod backend;
 mod best;
 pub(crate) mod commands;
+pub(crate) mod dispatch;
 mod fingerprint;
 #[cfg(feature = "full")]
 mod lines;

@@ -27,6 +27,7 @@ mod output_files;
 mod params;
 mod probe_header;
 mod progress;
+mod replay;
 mod result_cache;
 mod sm_count;
 mod snapshots;

@@ -102,3 +102,54 @@ fn clusters_shared_memory_constants_and_a_grid_that_synchronizes_all_launch() {
     let result = tune(source, spec, "");
     assert_eq!(codes(&result), json!([null, null, null, null, "bad-param"]), "{result:#}");
 }
+
+#[test]
+#[ignore = "needs a real GPU"]
+fn a_dispatch_file_launches_clusters_with_constants_from_a_new_thread() {
+    let source = r#"#include <cooperative_groups.h>
+        struct Pair { int low, high; };
+        namespace own { __constant__ int table[4]; }
+        template <int CLUSTER> __global__ void k(int *out, Pair pair, int n, int share) {
+            extern __shared__ int tile[];
+            tile[20000 + n] = table[3] + pair.high + n;
+            cooperative_groups::this_cluster().sync();
+            if (blockIdx.x + threadIdx.x == 0) *out = tile[20000 + n] + cooperative_groups::this_cluster().num_blocks() - share;
+        }"#;
+    let spec = r#"source = "k.cu"
+        kernel = "k<CLUSTER>"
+        block = 32
+        grid = "CLUSTER * n"
+        cluster = "CLUSTER"
+        dynamic_smem = "80004 + 4 * n"
+        sizes = [{ n = 4 }]
+        constants = [{ name = "own::table", type = "int", len = 4, fill = 7 }]
+        args = [{ type = "int", len = 1, fill = 0 }, { bytes = [1, 0, 0, 0, 2, 0, 0, 0] }, { value = "n" }, { value = "CLUSTER" }]
+        space.CLUSTER = [15, 16]"#;
+    let main = r#"#include "winners.cu"
+        #include <thread>
+        int main() {
+            int *out, table[] = {0, 0, 0, 100}, pair[] = {0, 20};
+            cudaMallocManaged(&out, 4);
+            if (const char *error = set_k_own__table(table, sizeof table)) puts(error);
+            for (int n : {3, 9000, 900000}) {
+                std::thread([&] { printf("%d ", launch_k(out, pair, n, nullptr) ? -1 : (cudaDeviceSynchronize(), *out)); }).join();
+            }
+        }"#;
+    let dir = tempfile::tempdir().unwrap();
+    for (name, text) in [("k.cu", source), ("k.toml", spec), ("main.cu", main)] {
+        fs::write(dir.path().join(name), text).unwrap();
+    }
+    let at = dir.path().display();
+    let answer = ask_with(&format!("tune {at}/k.toml --save {at}/t.json"), &[]);
+    assert!(answer["results"][0]["best"].is_object(), "{answer:#}");
+    let answer =
+        ask_with(&format!("emit --tuned {at}/t.json --format dispatch -o {at}/winners.cu"), &[]);
+    assert!(answer["error"].is_null(), "{answer:#}");
+    let mut shell = std::process::Command::new("sh");
+    let output = shell
+        .args(["-c", "nvcc main.cu -o main && ./main"])
+        .current_dir(dir.path())
+        .output()
+        .unwrap();
+    assert_eq!(String::from_utf8_lossy(&output.stdout), "123 9120 -1 ", "{output:?}");
+}

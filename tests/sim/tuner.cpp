@@ -27,6 +27,7 @@ struct Kernel { Module *module; std::string name; };
 
 static double now_ms;
 static int status;
+static bool has_context;
 static std::vector<char *> allocations;
 
 template <class T> T arg(void **args, int i) { T value; memcpy(&value, args[i], sizeof value); return value; }
@@ -41,6 +42,7 @@ static void act_out(Module &variant, const unsigned *config, void **args) {
     const int n = arg<int>(args, 3);
     const std::string fault = variant.fault;
     note(("variant " + fault).c_str());
+    if (has_context) printf("%g ms, grid %u, block %u\n", variant.ms, config[0], config[3]), fflush(stdout);
     if (fault == "hangs") pause();
     if (fault == "crashes") status = 700;
     if (fault != "idles")
@@ -94,4 +96,15 @@ int cuLaunchKernelEx(const unsigned *config, Kernel *kernel, void **a, void **) 
     else if (name != "hold") act_out(*kernel->module, config, a);
     return 0;
 }
+
+// What a dispatch file calls. Its launches are printed with their shapes.
+int cuDeviceGet(int *device, int ordinal);
+int cuCtxGetDevice(int *device) { return has_context ? cuDeviceGet(device, 0) : 201; }
+int cuGetErrorName(int, const char **) { return 1; }
+int cuPointerGetAttribute(void *, int, void *) { return 1; }
+int cuLibraryLoadData(Module **module, const char *cubin) { return cuModuleLoadData(module, cubin); }
+int cuLibraryGetKernel(Kernel **kernel, Module *module, const char *name) { has_context = true; return cuModuleGetFunction(kernel, module, name); }
+int cuLibraryGetGlobal(void **address, size_t *size, Module *module, const char *name) { return cuModuleGetGlobal_v2(address, size, module, name); }
+int cuKernelSetAttribute(int, int, Kernel *, int) { return 0; }
+int cuMemcpy(void *to, void *from, size_t size) { memcpy(to, from, size); return 0; }
 }

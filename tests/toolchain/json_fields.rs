@@ -20,8 +20,9 @@ fn assert_recorded(found: &BTreeSet<String>) {
 }
 
 fn add_fields(path: &str, value: &Value, lines: &mut BTreeSet<String>) {
-    let is_open =
-        ["attributes", "sources", "params", "values"].iter().any(|name| path.ends_with(name));
+    let is_open = ["attributes", "sources", "params", "values", ".size"]
+        .iter()
+        .any(|name| path.ends_with(name));
     let kind = match value {
         Value::Object(fields) => {
             for (name, value) in fields.iter().filter(|_| !is_open) {
@@ -127,5 +128,18 @@ fn the_json_fields_are_as_recorded() {
     // The simulated runtime is built for the toolkit under test.
     let simulated = machine.with_toolkit(&kit::ROOT).with_simulated_runtime();
     add_fields("run", &simulated.json(variants), &mut lines);
+    let tuner = machine.prepend("LD_LIBRARY_PATH", &*sim::TUNER);
+    tuner.file("saxpy.cu", include_str!("../sim/saxpy.cu"));
+    let spec = r#"source = "saxpy.cu"
+        kernel = "saxpy"
+        block = 128
+        grid = 1
+        bytes = 96
+        sizes = [{ n = 8 }]
+        args = [{ type = "float", len = 8 }, { type = "float", len = 8 }, { value = 2 }, { value = "n" }]
+        space = { FAULT = ["none", "rounds", "errs"], MS = [1] }"#;
+    tuner.file("k.toml", spec);
+    add_fields("tune", &tuner.run("tune k.toml --save k.json --json").json(), &mut lines);
+    add_fields("emit", &tuner.json("emit --tuned k.json --format dispatch"), &mut lines);
     assert_recorded(&lines);
 }

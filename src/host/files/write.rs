@@ -1,6 +1,6 @@
 //! Writes an output file with the effect of a shell's `>`, but never leaves half of one.
 
-use super::{is_virtual, os, read_up_to, real};
+use super::{is_same, is_virtual, os, read_up_to, real};
 use crate::{Code, Error, base::error::Result, host::env::absolute};
 use std::{
     fs::File,
@@ -52,11 +52,17 @@ fn parent(path: &Path) -> &Path {
 }
 
 /// Writes a file, or fails and leaves it as it was. It keeps its owner, links and permissions.
-pub(crate) fn write_whole(path: &Path, text: &str) -> Result<()> {
-    write(path, text.as_bytes()).map_err(|cause| {
+pub(crate) fn write_whole(path: &Path, contents: &(impl AsRef<[u8]> + ?Sized)) -> Result<()> {
+    write(path, contents.as_ref()).map_err(|cause| {
         Error::new(Code::WriteFailed, format!("cannot write {}: {cause}", path.display()))
             .with_fix("name a file that you may write, in a directory that exists and has room")
     })
+}
+
+pub(crate) fn check_is_no_input(output: &Path, inputs: &[PathBuf]) -> Result<()> {
+    let Some(input) = inputs.iter().find(|input| is_same(input, output)) else { return Ok(()) };
+    let message = format!("the output would replace {}, which is an input", input.display());
+    Err(Error::new(Code::BadParam, message).with_fix("name another output file"))
 }
 
 /// Leaves a file that already says the same, so that what depends on it is not rebuilt.

@@ -164,7 +164,7 @@ impl Command {
         if let Some(watcher) = watcher {
             watcher.look(&mut capture.stdout, &mut capture.stderr);
         }
-        system.cancel.check()?;
+        self.check_wanted(system)?;
 
         let ending = match ending {
             Ok(Ending::Exited(_)) if capture.is_flooded => Ending::Flooded,
@@ -197,9 +197,15 @@ impl Command {
         }
     }
 
+    /// Fails if nobody waits for its result any more.
+    fn check_wanted(&self, system: &System) -> Result<()> {
+        system.cancel.check()?;
+        if self.is_tool { system.cutoff.check() } else { Ok(()) }
+    }
+
     /// Tells the caller that the command starts, and gives it as a shell would take it.
     fn announce(&self, system: &System, scratch: &Scratch) -> Result<String> {
-        system.cancel.check()?;
+        self.check_wanted(system)?;
         let words = std::iter::once(quote(&self.program)).chain(self.args.iter().map(quote));
         let command = text::join(words, " ");
         let mut line = String::new();
@@ -276,7 +282,7 @@ impl Command {
             if let Some(status) = child.try_wait()? {
                 return Ok(Ending::Exited(status));
             }
-            if stopwatch.elapsed() >= deadline || system.cancel.check().is_err() {
+            if stopwatch.elapsed() >= deadline || self.check_wanted(system).is_err() {
                 return Ok(Ending::TimedOut(deadline));
             }
         }

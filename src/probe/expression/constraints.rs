@@ -3,12 +3,19 @@
 use super::{Expression, Lookup};
 use crate::{base::error::Result, probe::points};
 
-type Function = Box<dyn Fn(Lookup<'_>) -> Result<bool> + Send + Sync>;
+type Test = dyn Fn(Lookup<'_>) -> Result<bool> + Send + Sync;
+
+/// A caller's own condition.
+pub(crate) struct Function {
+    /// Those that it depends on.
+    pub names: Vec<String>,
+    pub holds: Box<Test>,
+}
 
 #[derive(Default)]
 pub(crate) struct Constraints {
     expressions: Vec<Expression>,
-    /// A caller's own conditions. They see no figure of a kernel, so only `may_hold` asks them.
+    /// They see no figure of a kernel, so only `may_hold` asks them.
     pub functions: Vec<Function>,
 }
 
@@ -35,10 +42,25 @@ impl Constraints {
 
     /// How many points a probe may have before any is left out.
     pub(crate) fn most_points(&self) -> usize {
-        if self.expressions.is_empty() && self.functions.is_empty() {
-            points::LIMIT
-        } else {
-            points::UNCHOSEN_LIMIT
+        if self.len() == 0 { points::LIMIT } else { points::UNCHOSEN_LIMIT }
+    }
+
+    /// How many conditions there are. They are numbered with the expressions first.
+    pub(crate) fn len(&self) -> usize {
+        self.expressions.len() + self.functions.len()
+    }
+
+    pub(crate) fn may_use(&self, condition: usize, name: &str) -> bool {
+        match condition.checked_sub(self.expressions.len()) {
+            None => self.expressions[condition].names().any(|used| used == name),
+            Some(at) => self.functions[at].names.iter().any(|used| used == name),
+        }
+    }
+
+    pub(crate) fn one_holds(&self, condition: usize, lookup: Lookup<'_>) -> Result<Option<bool>> {
+        match condition.checked_sub(self.expressions.len()) {
+            None => self.expressions[condition].holds(lookup),
+            Some(at) => (self.functions[at].holds)(lookup).map(Some),
         }
     }
 
@@ -70,7 +92,7 @@ impl Constraints {
             }
         }
         for function in &self.functions {
-            if !function(lookup)? {
+            if !(function.holds)(lookup)? {
                 return Ok(false);
             }
         }

@@ -117,7 +117,7 @@ fn on_reals(operator: &str, left: f64, right: f64) -> Result<Scalar, &'static st
     if result.is_finite() { Ok(Scalar::Real(result)) } else { Err(OVERFLOW) }
 }
 
-fn binary(operator: Operator, left: Scalar, right: Scalar) -> Result<Scalar, Fault> {
+pub(super) fn binary(operator: Operator, left: Scalar, right: Scalar) -> Result<Scalar, Fault> {
     use Scalar::{Int, Real, Text, Unknown};
     let name = operator.name;
     let result = match (left, right) {

@@ -1,5 +1,6 @@
 //! C's expressions on 64-bit integers, reals and strings, as `--block` and `--where` take them.
 
+pub(crate) mod code;
 pub(crate) mod constraints;
 mod evaluate;
 pub(crate) mod launch;

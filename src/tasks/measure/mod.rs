@@ -3,7 +3,6 @@
 mod activity;
 pub(crate) mod figure;
 mod page;
-mod plot;
 
 use crate::{
     Capability, Code, Device, Error, Event, Measurement, Probe, Warning,

@@ -1,23 +1,19 @@
 //! Measurements as one self-contained web page.
 
-use super::{
-    Measurements,
-    plot::{Axis, Line, chart},
-};
+use super::Measurements;
 use crate::{
     Measurement,
-    base::{error::Result, text::join},
+    base::{
+        error::Result,
+        page::{
+            bar, escape, page,
+            plot::{Axis, Line, chart},
+        },
+        text::join,
+    },
     host::files,
 };
 use std::path::Path;
-
-fn escape(text: &str) -> String {
-    let one = |c: char| match c {
-        '&' | '<' | '>' | '"' | '\'' => format!("&#{};", u32::from(c)),
-        _ => c.to_string(),
-    };
-    text.chars().map(one).collect()
-}
 
 fn number(value: Option<f64>) -> String {
     match value {
@@ -28,13 +24,8 @@ fn number(value: Option<f64>) -> String {
 }
 
 fn row(one: &Measurement) -> String {
-    let share = one.value.zip(one.peak).map(|(value, peak)| {
-        let percent = 100.0 * value / peak;
-        format!(
-            "<span class='bar'><i style='width:{:.1}%'></i></span>{percent:.1}%",
-            percent.min(100.0)
-        )
-    });
+    let share = one.value.zip(one.peak).map(|(value, peak)| value / peak);
+    let share = share.map(|share| format!("{}{:.1}%", bar(share), 100.0 * share));
     let value = if one.unsupported { "unsupported".into() } else { number(one.value) };
     let spread = one.spread.map(|spread| format!("{:.1}%", 100.0 * spread)).unwrap_or_default();
     format!(
@@ -119,19 +110,17 @@ impl Measurements {
             .warnings
             .iter()
             .map(|warning| format!("<p>Note: {}.</p>", escape(&warning.message)));
-        format!(
-            "<!doctype html>\n<html lang='en'><meta charset='utf-8'>\
-             <meta name='viewport' content='width=device-width'><title>{name}</title>\n\
-             <style>{}</style>\n<h1>{name}</h1><p>{}</p>\n<div class='table'><table>\
+        let body = format!(
+            "<p>{}</p>\n<div class='table'><table>\
              <tr><th>Figure<th class='number'>Median<th>Unit<th class='number'>Spread\
              <th class='number'>Peak<th>Share of peak<th class='number'>MHz<th>Method\n{}\n</table></div>\n\
-             <div class='charts'>{}</div>\n{}</html>\n",
-            include_str!("page.css"),
+             <div class='charts'>{}</div>\n{}",
             join(facts.into_iter().flatten(), " · "),
             join(self.measurements.iter().map(row), "\n"),
             join([self.roofline(), self.latencies()].into_iter().flatten(), "\n"),
             join(warnings, "\n"),
-        )
+        );
+        page(&name, &body)
     }
 
     /// Writes that page, whole or not at all.

@@ -1,5 +1,7 @@
 //! Each command's choice of space, strategy, back end and store.
 
+#[cfg(feature = "full")]
+mod choice;
 pub(crate) mod kernel;
 pub(crate) mod run;
 #[cfg(feature = "full")]

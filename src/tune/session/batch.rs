@@ -2,6 +2,7 @@
 
 use super::budget::Budget;
 use crate::{
+    Code,
     base::error::Result,
     host::{parallel::Pool, reporter::Progress, system::System},
     tune::{Trial, backend::Backend},
@@ -16,6 +17,26 @@ const LONGEST_COMPILING: Duration = Duration::from_secs(30);
 
 /// For each slot, its points with what their compiles gave.
 pub(super) type Batch<Compiled> = BTreeMap<usize, Vec<(usize, Compiled)>>;
+
+/// How large a batch may be, and how long it may compile.
+#[derive(Clone, Copy)]
+pub(super) struct Pace<'a> {
+    pub budget: Budget<'a>,
+    /// How many points earlier batches had.
+    pub compiled: usize,
+}
+
+impl Pace<'_> {
+    /// Nobody knows how long a compile takes, so on a budget the batches start small and double.
+    fn most_points(&self, threads: usize) -> usize {
+        if self.budget.is_limited() { self.compiled.max(threads).max(2) } else { usize::MAX }
+    }
+
+    /// Compiles that outlast the budget are stopped, unless nothing would then have been run.
+    fn most_time(&self) -> Duration {
+        if self.compiled == 0 { Duration::MAX } else { self.budget.left() }
+    }
+}
 
 /// Points of one slot that share a compile.
 struct Group {
@@ -59,8 +80,14 @@ impl Queues {
     }
 
     /// Takes the next batch's points, in groups that are small enough to keep every thread busy.
-    fn take_groups<B: Backend>(&mut self, backend: &B, threads: usize) -> Result<Vec<Group>> {
-        let share = backend.batch_size(threads).div_ceil(self.0.len());
+    fn take_groups<B: Backend>(
+        &mut self,
+        backend: &B,
+        threads: usize,
+        pace: Pace<'_>,
+    ) -> Result<Vec<Group>> {
+        let size = backend.batch_size(threads).min(pace.most_points(threads));
+        let share = size.div_ceil(self.0.len());
         let mut whole = Vec::new();
         for (slot, queue) in &mut self.0 {
             let points = queue.drain(..share.min(queue.len())).collect();
@@ -76,26 +103,35 @@ impl Queues {
         }
     }
 
-    /// Compiles the next batch. It has at least one point of each slot that has any left.
+    /// Compiles the next batch. Unless the budget ends, it has a point of each slot that has any left.
     pub(super) fn compile_batch<B: Backend>(
         &mut self,
         system: &System,
         backend: &B,
-        budget: Budget<'_>,
+        pace: Pace<'_>,
         progress: &Progress<'_>,
     ) -> Result<Batch<B::Compiled>> {
-        let pool = Pool::new(system);
-        let groups = self.take_groups(backend, pool.size)?;
+        let (pool, budget) = (Pool::new(system), pace.budget);
+        let groups = self.take_groups(backend, pool.size, pace)?;
         // Half of a budget is kept for running what was compiled.
         let stop_at = (budget.elapsed)() + LONGEST_COMPILING.min(budget.left() / 2);
-        let compiled = pool.try_map(&groups, |group| {
-            if B::RUNS_POINTS && group.turn > 0 && (budget.elapsed)() >= stop_at {
+        let is_first = pace.compiled == 0 && budget.is_limited();
+        let compile = |group: &Group| {
+            if B::RUNS_POINTS && !is_first && group.turn > 0 && (budget.elapsed)() >= stop_at {
                 return Ok(None);
             }
-            let compiled = backend.compile(group.slot, &group.points)?;
-            group.points.iter().try_for_each(|_| progress.after(Ok(())))?;
-            Ok(Some(compiled))
-        })?;
+            match backend.compile(group.slot, &group.points) {
+                Err(error) if error.code() == Code::Cancelled && system.cutoff.check().is_err() => {
+                    system.cancel.check().map(|()| None)
+                }
+                compiled => {
+                    let compiled = compiled?;
+                    group.points.iter().try_for_each(|_| progress.after(Ok(())))?;
+                    Ok(Some(compiled))
+                }
+            }
+        };
+        let compiled = system.cutoff.within(pace.most_time(), || pool.try_map(&groups, compile))?;
 
         for (group, _) in groups.iter().zip(&compiled).filter(|(_, own)| own.is_none()).rev() {
             self.put_back(group);

@@ -1,5 +1,5 @@
-//! The loop of every sweep: ask the strategy for a round, take from the store what it has, and have
-//! the back end compile and measure the rest in batches.
+//! The loop of every sweep: take from the store what it has, ask the strategy for a round, and have
+//! the back end compile and measure that in batches.
 //!
 //! Nothing compiles while a point is measured, since that would disturb its host-side timings.
 
@@ -9,17 +9,12 @@ mod round;
 #[cfg(test)]
 mod tests;
 
-use super::{
-    Trial,
-    backend::Backend,
-    store::Store,
-    strategy::{Score, Strategy},
-};
+use super::{Trial, backend::Backend, store::Store, strategy::Strategy};
 use crate::{
     base::error::Result,
     host::{parallel, reporter::Progress, system::System},
 };
-use batch::{Batch, Queues};
+use batch::{Batch, Pace, Queues};
 use budget::Budget;
 use round::Round;
 use std::collections::BTreeMap;
@@ -31,6 +26,11 @@ pub(crate) trait ResultSink<Outcome>: Send {
     /// What the strategy learns of an outcome. Lower is better.
     fn score(&self, _outcome: &Outcome) -> Option<f64> {
         None
+    }
+
+    /// Whether it has enough to name a best point. Until then, the first batch outlasts the budget.
+    fn has_best(&self) -> bool {
+        true
     }
 }
 
@@ -74,45 +74,44 @@ impl<'a, B: Backend> Session<'a, B> {
         strategy: &mut dyn Strategy,
         sink: &mut dyn ResultSink<B::Outcome>,
     ) -> Result<()> {
-        let mut scores = Vec::new();
-        loop {
-            let trials = strategy.next_round(&scores);
-            scores = self.run_round(&trials, sink)?;
-            if trials.is_empty() || scores.len() < trials.len() {
-                return Ok(());
+        let mut round = Round::new(self.store, self.budget, sink);
+        let failed_before = round.resume(&strategy.recall())?;
+        let mut scores = round.take_scores();
+        while round.may_begin() {
+            let mut trials = strategy.next_round(&scores)?;
+            // Those could otherwise use up the budget of every resumed sweep.
+            trials.sort_by_key(|trial| failed_before.contains(trial));
+            if trials.is_empty() {
+                break;
             }
+            self.run_round(&trials, &mut round)?;
+            scores = round.take_scores();
         }
+        Ok(())
     }
 
-    /// Gives the scores of the trials that were finished.
-    fn run_round(
-        &self,
-        trials: &[Trial],
-        sink: &mut dyn ResultSink<B::Outcome>,
-    ) -> Result<Vec<Score>> {
-        let mut round = Round::new(self.store, self.budget, sink);
-        let missing = round.resume(trials)?;
-        if missing.is_empty() || !self.budget.has_time() {
-            return Ok(round.into_scores());
-        }
+    fn run_round(&self, trials: &[Trial], round: &mut Round<'a, '_, B::Outcome>) -> Result<()> {
         self.store.map_or(Ok(()), Store::open)?;
         self.backend.prepare()?;
 
-        let progress = |verb| Progress::new(&self.system.reporter, verb, missing.len());
+        let system = self.system;
+        let progress = |verb| Progress::new(&system.reporter, verb, trials.len());
         let compiling = progress("compiled");
         round.running = B::RUNS_POINTS.then(|| progress("ran"));
-        let mut queues = Queues::new(&missing);
-        while !queues.is_empty() && self.budget.has_time() {
-            self.system.cancel.check()?;
-            let batch = queues.compile_batch(self.system, self.backend, self.budget, &compiling)?;
+        let mut queues = Queues::new(trials);
+        while !queues.is_empty() && round.may_begin() {
+            system.cancel.check()?;
+            let pace = Pace { budget: self.budget, compiled: round.compiled };
+            let batch = queues.compile_batch(system, self.backend, pace, &compiling)?;
             (self.check_sources)()?;
-            self.measure(&batch, &round)?;
+            self.measure(&batch, round)?;
+            round.compiled += batch.values().map(Vec::len).sum::<usize>();
         }
-        Ok(round.into_scores())
+        Ok(())
     }
 
     /// Each GPU gets a thread.
-    fn measure(&self, batch: &Batch<B::Compiled>, round: &Round<'_, B::Outcome>) -> Result<()> {
+    fn measure(&self, batch: &Batch<B::Compiled>, round: &Round<'_, '_, B::Outcome>) -> Result<()> {
         let backend = self.backend;
         if !B::RUNS_POINTS {
             return batch

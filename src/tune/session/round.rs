@@ -1,4 +1,4 @@
-//! Passes the outcomes of one round to the store and the sink, and keeps their scores.
+//! Passes the outcomes of each round to the store and the sink, and keeps their scores.
 
 use super::{ResultSink, budget::Budget};
 use crate::{
@@ -16,25 +16,27 @@ struct Finished<'a, Outcome> {
     scores: BTreeMap<Trial, Option<f64>>,
 }
 
-pub(super) struct Round<'a, Outcome> {
+pub(super) struct Round<'a, 'b, Outcome> {
     store: Option<&'a dyn Store<Outcome>>,
     budget: Budget<'a>,
     pub running: Option<Progress<'a>>,
+    /// How many points the batches before this one had, in all rounds.
+    pub compiled: usize,
     /// Several GPUs may finish a trial at once.
-    finished: Mutex<Finished<'a, Outcome>>,
+    finished: Mutex<Finished<'b, Outcome>>,
 }
 
-impl<'a, Outcome> Round<'a, Outcome> {
+impl<'a, 'b, Outcome> Round<'a, 'b, Outcome> {
     pub(super) fn new(
         store: Option<&'a dyn Store<Outcome>>,
         budget: Budget<'a>,
-        sink: &'a mut dyn ResultSink<Outcome>,
+        sink: &'b mut dyn ResultSink<Outcome>,
     ) -> Self {
         let finished = Mutex::new(Finished { sink, scores: BTreeMap::new() });
-        Self { store, budget, running: None, finished }
+        Self { store, budget, running: None, compiled: 0, finished }
     }
 
-    fn finished(&self) -> MutexGuard<'_, Finished<'a, Outcome>> {
+    fn finished(&self) -> MutexGuard<'_, Finished<'b, Outcome>> {
         self.finished.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
@@ -45,32 +47,28 @@ impl<'a, Outcome> Round<'a, Outcome> {
         finished.sink.add(trial, outcome, is_from_store)
     }
 
-    /// Finishes the trials that the store has, and gives the others. Those that have failed before
-    /// come last, or they could use up the budget of every resumed sweep.
-    pub(super) fn resume(&self, trials: &[Trial]) -> Result<Vec<Trial>> {
-        let mut failed = BTreeSet::new();
-        if let Some(store) = self.store
-            && !trials.is_empty()
-        {
-            failed.extend(
-                store.replay(trials, &mut |trial, outcome| self.finish(trial, outcome, true))?,
-            );
-        }
-        let finished = self.finished();
-        let missing = trials.iter().filter(|trial| !finished.scores.contains_key(trial));
-        let (repeated, new): (Vec<_>, Vec<_>) = missing.partition(|trial| failed.contains(*trial));
-        Ok([new, repeated].concat())
+    /// Finishes the trials that the store has. Gives those of the others that have failed before.
+    pub(super) fn resume(&self, trials: &[Trial]) -> Result<BTreeSet<Trial>> {
+        let Some(store) = self.store else { return Ok(BTreeSet::new()) };
+        let failed = store.replay(trials, &mut |trial, outcome| self.finish(trial, outcome, true));
+        Ok(failed?.into_iter().collect())
     }
 
-    pub(super) fn into_scores(self) -> Vec<Score> {
+    /// Those since the last call.
+    pub(super) fn take_scores(&self) -> Vec<Score> {
         let scores = std::mem::take(&mut self.finished().scores);
         scores.into_iter().map(|(trial, value)| Score { trial, value }).collect()
     }
+
+    pub(super) fn may_begin(&self) -> bool {
+        let is_first_batch = self.compiled == 0 && !self.budget.limit.is_zero();
+        self.budget.has_time() || (is_first_batch && !self.finished().sink.has_best())
+    }
 }
 
-impl<Outcome> Recorder<Outcome> for Round<'_, Outcome> {
+impl<Outcome> Recorder<Outcome> for Round<'_, '_, Outcome> {
     fn has_time(&self) -> bool {
-        self.budget.has_time()
+        self.may_begin()
     }
 
     fn record(&self, trial: Trial, outcome: Outcome) -> Result<()> {

@@ -8,7 +8,7 @@ use crate::{
             fake::{Call, Fake, run_with_ms, system, trials},
         },
         best::Objective,
-        strategy::all::All,
+        strategy::{Score, all::All},
     },
 };
 use serde_json::json;
@@ -36,6 +36,10 @@ impl ResultSink<TrialOutcome> for Received {
         }
         if is_from_store { &mut self.from_store } else { &mut self.fresh }.push(trial);
         Ok(())
+    }
+
+    fn has_best(&self) -> bool {
+        !self.fresh.is_empty()
     }
 
     fn score(&self, outcome: &TrialOutcome) -> Option<f64> {
@@ -96,7 +100,7 @@ impl Sweep<'_> {
 
     fn run<const RUNS: bool>(self, fake: &Fake<'_, RUNS>) -> (Received, Result<()>) {
         let (system, mut received) = (system(self.jobs), Received::default());
-        let budget = Budget { limit: self.limit, elapsed: &|| fake.elapsed() };
+        let budget = Budget { limit: self.limit, elapsed: &|| fake.elapsed(), ..Budget::UNLIMITED };
         let session = Session { store: self.store, budget, ..Session::new(&system, fake) };
         let ending = session.run(&mut All::new(self.wanted), &mut received);
         (received, ending)
@@ -217,11 +221,30 @@ mod budget {
     }
 
     #[test]
-    fn half_of_it_is_kept_for_running_what_was_compiled() {
-        let fake: Fake = Fake { compile_time: seconds(5), run_time: seconds(1), ..Fake::default() };
-        let (received, _) = Sweep { limit: seconds(18), ..Sweep::of(1, 100) }.run(&fake);
-        assert_eq!(fake.compiles().len(), 2);
-        assert_eq!(points(&received.fresh), Vec::from_iter(0..8));
+    fn batches_start_small_and_double() {
+        let fake: Fake = Fake { compile_time: seconds(1), ..Fake::default() };
+        Sweep { limit: seconds(100), ..Sweep::of(1, 16) }.run(&fake).1.unwrap();
+        let calls = fake.calls();
+        let batches = calls.split(|call| !matches!(call, Call::Measure(_))).map(<[_]>::len);
+        assert_eq!(Vec::from_iter(batches.filter(|size| *size > 0)), [2, 2, 4, 8]);
+    }
+
+    #[test]
+    fn one_point_is_run_even_if_its_compile_has_taken_all_of_it() {
+        let fake: Fake = Fake { compile_time: seconds(19), ..Fake::default() };
+        let (received, _) = Sweep { limit: seconds(5), ..Sweep::of(1, 100) }.run(&fake);
+        assert_eq!((fake.compiles().len(), points(&received.fresh)), (1, vec![0]));
+    }
+
+    #[test]
+    fn what_is_reserved_is_not_spent() {
+        let (system, fake): (_, Fake) =
+            (system(1), Fake { run_time: seconds(1), ..Fake::default() });
+        let budget =
+            Budget { limit: seconds(10), elapsed: &|| fake.elapsed(), reserve: &|| seconds(3) };
+        let session = Session { budget, ..Session::new(&system, &fake) };
+        session.run(&mut All::new(trials(1, 100)), &mut Received::default()).unwrap();
+        assert_eq!(fake.measured().len(), 7);
     }
 
     #[test]
@@ -337,12 +360,16 @@ mod rounds {
     }
 
     impl Strategy for Descent {
-        fn next_round(&mut self, scores: &[Score]) -> Vec<Trial> {
+        fn recall(&self) -> Vec<Trial> {
+            vec![Trial { slot: 0, point: 5 }]
+        }
+
+        fn next_round(&mut self, scores: &[Score]) -> Result<Vec<Trial>> {
             self.seen.extend(scores);
             let scored = self.seen.iter().filter_map(|one| Some((one.value?, one.trial.point)));
             let best = scored.min_by(|a, b| a.0.total_cmp(&b.0)).map_or(6, |(_, point)| point);
             let around = (best.saturating_sub(1)..=best + 1).map(|point| Trial { slot: 0, point });
-            around.filter(|trial| self.seen.iter().all(|one| one.trial != *trial)).collect()
+            Ok(around.filter(|trial| self.seen.iter().all(|one| one.trial != *trial)).collect())
         }
     }
 
@@ -354,23 +381,25 @@ mod rounds {
             Ok(Measured::new(run, true).into())
         });
         let (system, fake): (_, Fake) = (system(1), Fake { outcome_of, ..Fake::default() });
-        let store = MemoryStore::with([0, 4].map(|point| Trial { slot: 0, point }).to_vec());
+        let store = MemoryStore::with([0, 5].map(|point| Trial { slot: 0, point }).to_vec());
         let mut descent = Descent::default();
         let session = Session { store: Some(&store), ..Session::new(&system, &fake) };
         session.run(&mut descent, &mut Received::default()).unwrap();
 
         let seen: Vec<_> = descent.seen.iter().map(|one| (one.trial.point, one.value)).collect();
-        let succeeded = [5, 6, 7, 4, 3].map(|point| (point, Some(point as f64)));
+        let succeeded = [5, 4, 6, 3].map(|point| (point, Some(point as f64)));
         assert_eq!(seen, [&succeeded[..], &[(2, None)]].concat());
-        assert_eq!(fake.measured(), [5, 6, 7, 3, 2]);
+        assert_eq!(fake.measured(), [4, 6, 3, 2]);
     }
 
     #[test]
     fn a_round_that_the_budget_cuts_short_is_the_last() {
         let (system, fake): (_, Fake) =
             (system(1), Fake { run_time: seconds(1), ..Fake::default() });
-        let (budget, mut descent) =
-            (Budget { limit: seconds(2), elapsed: &|| fake.elapsed() }, Descent::default());
+        let (budget, mut descent) = (
+            Budget { limit: seconds(2), elapsed: &|| fake.elapsed(), ..Budget::UNLIMITED },
+            Descent::default(),
+        );
         let session = Session { budget, ..Session::new(&system, &fake) };
         session.run(&mut descent, &mut Received::default()).unwrap();
         assert_eq!((fake.measured(), descent.seen), (vec![5, 6], vec![]));

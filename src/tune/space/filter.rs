@@ -10,6 +10,9 @@ use crate::{
 };
 use serde_json::{Map, Value};
 
+/// Gives a point's parameters by name.
+type Params<'a> = &'a dyn Fn(&str) -> Option<Value>;
+
 pub(crate) struct Filter<'a> {
     pub system: &'a System,
     pub constraints: &'a Constraints,
@@ -20,23 +23,37 @@ pub(crate) struct Filter<'a> {
 }
 
 impl Filter<'_> {
-    /// Whether a point is worth compiling. `param` gives its parameters by name.
-    pub(super) fn keeps_point(
-        &self,
-        slot: usize,
-        param: &dyn Fn(&str) -> Option<Value>,
-    ) -> Result<bool> {
-        let is_pending =
-            |name: &str| self.has_figures && names::is_figure(name) && param(name).is_none();
-        let lookup = |name: &str| match param(name) {
+    fn is_pending(&self, name: &str, param: Params<'_>) -> bool {
+        self.has_figures && names::is_figure(name) && param(name).is_none()
+    }
+
+    fn value_before_compile(&self, slot: usize, name: &str, param: Params<'_>) -> Value {
+        match param(name) {
             Some(value) => value,
-            None if is_pending(name) => Value::Null,
+            None if self.is_pending(name, param) => Value::Null,
             None => names::of_device(self.devices[slot], name),
-        };
+        }
+    }
+
+    /// Whether a point is worth compiling.
+    pub(super) fn keeps_point(&self, slot: usize, param: Params<'_>) -> Result<bool> {
+        let lookup = |name: &str| self.value_before_compile(slot, name, param);
         if self.has_figures {
-            return self.constraints.may_hold(&lookup, &is_pending);
+            return self.constraints.may_hold(&lookup, &|name| self.is_pending(name, param));
         }
         Ok(self.leave_out_unknown(self.constraints.hold(&lookup)?))
+    }
+
+    /// The same by one of the conditions; `None` if that alone cannot say.
+    pub(super) fn keeps_by(
+        &self,
+        condition: usize,
+        slot: usize,
+        param: Params<'_>,
+    ) -> Option<bool> {
+        let lookup = |name: &str| self.value_before_compile(slot, name, param);
+        let verdict = self.constraints.one_holds(condition, &lookup).ok()?;
+        verdict.or(self.has_figures.then_some(true))
     }
 
     /// Whether a kernel with these figures meets the constraints; `None` if that is unknown.

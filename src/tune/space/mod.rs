@@ -5,6 +5,8 @@
 pub(crate) mod filter;
 #[cfg(feature = "full")]
 pub(crate) mod points_file;
+#[cfg(feature = "full")]
+pub(crate) mod searchable;
 #[cfg(test)]
 mod tests;
 pub(crate) mod unused;
@@ -32,17 +34,24 @@ pub(crate) struct Space<'a> {
     /// Each point's row, and its index among the sweeps.
     chosen: Vec<(usize, usize)>,
     trials: Vec<Trial>,
+    /// If there are too many to list, a few of them. A point's number is then its index among
+    /// the sweeps.
+    examples: Option<Vec<usize>>,
 }
 
 impl<'a> Space<'a> {
+    fn empty(sweeps: &'a Points, fixed: Point) -> Self {
+        let (rows, chosen, trials) = (Vec::new(), Vec::new(), Vec::new());
+        Self { sweeps, fixed, rows, chosen, trials, examples: None }
+    }
+
     pub(crate) fn new(
         sweeps: &'a Points,
         fixed: Point,
         filter: &Filter<'_>,
         rows: Option<Rows<'_>>,
     ) -> Result<Self> {
-        let mut space =
-            Self { sweeps, fixed, rows: Vec::new(), chosen: Vec::new(), trials: Vec::new() };
+        let mut space = Self::empty(sweeps, fixed);
         let Some(rows) = rows else {
             space.choose_in_row(filter, Point::new())?;
             return Ok(space);
@@ -62,12 +71,9 @@ impl<'a> Space<'a> {
     fn choose_in_row(&mut self, filter: &Filter<'_>, row: Point) -> Result<()> {
         let chosen_before = self.chosen.len();
         for index in 0..self.sweeps.count() {
-            filter.system.cancel.check()?;
             let (point, trials_before) = (self.chosen.len(), self.trials.len());
             for slot in 0..filter.devices.len() {
-                let keeps = filter.keeps_point(slot, &|name| self.value(&row, index, name));
-                let params = || points::as_map(&self.combine(&row, index));
-                if keeps.map_err(|error| at_point(error, &params()))? {
+                if self.keeps_in_row(filter, slot, &row, index)? {
                     self.trials.push(Trial { slot, point });
                 }
             }
@@ -83,6 +89,23 @@ impl<'a> Space<'a> {
             self.rows.push(row);
         }
         Ok(())
+    }
+
+    fn keeps_in_row(
+        &self,
+        filter: &Filter<'_>,
+        slot: usize,
+        row: &Point,
+        index: usize,
+    ) -> Result<bool> {
+        filter.system.cancel.check()?;
+        let keeps = filter.keeps_point(slot, &|name| self.value(row, index, name));
+        keeps.map_err(|error| at_point(error, &points::as_map(&self.combine(row, index))))
+    }
+
+    /// Whether that combination of the sweeps meets the constraints.
+    fn keeps(&self, filter: &Filter<'_>, slot: usize, index: usize) -> Result<bool> {
+        self.keeps_in_row(filter, slot, &Point::new(), index)
     }
 
     /// One parameter of a candidate, without making the point.
@@ -109,27 +132,29 @@ impl<'a> Space<'a> {
         self.sweeps.swept_names().chain(columns).collect()
     }
 
-    /// How many points it has.
+    /// How many points it has or, if they are not listed, may have.
     pub(crate) fn len(&self) -> usize {
-        self.chosen.len()
+        if self.examples.is_some() { self.sweeps.count() } else { self.chosen.len() }
     }
 
     /// Some point, even if none was chosen.
     pub(crate) fn any_point(&self) -> Point {
-        if self.chosen.is_empty() { self.sweeps.get(0) } else { self.point(0) }
+        self.some_points(1).first().map_or_else(|| self.sweeps.get(0), |it| self.point(*it))
     }
 
-    /// Up to `most` points from its first on, far apart, each with all its parameters.
-    pub(crate) fn some_points(
-        &self,
-        most: usize,
-    ) -> impl Iterator<Item = (Point, Map<String, Value>)> {
-        let numbers = (0..self.len()).step_by(self.len().div_ceil(most).max(1));
-        numbers.map(|number| (self.point(number), self.params(number)))
+    /// The numbers of up to `most` points from its first on, far apart.
+    pub(crate) fn some_points(&self, most: usize) -> Vec<usize> {
+        match &self.examples {
+            Some(examples) => examples.iter().copied().take(most).collect(),
+            None => (0..self.len()).step_by(self.len().div_ceil(most).max(1)).collect(),
+        }
     }
 
     /// The macros of the source that is swept.
     pub(crate) fn point(&self, number: usize) -> Point {
+        if self.examples.is_some() {
+            return self.sweeps.get(number);
+        }
         let (row, index) = self.chosen[number];
         self.combine(&self.rows[row], index)
     }

@@ -24,7 +24,8 @@ pub struct Formula {
 #[derive(Clone)]
 enum Kind {
     Text(String),
-    Function(Arc<Function>),
+    /// With the names that it uses, if those are known.
+    Function(Arc<Function>, Option<Vec<String>>),
 }
 
 impl Formula {
@@ -33,13 +34,29 @@ impl Formula {
     pub fn function(
         function: impl Fn(&Map<String, Value>) -> Result<Value> + Send + Sync + 'static,
     ) -> Self {
-        Self { kind: Kind::Function(Arc::new(function)), place: None }
+        Self { kind: Kind::Function(Arc::new(function), None), place: None }
+    }
+
+    /// Says that a function depends only on these names. A condition is then asked less often, and
+    /// a winner can serve other sizes if its functions name none.
+    #[must_use]
+    pub fn of_names(mut self, names: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        if let Kind::Function(_, own) = &mut self.kind {
+            *own = Some(names.into_iter().map(Into::into).collect());
+        }
+        self
+    }
+
+    /// Whether it is a function that may depend on `name`.
+    pub(crate) fn may_pass(&self, name: &str) -> bool {
+        matches!(&self.kind, Kind::Function(_, names)
+            if names.as_ref().is_none_or(|names| names.iter().any(|own| own == name)))
     }
 
     pub(crate) fn text(&self) -> Option<&str> {
         match &self.kind {
             Kind::Text(text) => Some(text),
-            Kind::Function(_) => None,
+            Kind::Function(..) => None,
         }
     }
 }
@@ -109,7 +126,7 @@ impl<'a> Rule<'a> {
 
     /// Whether its value may depend on `name`.
     pub(crate) fn may_use(&self, name: &str) -> bool {
-        self.formula.text().is_none()
+        self.formula.may_pass(name)
             || self.expressions.iter().flat_map(Expression::names).any(|used| used == name)
     }
 
@@ -127,7 +144,7 @@ impl<'a> Rule<'a> {
     }
 
     fn values(&self, scope: Scope<'_>) -> Result<Vec<Value>> {
-        if let Kind::Function(function) = &self.formula.kind {
+        if let Kind::Function(function, _) = &self.formula.kind {
             return Ok(match function(scope.params)? {
                 Value::Array(values) => values,
                 value => vec![value],

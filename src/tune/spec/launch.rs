@@ -67,8 +67,13 @@ impl<'a> LaunchRules<'a> {
         }
     }
 
+    /// Those of the grid, the block, the dynamic shared memory and the cluster.
+    pub(crate) fn each(&self) -> [Option<&Rule<'a>>; 4] {
+        [&self.grid, &self.block, &self.dynamic_smem, &self.cluster].map(Option::as_ref)
+    }
+
     pub(crate) fn rules(&self) -> impl Iterator<Item = &Rule<'a>> {
-        [&self.grid, &self.block, &self.dynamic_smem, &self.cluster].into_iter().flatten()
+        self.each().into_iter().flatten()
     }
 
     /// The launch of `kernel`, whose grid is yet to be laid out.

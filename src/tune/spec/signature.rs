@@ -97,7 +97,7 @@ impl Parameter {
     }
 
     /// What it points to, if it is a pointer.
-    fn pointee(&self) -> Option<&str> {
+    pub(crate) fn pointee(&self) -> Option<&str> {
         self.type_name.strip_suffix('*')
     }
 
@@ -117,6 +117,15 @@ impl Parameter {
     /// `None` for a struct or an enum.
     fn scalar_type(&self) -> Option<DataType> {
         DataType::named(&self.type_name).filter(|own| own.size() == u64::from(self.bytes))
+    }
+
+    /// The type as which it takes a scalar that has the type `given`, or none.
+    pub(crate) fn passed_type(&self, given: Option<DataType>) -> Option<DataType> {
+        if self.pointee().is_some() {
+            return Some(DataType::Uint64);
+        }
+        let as_enum = DataType::named(&format!("i{}", self.bytes));
+        self.scalar_type().or(given).or(as_enum.filter(|_| self.is_integer))
     }
 
     /// `Err` says what the argument is, if it does not fit.
@@ -139,14 +148,9 @@ impl Parameter {
             }
             Argument::Scalar(given, rule) => {
                 let value = rule.value(scope)?;
-                let own = match self.pointee() {
-                    // Only null is a pointer that needs no buffer.
-                    Some(_) => (value == 0).then_some(DataType::Uint64),
-                    None => {
-                        let as_enum = DataType::named(&format!("i{}", self.bytes));
-                        self.scalar_type().or(*given).or(as_enum.filter(|_| self.is_integer))
-                    }
-                };
+                // Only null is a pointer that needs no buffer.
+                let own =
+                    self.passed_type(*given).filter(|_| self.pointee().is_none() || value == 0);
                 let fits = |own: &DataType| {
                     own.size() == u64::from(self.bytes)
                         && given.is_none_or(|given| given.is_like(*own))

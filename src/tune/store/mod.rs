@@ -1,6 +1,6 @@
 //! What outlasts a sweep: the `log` of its trials, and the `tuned` file with its best points.
 //!
-//! `docs/formats.md` has both formats. Builds read tuned files through `plan/tuned.rs`.
+//! `docs/formats.md` has both formats. Builds read tuned files through `plan/tuned`.
 
 #[cfg(feature = "full")]
 pub(crate) mod log;

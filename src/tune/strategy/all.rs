@@ -1,7 +1,8 @@
 //! Tries every point.
 
 use super::{Score, Strategy};
-use crate::tune::Trial;
+use crate::{base::error::Result, tune::Trial};
+use std::collections::BTreeSet;
 
 /// Asks for all of its trials in one round.
 pub(crate) struct All(Vec<Trial>);
@@ -10,15 +11,15 @@ impl All {
     pub(crate) fn new(trials: Vec<Trial>) -> Self {
         Self(trials)
     }
-
-    /// The trials that it has yet to ask for.
-    pub(crate) fn trials(&self) -> &[Trial] {
-        &self.0
-    }
 }
 
 impl Strategy for All {
-    fn next_round(&mut self, _: &[Score]) -> Vec<Trial> {
-        std::mem::take(&mut self.0)
+    fn recall(&self) -> Vec<Trial> {
+        self.0.clone()
+    }
+
+    fn next_round(&mut self, scores: &[Score]) -> Result<Vec<Trial>> {
+        let finished: BTreeSet<_> = scores.iter().map(|score| score.trial).collect();
+        Ok(self.0.drain(..).filter(|trial| !finished.contains(trial)).collect())
     }
 }

@@ -1,8 +1,10 @@
 //! `tune`, against the driver that `tests/sim/tuner.cpp` simulates.
 
 mod checks;
+mod dispatch;
 mod launches;
 mod logs;
+mod search;
 mod specs;
 
 use crate::support::{sweep::read, *};

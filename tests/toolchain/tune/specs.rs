@@ -30,7 +30,7 @@ fn the_starter_runs_from_any_directory_and_prints_a_table_or_csv() {
     );
     let csv = machine.run("tune 'a b/my.toml' --csv").stdout;
     assert!(
-        csv.starts_with("n,BLOCK,ITEMS,ms,error,registers,") && csv.lines().count() == 17,
+        csv.starts_with("BLOCK,ITEMS,ms,error,registers,") && csv.lines().count() == 17,
         "{csv}"
     );
 }

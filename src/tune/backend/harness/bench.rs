@@ -42,6 +42,8 @@ pub(super) struct Tried {
     pub timing: Timing,
     /// If there is no right output to hold it against, the checksum of the first that it agrees with.
     pub answer: Option<u64>,
+    /// Whether more variants have given another output.
+    pub is_outvoted: bool,
 }
 
 /// A variant whose module is loaded.
@@ -186,6 +188,12 @@ impl<'a> Ready<'a> {
         Ok(emptiness.map_or(Ok(checksum), Err))
     }
 
+    fn is_outvoted(&self, checksum: Option<u64>) -> bool {
+        let own = self.answers.iter().find(|(answer, _)| Some(answer.checksum) == checksum);
+        // Each variant is checked twice, and one vote ahead is no lead yet.
+        own.is_some_and(|(_, own)| self.answers.iter().any(|(_, count)| *count > own + 2))
+    }
+
     /// Checks the last launch. The inner error is the variant's; the value is that of [`Tried::answer`].
     fn check(&mut self, task: Task<'_>, runnable: &Runnable) -> Result<Result<Option<u64>>> {
         if let Err(error) = self.check_bounds(runnable)? {
@@ -219,7 +227,7 @@ impl<'a> Ready<'a> {
         // A race, or a variable that outlasts a launch, may show only now.
         let again = if has_run_again { self.check(task, loaded.runnable)? } else { Ok(answer) };
         Ok(again.and_then(|again| match again == answer {
-            true => Ok(Tried { timing, answer }),
+            true => Ok(Tried { timing, answer, is_outvoted: self.is_outvoted(answer) }),
             false => {
                 Err(Error::new(Code::WrongResult, "its output differs from one launch to the next")
                     .with_fix("look for a race; if that is only rounding, raise rtol or atol"))

@@ -36,7 +36,7 @@ use serde_json::{Map, Value, json};
 use std::{
     collections::HashMap,
     sync::{Arc, Mutex, OnceLock},
-    time::Duration,
+    time::{Duration, Instant},
 };
 use timing::Timing;
 
@@ -50,6 +50,8 @@ pub(crate) struct Model<'a> {
     /// One for each GPU; none if nothing is run.
     pub benches: Vec<Mutex<Bench<'a>>>,
     pub code: OnceLock<Result<HarnessCode>>,
+    /// Of the first compile to end, which on a budget has one point.
+    pub compile_time: OnceLock<Duration>,
 }
 
 /// What is known of one model of GPU at one size.
@@ -81,7 +83,7 @@ pub(crate) struct Harnessed<'a, 'b> {
 
 fn values_of(
     runnable: &Runnable,
-    Tried { timing, answer }: Tried,
+    Tried { timing, answer, is_outvoted }: Tried,
     slot: &DeviceSlot,
 ) -> Map<String, Value> {
     let (shape, rate) = (runnable.shape, runnable.variant.arithmetic);
@@ -94,14 +96,14 @@ fn values_of(
         "dynamic_smem_bytes": shape.dynamic_smem_bytes, "cooperative": shape.is_cooperative,
         "peak_gflop_per_s": peak.map(|tflops| timing::rounded(1e3 * tflops)),
         "launch": format!("{:032x}", runnable.digest),
-        "answer": answer.map(|checksum| format!("{checksum:016x}")),
+        "answer": answer.map(|checksum| format!("{checksum:016x}")), "outvoted": is_outvoted,
     });
     values.as_object().cloned().unwrap_or_default()
 }
 
 impl SizeState {
     /// The best time of a variant that is right or, for all that is known yet, agrees with most.
-    fn best_ms(&self) -> f64 {
+    pub(crate) fn best_ms(&self) -> f64 {
         let all = lock(&self.best_ms);
         let most = all.values().map(|(_, count)| *count).max().unwrap_or(0);
         let leading = all.values().filter(|(_, count)| *count == most).map(|(ms, _)| *ms);
@@ -123,7 +125,8 @@ impl Harnessed<'_, '_> {
         };
         let mut first_error = None;
         // A source may refuse some of its points, even where the reference has no use for them.
-        for (point, params) in self.space.some_points(MOST_REFERENCE_TRIES) {
+        for number in self.space.some_points(MOST_REFERENCE_TRIES) {
+            let (point, params) = (self.space.point(number), self.space.params(number));
             let variant = Arc::new(compiler.compile_alone(&point)?);
             let scope = Scope { params: &params, device: model.slot.facts.as_ref() };
             match launcher.plan((compiler, &variant), self.problem, scope, &|_| Ok(true))? {
@@ -289,7 +292,12 @@ impl Backend for Harnessed<'_, '_> {
 
     fn compile(&self, slot: usize, points: &[usize]) -> Result<Vec<Self::Compiled>> {
         let points: Vec<_> = points.iter().map(|number| self.space.point(*number)).collect();
-        let compile = || self.models[slot].variants.compile(&points);
+        let compile = || {
+            let (model, started) = (&self.models[slot], Instant::now());
+            let variants = model.variants.compile(&points)?;
+            model.compile_time.get_or_init(|| started.elapsed());
+            Ok(variants)
+        };
         // A GPU takes a second to wake, so the first to come has it do that meanwhile.
         let Ok(_first) = self.states[slot].is_preparing.try_lock() else { return compile() };
         let (prepared, variants) = parallel::both(|| self.prepare_benches(slot), compile);

@@ -93,6 +93,12 @@ impl VariantSource {
         Ok(Self(Source { input: 0, unit, instances, targets, gate: None }))
     }
 
+    /// For another kernel in the file of `other`.
+    pub(crate) fn in_file_of(mut self, other: &Self) -> Self {
+        self.0.instances.spare_arguments_of(&other.0.instances);
+        self
+    }
+
     pub(crate) fn unit(&self) -> &Unit {
         &self.0.unit
     }

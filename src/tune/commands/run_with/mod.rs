@@ -1,13 +1,14 @@
-//! `run` with options: variants, constraints, a points file, a log, a shard, a budget and a best
+//! `run` with options: variants, constraints, a points file, a log, a shard, a search and a best
 //! point to save.
 
 pub(crate) mod options;
 mod sink;
 mod sources;
 
+use super::choice::{Choice, saved_starts};
 use crate::{
     Code, Declaration, Device, Probe, Warning,
-    base::error::Result,
+    base::{error::Result, text},
     compile::Compiler,
     gpus::{
         Query,
@@ -15,7 +16,12 @@ use crate::{
     },
     host::{secrets::Secrets, system::System},
     kernel::names,
-    probe::{Unit, expression::constraints::Constraints, mentions, points::Point},
+    probe::{
+        Unit,
+        expression::constraints::Constraints,
+        mentions,
+        points::{self, Point},
+    },
     tune::{
         Trial,
         backend::{
@@ -27,23 +33,28 @@ use crate::{
         fingerprint::SourceFingerprint,
         session::{Session, budget::Budget},
         space::{
-            Rows, Space,
+            Space,
             filter::Filter,
             points_file::PointsFile,
+            searchable::{Searchable, lattice::Lattice},
             unused::{self, SweptSource},
         },
         store::{
             Store,
             log::{self, Log, Running, setup::Setup, validity::Current},
-            tuned::Saver,
+            tuned::{Key, Saver, origin::Origin},
         },
-        strategy::{Strategy, all::All},
+        strategy::{Strategy, search::Limits},
     },
 };
 use options::{RunOptions, SweepSummary};
+use serde_json::Map;
 use sink::{OnRun, RunSink};
 use sources::Sources;
-use std::time::{Duration, Instant};
+use std::{
+    collections::BTreeSet,
+    time::{Duration, Instant},
+};
 
 /// What is asked of one sweep.
 pub(crate) struct SweepRequest<'a> {
@@ -60,8 +71,9 @@ fn choose_points<'a>(
     host: Option<&Unit>,
     declared: &[Declaration],
     points_file: Option<PointsFile>,
-    filter: &Filter<'_>,
-) -> Result<Space<'a>> {
+    filter: &'a Filter<'a>,
+    options: &RunOptions,
+) -> Result<Searchable<'a>> {
     let fixed: Point = host.map(|host| host.points.get(0)).unwrap_or_default();
     let mut known: Vec<&str> = swept.points.names().collect();
     known.extend(fixed.iter().map(|one| &*one.name));
@@ -71,10 +83,19 @@ fn choose_points<'a>(
     }
     filter.constraints.check_names(&known)?;
 
-    let mut rows = points_file
-        .map(|mut file| std::iter::from_fn(move || file.next_point(declared).transpose()));
-    let space = Space::new(&swept.points, fixed, filter, rows.as_mut().map(|rows| rows as Rows))?;
-    if space.trials().is_empty() {
+    let space = match points_file {
+        Some(mut file) => {
+            let mut rows = std::iter::from_fn(|| file.next_point(declared).transpose());
+            let space = Space::new(&swept.points, fixed, filter, Some(&mut rows))?;
+            Searchable::listed(space, filter, options.shard)
+        }
+        None => Searchable::new(&swept.points, fixed, filter, options.shard)?,
+    };
+    if space.trials().is_none() && options.objective().is_none() {
+        let fix = "sweep fewer values at a time, or search them with --min or --max";
+        return Err(points::too_many(points::LIMIT).with_fix(fix));
+    }
+    if space.space.some_points(1).is_empty() {
         let warning = Warning::new(Code::BadParam, "--where leaves out every point", "loosen it");
         filter.system.warn(warning);
     }
@@ -119,11 +140,31 @@ fn check_unused(
     unused::check(compiler, &[source], names.filter(|name| !is_used_elsewhere(name)))
 }
 
+/// Fails now for an entry that saving would refuse to replace. Only a `host` knows which kernel it
+/// times, so those are checked that it plainly may.
+fn check_saving(saver: &Saver, setups: &[Setup], swept: &Unit, host: Option<&Unit>) -> Result<()> {
+    let mut kernels = BTreeSet::from([None]);
+    if let Some(host) = host {
+        let names = |unit: &Unit, name: &str| text::words(&unit.text).any(|word| word == name);
+        let has_one_kernel = swept.text.matches("__global__").count() == 1;
+        let may_be_timed =
+            |name: &String| names(swept, name) && (has_one_kernel || names(host, name));
+        let saved = saver.entries()?.into_iter().filter_map(|entry| entry.kernel);
+        kernels = saved.filter(may_be_timed).map(Some).collect();
+    }
+    for gpu in setups.iter().flat_map(|setup| &setup.gpu) {
+        for kernel in &kernels {
+            saver.check(Key { kernel: kernel.as_deref(), gpu, size: &Map::new() }, None)?;
+        }
+    }
+    Ok(())
+}
+
 /// A sweep that lacks only its back end.
 struct SweepState<'a> {
     system: &'a System,
     options: &'a RunOptions,
-    space: &'a Space<'a>,
+    points: &'a Searchable<'a>,
     filter: &'a Filter<'a>,
     slots: &'a [DeviceSlot],
     /// For each slot.
@@ -138,15 +179,22 @@ struct SweepState<'a> {
 }
 
 impl SweepState<'_> {
-    /// The strategy, and the most trials that it may ask for. Those that it omits count as left.
-    fn strategy(&self) -> (Box<dyn Strategy>, usize) {
-        let trials = self.space.trials().to_vec();
-        let all = match self.options.shard {
-            Some(shard) => shard.of(trials),
-            None => All::new(trials),
+    fn strategy<'a>(
+        &self,
+        lattices: &'a [Lattice<'a>],
+        log: Option<&Log<'_>>,
+    ) -> Result<Box<dyn Strategy + 'a>> {
+        let RunOptions { evaluations, budget, seed, .. } = *self.options;
+        let has_budget = budget.is_some() && self.options.objective().is_some();
+        let limits = Limits { evaluations, has_budget, seed };
+        let earlier = |slot: usize| match &self.setups[slot].gpu {
+            Some(gpu) => {
+                saved_starts(self.saver.as_ref(), Key { kernel: None, gpu, size: &Map::new() })
+            }
+            None => Ok(Vec::new()),
         };
-        let count = all.trials().len();
-        (Box::new(all), count)
+        Choice { lattices, trials: self.points.trials(), limits, wants_all: true }
+            .strategy(log, &earlier)
     }
 
     fn run(
@@ -155,7 +203,8 @@ impl SweepState<'_> {
         on_run: OnRun<'_>,
         summary: &mut SweepSummary,
     ) -> Result<()> {
-        let Self { system, options, space, filter, slots, setups, fingerprint, .. } = *self;
+        let Self { system, options, filter, slots, setups, fingerprint, .. } = *self;
+        let (space, lattices) = (&self.points.space, self.points.lattices());
         let inputs_of = |trial: Trial| backend.inputs(trial);
         let runs_variants = options.kernel.is_some();
         let current =
@@ -171,7 +220,8 @@ impl SweepState<'_> {
                 if self.watches_sources { fingerprint.check_headers() } else { Ok(()) }
             },
         };
-        let (mut strategy, trials) = self.strategy();
+        let mut strategy = self.strategy(&lattices, log.as_ref())?;
+        let trials = lattices.iter().map(Lattice::most_points).sum();
         let mut sink = RunSink::new(on_run, options, slots.len(), trials, self.running.uses_gpu);
         let ending = session.run(&mut *strategy, &mut sink);
 
@@ -181,7 +231,7 @@ impl SweepState<'_> {
         system.warn_all(fingerprint.warnings().chain(sink.points_left_warning(options)));
         sink.check_objective()?;
         if let Some(saver) = &self.saver {
-            system.warn_all(sink.save(saver, space, &current)?);
+            system.warn_all(sink.save(saver, space, &lattices, &current)?);
         }
         Ok(())
     }
@@ -203,8 +253,10 @@ pub(crate) fn run(
     let constraints = Constraints::parse(&options.r#where)?;
     let points_file = options.points.as_deref().map(PointsFile::open).transpose()?;
     let columns = points_file.as_ref().map(PointsFile::columns).unwrap_or_default();
+    let most_points =
+        options.objective().map_or(constraints.most_points(), |_| points::UNCHOSEN_LIMIT);
     let Sources { swept, declared, host } =
-        Sources::load(probe, options.kernel.as_deref(), &columns, constraints.most_points())?;
+        Sources::load(probe, options.kernel.as_deref(), &columns, most_points)?;
     let flags: Vec<_> =
         probe.nvcc_flags().iter().map(|flag| flag.to_string_lossy().into_owned()).collect();
     let is_swept = |name: &str| {
@@ -212,7 +264,12 @@ pub(crate) fn run(
         is_given && !probe.set_names().iter().any(|set| set == name)
     };
     let any_point: Point = host.iter().chain([&swept]).flat_map(|it| it.points.get(0)).collect();
-    let saver_at = |path| Saver::new(path, &swept, env, &flags, &any_point, is_swept);
+    let saver_at = |path| {
+        Saver::new(
+            path,
+            Origin::new(path, &swept, env, &flags, points::as_map(&any_point), is_swept),
+        )
+    };
     let saver = options.save.as_deref().map(saver_at).transpose()?;
     let nvcc = query.access.tools.select(system)?;
     let slots = slot::choose(system, query, placement, &nvcc.facts.targets)?;
@@ -222,9 +279,10 @@ pub(crate) fn run(
     let filter = Filter { system, constraints: &constraints, devices, has_figures: host.is_some() };
     let source = VariantSource::new(swept, &options.instantiate, &slots)?;
     let swept = source.unit();
-    let space = choose_points(swept, host.as_ref(), &declared, points_file, &filter)?;
+    let points = choose_points(swept, host.as_ref(), &declared, points_file, &filter, options)?;
+    let space = &points.space;
     let fingerprint = SourceFingerprint::new(host.iter().chain([swept]).collect(), env);
-    let watches_sources = options.log.is_some() || saver.is_some() || space.trials().len() > 1;
+    let watches_sources = options.log.is_some() || saver.is_some() || space.trials().len() != 1;
     let compiler =
         Compiler::new(system, &nvcc).tracked_by(watches_sources.then_some(&fingerprint.tracker));
     let in_first_slot =
@@ -242,13 +300,13 @@ pub(crate) fn run(
         false => time_limit(options, &slots, &mut setups)?,
     };
     if let Some(saver) = &saver {
-        setups.iter().flat_map(|setup| &setup.gpu).try_for_each(|gpu| saver.check(gpu))?;
+        check_saving(saver, &setups, swept, host.as_ref())?;
     }
 
     let state = SweepState {
         system,
         options,
-        space: &space,
+        points: &points,
         filter: &filter,
         slots: &slots,
         setups: &setups,
@@ -261,7 +319,7 @@ pub(crate) fn run(
             has_time: !limit.is_zero(),
             uses_gpu: host.is_some() || swept.mentions_cuda(),
         },
-        budget: Budget { limit, elapsed: &|| started.elapsed() },
+        budget: Budget { limit, elapsed: &|| started.elapsed(), ..Budget::UNLIMITED },
     };
     let runner = Runner {
         compiler,
@@ -270,9 +328,9 @@ pub(crate) fn run(
     };
     if host.is_some() {
         let builds = source.builds(&nvcc);
-        let variants = Variants::new(&runner, &builds, &space, &filter, &slots, deadline)?;
+        let variants = Variants::new(&runner, &builds, space, &filter, &slots, deadline)?;
         state.run(&variants, on_run, summary)
     } else {
-        state.run(&Programs::new(runner, &space, &slots), on_run, summary)
+        state.run(&Programs::new(runner, space, &slots), on_run, summary)
     }
 }

@@ -1,7 +1,10 @@
 //! What a sweep can be asked, and what it gives while it runs.
 
 use crate::{
-    Code, Error, Run, Shard, Warning, base::error::Result, host::files, tune::best::Objective,
+    Code, Error, Run, Shard, Warning,
+    base::error::Result,
+    host::files,
+    tune::{best::Objective, commands::choice},
 };
 use std::{path::PathBuf, time::Duration};
 
@@ -34,8 +37,12 @@ pub struct RunOptions {
     pub log: Option<PathBuf>,
     /// Only this share of the points.
     pub shard: Option<Shard>,
-    /// No point is started after this long.
+    /// It ends after about this long. With `min` or `max`, the points are then searched.
     pub budget: Option<Duration>,
+    /// Search for the best, with this many points on each GPU.
+    pub evaluations: Option<usize>,
+    /// Of the search.
+    pub seed: u64,
     /// The best run is the one with the lowest value of this name.
     pub min: Option<String>,
     /// The best run is the one with the highest value of this name.
@@ -48,6 +55,7 @@ pub struct RunOptions {
 impl RunOptions {
     /// Refuses options that contradict each other.
     pub(super) fn check(&self, is_compile_only: bool) -> Result<()> {
+        choice::check_evaluations(self.evaluations)?;
         let (has_min, has_max, saves) =
             (self.min.is_some(), self.max.is_some(), self.save.is_some());
         let (message, fix) = if has_min && has_max {
@@ -58,6 +66,8 @@ impl RunOptions {
             ("--instantiate needs a file of kernels", "name it with --kernel")
         } else if saves && !has_min && !has_max {
             ("--save needs to know which point is the best", "add --min NAME or --max NAME")
+        } else if self.evaluations.is_some() && !has_min && !has_max {
+            ("--evaluations needs to know what to search for", "add --min NAME or --max NAME")
         } else if saves && self.shard.is_some() {
             (
                 "--save would record the best of one shard",
@@ -101,7 +111,7 @@ pub struct FinishedRun {
 pub struct SweepSummary {
     /// The [position](FinishedRun::position) of the run that `min` or `max` found.
     pub best: Option<usize>,
-    /// How many runs were not done, for lack of time or because of the error.
+    /// How many points were neither run nor ruled out, because of a limit or of the error.
     pub left: usize,
     /// What stopped the sweep, or kept it from naming or saving the best. The runs still hold.
     pub error: Option<Error>,

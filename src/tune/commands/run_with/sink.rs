@@ -9,13 +9,16 @@ use crate::{
         backend::TrialOutcome,
         best::Ranking,
         session::ResultSink,
-        space::Space,
+        space::{Space, searchable::lattice::Lattice},
         store::{
             log::validity::{self, Current},
-            tuned::{Saver, Winner},
+            tuned::{Key, Saver, Winner},
         },
+        strategy::search::starts,
     },
 };
+
+use serde_json::Map;
 
 pub(crate) type OnRun<'a> = &'a mut (dyn FnMut(FinishedRun) -> Result<()> + Send);
 
@@ -26,6 +29,8 @@ pub(super) struct RunSink<'a> {
     ranking: Option<Ranking>,
     /// How many trials are not finished.
     pub left: usize,
+    /// Of the runs that have one.
+    scores: Vec<(Trial, f64)>,
     has_runs: bool,
     has_failures: bool,
     /// Whether a point failed that may well be the best, as on a GPU that was full.
@@ -45,12 +50,17 @@ impl ResultSink<TrialOutcome> for RunSink<'_> {
             run.error.as_ref().is_some_and(|error| validity::may_pass(error, self.uses_gpu));
         if let Some(ranking) = &mut self.ranking {
             ranking.add(trial.slot, position, &run);
+            self.scores.extend(ranking.objective.score(&run).map(|score| (trial, score)));
         }
         (self.on_run)(FinishedRun { position, is_from_log, run })
     }
 
     fn score(&self, outcome: &TrialOutcome) -> Option<f64> {
         self.ranking.as_ref()?.objective.score(outcome.run()?)
+    }
+
+    fn has_best(&self) -> bool {
+        self.ranking.is_none() || !self.scores.is_empty()
     }
 }
 
@@ -68,6 +78,7 @@ impl<'a> RunSink<'a> {
             slots,
             ranking,
             left: trials,
+            scores: Vec::new(),
             has_runs: false,
             has_failures: false,
             has_unsettled: false,
@@ -81,7 +92,7 @@ impl<'a> RunSink<'a> {
     }
 
     pub(super) fn points_left_warning(&self, options: &RunOptions) -> Option<Warning> {
-        if self.left == 0 {
+        if self.left == 0 || options.evaluations.is_some() {
             return None;
         }
         let message = format!("{} points are left", self.left);
@@ -108,6 +119,7 @@ impl<'a> RunSink<'a> {
         &self,
         saver: &Saver,
         space: &Space<'_>,
+        lattices: &[Lattice<'_>],
         current: &Current<'_>,
     ) -> Result<Vec<Warning>> {
         let (Some(ranking), mut warnings) = (&self.ranking, Vec::new()) else {
@@ -123,13 +135,18 @@ impl<'a> RunSink<'a> {
             let inputs = (current.inputs_of)(trial)?.pop().unwrap_or_default();
             // Some of those headers are digested only now.
             current.sources.check_headers()?;
+            let scored = self.scores.iter().filter(|(own, _)| own.slot == trial.slot);
+            let scored = scored.map(|(own, score)| (own.point, *score)).collect();
+            let starts = starts::distinct(&lattices[trial.slot], trial.point, scored);
             warnings.extend(saver.save(&Winner {
-                gpu,
+                key: Key { kernel: best.kernel.as_deref(), gpu, size: &Map::new() },
                 objective: &ranking.objective,
-                best,
+                value: best.value.clone(),
                 point: &space.point(trial.point),
+                starts: &starts[1..],
+                launch: None,
                 headers: &inputs.own_headers,
-                toolkit: &setup.toolkit,
+                toolkit: Some(&setup.toolkit),
                 has_points_left: self.left > 0,
                 has_unsettled: self.has_unsettled,
             })?);

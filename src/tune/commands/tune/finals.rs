@@ -8,20 +8,24 @@ use crate::{
     tune::{
         Trial,
         backend::harness::{
-            Harnessed,
+            Harnessed, Model, SizeState,
             plan::{Plan, Runnable},
             timing::Timing,
         },
+        session::budget::Budget,
+        space::searchable::lattice::Lattice,
+        strategy::search::starts::{self, Starts},
     },
 };
-use std::{collections::BTreeSet, sync::Arc};
+use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
 const MOST_FINALISTS: usize = 8;
 /// A first timing may be off by this much.
 const WITHIN: f64 = 1.1;
 /// How long the finalists are timed, if they are that close.
 const RACE_MS: f64 = 200.0;
-
+/// What a race takes of each finalist at least, with its checks.
+const FEWEST_LAUNCHES: f64 = 5.0;
 const MOST_RACES: usize = 3;
 
 /// A run, with the number of its point.
@@ -42,12 +46,24 @@ pub(super) struct Finals<'a, 'b> {
     pub checked_by: CheckedBy,
     /// If not, the runs are ranked as they are.
     pub has_gpu: bool,
+    pub budget: Budget<'b>,
+}
+
+/// About how long the finals will take, if the sweep ends now.
+pub(super) fn time_needed(backend: &Harnessed<'_, '_>) -> Duration {
+    let of_model = |(model, state): (&Model<'_>, &SizeState)| {
+        let best_ms = Some(state.best_ms()).filter(|ms| ms.is_finite()).unwrap_or(0.0);
+        let race = Duration::from_secs_f64((RACE_MS + 4.0 * FEWEST_LAUNCHES * best_ms) / 1e3);
+        race.max(model.compile_time.get().copied().unwrap_or_default())
+    };
+    let running = backend.models.iter().zip(&backend.states).filter(|it| !it.0.benches.is_empty());
+    running.map(of_model).sum()
 }
 
 impl Finals<'_, '_> {
     /// The variant of the run at `at`, with a compile of its own if `is_alone`. The inner error
     /// says why it cannot be run.
-    fn runnable(&self, at: usize, is_alone: bool) -> Result<Result<Runnable>> {
+    pub(super) fn runnable(&self, at: usize, is_alone: bool) -> Result<Result<Runnable>> {
         let (backend, trial) = (self.backend, Trial { slot: self.slot, point: self.runs[at].0 });
         let (compiler, point) =
             (&backend.models[self.slot].variants, backend.space.point(trial.point));
@@ -121,6 +137,22 @@ impl Finals<'_, '_> {
         Ok(Ok((majority.leader, doubtful)))
     }
 
+    fn ms_left(&self) -> f64 {
+        1e3 * self.budget.left().as_secs_f64()
+    }
+
+    /// How many finalists the budget has time for.
+    fn room(&self, best_ms: f64) -> usize {
+        let compile_time = self.backend.models[self.slot].compile_time.get();
+        let room = (self.ms_left() / (FEWEST_LAUNCHES * best_ms)) as usize;
+        // A winner that was not compiled during the race would take a second compile.
+        let most = match compile_time.is_some_and(|time| self.budget.left() < 2 * *time) {
+            true => Pool::new(self.backend.compiler.system).size.min(MOST_FINALISTS),
+            false => MOST_FINALISTS,
+        };
+        if self.has_gpu { room.clamp(1, most) } else { MOST_FINALISTS }
+    }
+
     /// The fastest runs that have not failed, with one for each code and launch.
     fn finalists(&self, doubtful: &BTreeSet<usize>) -> Vec<(usize, f64)> {
         let timed =
@@ -131,7 +163,7 @@ impl Finals<'_, '_> {
         timed.retain(|(at, ms)| {
             *ms <= WITHIN * best_ms && launches.insert(text_of(&self.runs[*at].1, "launch"))
         });
-        timed.truncate(MOST_FINALISTS);
+        timed.truncate(self.room(best_ms));
         timed
     }
 
@@ -144,13 +176,14 @@ impl Finals<'_, '_> {
     ) -> Result<Option<Vec<Timing>>> {
         let entrants: Vec<_> =
             runnables.iter().zip(finalists).map(|(it, (_, ms))| (it, *ms)).collect();
-        let first_error = match self.backend.race(self.slot, leader, &entrants, RACE_MS)? {
+        let most_ms = RACE_MS.min(self.ms_left() / 2.0);
+        let first_error = match self.backend.race(self.slot, leader, &entrants, most_ms)? {
             Ok(timings) => return Ok(Some(timings)),
             Err(error) => error,
         };
         // Only a race of its own shows whose fault that was.
         for (entrant, (at, _)) in entrants.iter().zip(finalists) {
-            if let Err(error) = self.backend.race(self.slot, leader, &[*entrant], RACE_MS)? {
+            if let Err(error) = self.backend.race(self.slot, leader, &[*entrant], most_ms)? {
                 self.fail(*at, &error);
                 return Ok(None);
             }
@@ -237,7 +270,9 @@ impl Finals<'_, '_> {
         loop {
             let finalists = self.finalists(&doubtful);
             if finalists.is_empty() {
-                return Ok(Err(no_winner(self.runs)));
+                return Ok(Err(no_winner(
+                    self.runs.iter().find_map(|(_, run)| run.error.as_ref()),
+                )));
             }
             let timings = match self.has_gpu {
                 true => self.decide(&finalists, leader.as_ref())?,
@@ -248,10 +283,17 @@ impl Finals<'_, '_> {
             timed_again.extend(finalists.iter().flat_map(|(at, _)| self.twins(*at)));
             races += 1;
             // If all the finalists were slower than they seemed, another may now be ahead.
-            if timed_again.contains(&self.finalists(&doubtful)[0].0) || races == MOST_RACES {
+            let is_settled = timed_again.contains(&self.finalists(&doubtful)[0].0);
+            if is_settled || races == MOST_RACES || !self.budget.has_time() {
                 return Ok(Ok(winners));
             }
         }
+    }
+
+    /// Where a later search may start, from the run at `winner` on.
+    pub(super) fn starts(&self, winner: usize, lattice: &Lattice<'_>) -> Starts {
+        let timed = self.runs.iter().filter_map(|(point, run)| Some((*point, ms_of(run)?)));
+        starts::distinct(lattice, self.runs[winner].0, timed.collect())
     }
 
     /// Gives the finalists' runs their new times. Gives the winner's and those of its ties.
@@ -277,8 +319,9 @@ impl Finals<'_, '_> {
     }
 }
 
-fn no_winner(runs: &[Tried]) -> Error {
-    match runs.iter().find_map(|(_, run)| run.error.as_ref()) {
+/// `first` is the error of the first variant that failed.
+pub(super) fn no_winner(first: Option<&Error>) -> Error {
+    match first {
         Some(first) => Error::new(
             first.code(),
             format!("every variant failed, the first so: {}", first.message()),

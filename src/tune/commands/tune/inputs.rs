@@ -6,7 +6,10 @@ use crate::{
     kernel::names,
     probe::{
         Unit,
-        expression::{Expression, Lookup, constraints::Constraints},
+        expression::{
+            Expression, Lookup,
+            constraints::{Constraints, Function},
+        },
         points,
     },
     tune::{
@@ -26,23 +29,23 @@ pub(super) struct Inputs<'a> {
     pub launcher: Launcher<'a>,
     pub reference: Option<Launcher<'a>>,
     pub constraints: Constraints,
-    conditions: Vec<Rule<'a>>,
+    pub conditions: Vec<Rule<'a>>,
     pub flops: Option<Rule<'a>>,
     pub bytes: Option<Rule<'a>>,
     pub checked_by: CheckedBy,
 }
 
-/// The GPU's constants are defined only for a source that may use them. So a cache that was filled
-/// for a GPU of the catalog serves the real one.
 fn load_unit(probe: &Probe) -> Result<Unit> {
-    let unit = Unit::load_up_to(probe, points::UNCHOSEN_LIMIT)?;
-    let uses_ours =
-        unit.has_text(&|text| text.contains("CUPROBE_") || text.contains("cuprobe.cuh"));
-    Ok(if uses_ours { unit } else { unit.without_macros() })
+    Ok(Unit::load_up_to(probe, points::UNCHOSEN_LIMIT)?.with_macros_if_used())
+}
+
+/// `gemm` of `ops::gemm<BM, BN>`.
+pub(super) fn bare_name(kernel: &str) -> &str {
+    text::words(kernel.split('<').next().unwrap_or_default()).last().unwrap_or_default()
 }
 
 fn declared_names(unit: &Unit, kernel: &str) -> Vec<String> {
-    let bare = text::words(kernel.split('<').next().unwrap_or_default()).last().unwrap_or_default();
+    let bare = bare_name(kernel);
     let found = std::cell::OnceCell::new();
     unit.has_text(&|text| {
         let names = text.contains(bare).then(|| signature::declared_names(text, bare)).flatten();
@@ -56,13 +59,17 @@ fn constraints_of(spec: &TuneSpec, names: &[&str]) -> Result<Constraints> {
     let expressions = texts.map(|text| Expression::parse("where", text)).collect::<Result<_>>()?;
     let mut constraints = Constraints::new(expressions);
     for formula in spec.r#where.iter().filter(|formula| formula.text().is_none()) {
-        let (formula, names) =
-            (formula.clone(), Vec::from_iter(names.iter().map(ToString::to_string)));
-        constraints.functions.push(Box::new(move |lookup: Lookup<'_>| {
-            let params = &names.iter().map(|name| (name.clone(), lookup(name))).collect();
-            let value = Rule::new("where", &formula, &[])?.value(Scope { params, device: None })?;
-            Ok(value != false && value.as_f64() != Some(0.0))
-        }));
+        let used = names.iter().filter(|name| formula.may_pass(name)).map(ToString::to_string);
+        let (formula, names) = (formula.clone(), Vec::from_iter(used));
+        constraints.functions.push(Function {
+            names: names.clone(),
+            holds: Box::new(move |lookup: Lookup<'_>| {
+                let params = &names.iter().map(|name| (name.clone(), lookup(name))).collect();
+                let scope = Scope { params, device: None };
+                let value = Rule::new("where", &formula, &[])?.value(scope)?;
+                Ok(value != false && value.as_f64() != Some(0.0))
+            }),
+        });
     }
     Ok(constraints)
 }

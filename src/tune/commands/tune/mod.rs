@@ -1,10 +1,14 @@
 //! `tune`: tries a kernel's variants in cuprobe's own harness, at each size and on each model of GPU.
 //!
 //! `inputs` checks the spec before any tool starts. Each `size` is then a sweep of its own, and
-//! `finals` finds its winner, after a `vote` if nothing says which output is right.
+//! `finals` finds its winner, after a `vote` if nothing says which output is right. `record` is what
+//! a tuned file keeps of that, and `page` the report. `replay` searches a recording instead.
 
 mod finals;
 mod inputs;
+mod page;
+mod record;
+pub(crate) mod replay;
 pub(crate) mod result;
 mod size;
 mod vote;
@@ -18,8 +22,8 @@ use crate::{
         live::inventory_probe,
         slot::{self, DeviceSlot, Placement},
     },
-    host::{secrets::Secrets, system::System},
-    probe::Unit,
+    host::{files, secrets::Secrets, system::System},
+    probe::{Unit, points},
     toolkit::nvcc::Nvcc,
     tune::{
         backend::{
@@ -27,12 +31,14 @@ use crate::{
             variants::compile::{VariantCompiler, VariantSource},
         },
         fingerprint::SourceFingerprint,
-        session::budget::Budget,
         space::unused::{self, SweptSource},
         spec::problem::Problem,
-        store::log::{
-            self, Running,
-            setup::{GpuModel, Setup},
+        store::{
+            log::{
+                self, Running,
+                setup::{GpuModel, Setup},
+            },
+            tuned::{Saver, origin::Origin},
         },
     },
 };
@@ -129,8 +135,38 @@ fn check_memory(problem: &Problem<'_>, slot: &DeviceSlot) -> Result<()> {
         .with_fix("tune at a smaller size; each buffer has a copy, from which it is restored"))
 }
 
+/// The time for the next of `count` sizes, of which so many are `done`.
+fn share_of(limit: Duration, elapsed: Duration, done: usize, count: usize) -> Duration {
+    if limit == Duration::MAX || limit.is_zero() {
+        return limit;
+    }
+    let share = limit.saturating_sub(elapsed) / (count - done) as u32;
+    // However short the budget, there is to be one winner.
+    if done == 0 { share.max(Duration::from_nanos(1)) } else { share }
+}
+
+/// Whatever has ended the tuning, the report shows what was finished.
+fn with_report(ending: Result<()>, options: &TuneOptions, tuning: &Tuning) -> Result<()> {
+    match &options.html {
+        Some(path) if !tuning.results.is_empty() => {
+            ending.and(files::write_whole(path, &tuning.to_html()))
+        }
+        _ => ending,
+    }
+}
+
 /// Tunes at each size. Whatever ends it, `tuning` has what was finished.
 pub(crate) fn run(
+    system: &System,
+    query: &Query<'_>,
+    request: TuneRequest<'_>,
+    on_run: OnRun<'_>,
+    tuning: &mut Tuning,
+) -> Result<()> {
+    with_report(tune_sizes(system, query, request, on_run, tuning), request.options, tuning)
+}
+
+fn tune_sizes(
     system: &System,
     query: &Query<'_>,
     request: TuneRequest<'_>,
@@ -141,6 +177,16 @@ pub(crate) fn run(
     let TuneRequest { spec, options, placement, deadline } = request;
     options.check(placement.compile_only)?;
     let (inputs, unit, reference_unit) = Inputs::load(spec)?;
+    let flags: Vec<_> = unit.flags.iter().map(|flag| flag.to_string_lossy().into_owned()).collect();
+    let saver_at = |path| {
+        let is_swept = |name: &str| {
+            let is_given = spec.probe.params().iter().any(|(given, _)| given == name);
+            is_given && !spec.probe.set_names().iter().any(|set| set == name)
+        };
+        let params = points::as_map(&unit.points.get(0));
+        Saver::new(path, Origin::new(path, &unit, env, &flags, params, is_swept))
+    };
+    let saver = options.save.as_deref().map(saver_at).transpose()?;
 
     let nvcc = query.access.tools.select(system)?;
     let gpus = choose_gpus(system, query, request, &nvcc, &unit)?;
@@ -152,7 +198,11 @@ pub(crate) fn run(
         |unit, kernel: &String| VariantSource::new(unit, std::slice::from_ref(kernel), &slots);
     let source = source_of(unit, &spec.kernel)?;
     let reference = reference_unit.zip(spec.reference.as_ref());
-    let reference = reference.map(|(unit, own)| source_of(unit, &own.kernel)).transpose()?;
+    let reference = reference.map(|(unit, own)| {
+        let reference = source_of(unit, &own.kernel);
+        reference.map(|it| if own.source.is_none() { it.in_file_of(&source) } else { it })
+    });
+    let reference = reference.transpose()?;
     let (unit, sources) = (source.unit(), reference.iter().chain([&source]));
     let fingerprint = SourceFingerprint::new(sources.map(VariantSource::unit).collect(), env);
     let compiler = Compiler::new(system, &nvcc).tracked_by(Some(&fingerprint.tracker));
@@ -175,10 +225,10 @@ pub(crate) fn run(
             reference: reference_builds.get(at).map(of_reference).transpose()?,
             benches: usable.map(|gpu| Mutex::new(Bench::new(system, gpu))).collect(),
             code: OnceLock::new(),
+            compile_time: OnceLock::new(),
         });
     }
 
-    let flags: Vec<_> = unit.flags.iter().map(|flag| flag.to_string_lossy().into_owned()).collect();
     let digest = fingerprint.digest_with(&["tune".into(), spec.kernel.clone()]);
     let mut setups: Vec<_> =
         slots.iter().map(|slot| Setup::new(env, &nvcc, &flags, &digest, slot, true)).collect();
@@ -198,10 +248,13 @@ pub(crate) fn run(
         fingerprint: &fingerprint,
         secrets: Secrets::of(env, &flags),
         running: Running { deadline, has_time: !limit.is_zero(), uses_gpu: true },
-        budget: Budget { limit, elapsed: &|| started.elapsed() },
+        saver,
     };
-    for problem in &inputs.problems {
-        tuner.tune_size(problem, on_run, &mut tuning.results)?;
+    tuner.check_saving()?;
+    let mut earlier = Vec::new();
+    for (done, problem) in inputs.problems.iter().enumerate() {
+        let share = share_of(limit, started.elapsed(), done, inputs.problems.len());
+        tuner.tune_size(problem, share, &mut earlier, on_run, &mut tuning.results)?;
     }
     system.warn_all(fingerprint.warnings());
     Ok(())

@@ -1,6 +1,12 @@
 //! What `tune` is asked besides its spec, and what it answers.
 
-use crate::{Arch, Code, Error, Shard, Warning, base::error::Result};
+use super::page;
+use crate::{
+    Arch, Code, Error, Shard, Warning,
+    base::error::Result,
+    host::files,
+    tune::{commands::choice, strategy::search::Limits},
+};
 use serde::Serialize;
 use serde_json::{Map, Value};
 use std::{fmt, path::PathBuf, time::Duration};
@@ -14,18 +20,41 @@ pub struct TuneOptions {
     pub log: Option<PathBuf>,
     /// Only this share of the points.
     pub shard: Option<Shard>,
-    /// No point is started after this long.
+    /// Search, and end after about this long, with all sizes and their finalists.
     pub budget: Option<Duration>,
+    /// Search, with this many points for each size and model of GPU.
+    pub evaluations: Option<usize>,
+    /// Of the search.
+    pub seed: u64,
+    /// A tuned file, in which each winner is recorded. The search starts from what it holds.
+    pub save: Option<PathBuf>,
+    /// A file for a report, as [`Tuning::to_html`] gives it.
+    pub html: Option<PathBuf>,
 }
 
 impl TuneOptions {
     /// Refuses options that contradict each other.
     pub(super) fn check(&self, is_compile_only: bool) -> Result<()> {
-        if is_compile_only && self.log.is_some() {
-            return Err(Error::new(Code::BadParam, "--compile-only has no results for --log")
-                .with_fix("leave out one of them"));
-        }
-        Ok(())
+        choice::check_evaluations(self.evaluations)?;
+        let files: Vec<_> = [&self.log, &self.save, &self.html].into_iter().flatten().collect();
+        let has_twin = |at: usize| files[..at].iter().any(|it| files::is_same(it, files[at]));
+        let (message, fix) = if is_compile_only && !files.is_empty() {
+            ("--compile-only has no results for --log, --save or --html", "leave out one of them")
+        } else if self.save.is_some() && self.shard.is_some() {
+            (
+                "--save would record the best of one shard",
+                "give each shard a --log, join them, and save from that log",
+            )
+        } else if (0..files.len()).any(has_twin) {
+            ("two of --log, --save and --html name the same file", "give each a file of its own")
+        } else {
+            return self.html.as_deref().map_or(Ok(()), page::check_file);
+        };
+        Err(Error::new(Code::BadParam, message).with_fix(fix))
+    }
+
+    pub(super) fn limits(&self) -> Limits {
+        Limits { evaluations: self.evaluations, has_budget: self.budget.is_some(), seed: self.seed }
     }
 }
 
@@ -62,9 +91,10 @@ pub struct TuneResult {
     pub gpu: Option<String>,
     /// What the variants were built for.
     pub arch: Option<Arch>,
-    /// How many points passed the conditions before any compile.
-    pub points: usize,
-    /// How many of those were not tried.
+    /// How many points passed the conditions before any compile. `None` if there are over a million
+    /// and a condition depends on most parameters, so that it was asked only of those that came up.
+    pub points: Option<usize>,
+    /// How many were neither tried nor ruled out.
     pub left: usize,
     /// In the order tried. A point that a condition ruled out by its kernel's figures has none.
     pub runs: Vec<TuneRun>,

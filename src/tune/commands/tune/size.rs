@@ -3,10 +3,10 @@
 use super::{
     OnRun, TuneRequest,
     finals::{self, Finals, Tried},
-    inputs::Inputs,
+    inputs::{self, Inputs},
 };
 use crate::{
-    Code, Finalist, Run, TuneProgress, TuneResult, TuneRun, Warning,
+    CheckedBy, Code, Finalist, Run, TuneProgress, TuneResult, TuneRun, Warning,
     base::error::Result,
     compile::Compiler,
     gpus::slot::DeviceSlot,
@@ -18,23 +18,35 @@ use crate::{
             Backend, TrialOutcome,
             harness::{Harnessed, Model, SizeState, timing::rounded},
         },
+        commands::choice::{self, Choice},
         fingerprint::SourceFingerprint,
         session::{ResultSink, Session, budget::Budget},
-        space::{Space, filter::Filter},
+        space::{
+            filter::Filter,
+            searchable::{Searchable, lattice::Lattice},
+        },
         spec::{
             formula::{Rule, Scope},
             problem::Problem,
         },
         store::{
             Store,
-            log::{Log, Running, setup::Setup, validity::Current},
+            log::{
+                Log, Running,
+                setup::Setup,
+                validity::{self, Current},
+            },
+            tuned::{Key, Saver},
         },
-        strategy::all::All,
+        strategy::search::starts::Starts,
     },
 };
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
-use std::sync::OnceLock;
+use std::{
+    sync::OnceLock,
+    time::{Duration, Instant},
+};
 
 /// What is the same at every size.
 pub(super) struct Tuner<'a, 'b> {
@@ -49,7 +61,25 @@ pub(super) struct Tuner<'a, 'b> {
     pub fingerprint: &'b SourceFingerprint<'b>,
     pub secrets: Secrets,
     pub running: Running,
-    pub budget: Budget<'b>,
+    pub saver: Option<Saver>,
+}
+
+/// What the search at one size has found.
+pub(super) struct Found {
+    pub size: Map<String, Value>,
+    pub starts: Starts,
+}
+
+/// What other sizes have found, the nearest first, and then what the tuned file has.
+pub(super) fn known_starts(
+    earlier: &[Found],
+    saver: Option<&Saver>,
+    key: Key<'_>,
+) -> Result<Vec<Starts>> {
+    let mut earlier: Vec<_> = earlier.iter().collect();
+    earlier.sort_by_key(|found| choice::distance(&found.size, key.size));
+    let saved = choice::saved_starts(saver, key)?;
+    Ok(earlier.into_iter().map(|found| found.starts.clone()).chain(saved).collect())
 }
 
 struct Sink<'a, 'b> {
@@ -58,6 +88,10 @@ struct Sink<'a, 'b> {
     /// For each model, as is `left`.
     runs: Vec<Vec<Tried>>,
     left: Vec<usize>,
+    /// How many more variants must be timed before there can be a winner.
+    lacking: usize,
+    /// Whether a point failed that may well be the best, as on a GPU that was full.
+    has_unsettled: bool,
 }
 
 /// In a run, the size is among the parameters, so that a log tells one size from another.
@@ -75,7 +109,10 @@ fn tune_run(run: &Run, size: &Map<String, Value>) -> TuneRun {
 impl ResultSink<TrialOutcome> for Sink<'_, '_> {
     fn add(&mut self, trial: Trial, outcome: TrialOutcome, is_from_log: bool) -> Result<()> {
         self.left[trial.slot] -= 1;
+        self.has_unsettled |= matches!(&outcome, TrialOutcome::Ran(measured) if !measured.is_final);
         if let Some(run) = outcome.into_run() {
+            self.has_unsettled |= run.error.as_ref().is_some_and(|it| validity::may_pass(it, true));
+            self.lacking = self.lacking.saturating_sub(run.error.is_none().into());
             (self.on_run)(TuneProgress {
                 size: self.size,
                 is_from_log,
@@ -84,6 +121,16 @@ impl ResultSink<TrialOutcome> for Sink<'_, '_> {
             self.runs[trial.slot].push((trial.point, run));
         }
         Ok(())
+    }
+
+    /// A variant that is fast and seems wrong must not draw the search.
+    fn score(&self, outcome: &TrialOutcome) -> Option<f64> {
+        let run = outcome.run()?;
+        finals::ms_of(run).filter(|_| value(run, "outvoted") != Some(true))
+    }
+
+    fn has_best(&self) -> bool {
+        self.lacking == 0
     }
 }
 
@@ -120,12 +167,20 @@ impl Tuner<'_, '_> {
         })
     }
 
-    /// Tries the points, and gives how many of them each model has.
+    /// `None` with no GPU.
+    pub(super) fn key<'c>(&'c self, slot: usize, size: &'c Map<String, Value>) -> Option<Key<'c>> {
+        let kernel = Some(inputs::bare_name(&self.request.spec.kernel));
+        Some(Key { kernel, gpu: self.setups[slot].gpu.as_ref()?, size })
+    }
+
     fn sweep(
         &self,
         backend: &Harnessed<'_, '_>,
+        choice: Choice<'_>,
+        earlier: &[Found],
+        budget: Budget<'_>,
         sink: &mut Sink<'_, '_>,
-    ) -> (Vec<usize>, Result<()>) {
+    ) -> Result<()> {
         let Self { slots, setups, fingerprint, .. } = *self;
         let (options, space) = (self.request.options, backend.space);
         let inputs_of = |trial: Trial| backend.inputs(trial);
@@ -143,68 +198,91 @@ impl Tuner<'_, '_> {
             system: self.compiler.system,
             backend,
             store: log.as_ref().map(|log| log as &dyn Store<_>),
-            budget: self.budget,
+            budget: Budget {
+                reserve: &|| finals::time_needed(backend).min(budget.limit / 3),
+                ..budget
+            },
             check_sources: &|| fingerprint.check_headers(),
         };
-        let trials = space.trials().to_vec();
-        let mut strategy = options
-            .shard
-            .map_or_else(|| All::new(trials.clone()), |shard| shard.of(trials.clone()));
-        let count = |trials: &[Trial]| {
-            (0..slots.len())
-                .map(|slot| trials.iter().filter(|it| it.slot == slot).count())
-                .collect()
+        let known = |slot| match self.key(slot, backend.problem.size) {
+            Some(key) => known_starts(earlier, self.saver.as_ref(), key),
+            None => Ok(Vec::new()),
         };
-        sink.left = count(strategy.trials());
-        (count(&trials), session.run(&mut strategy, sink))
+        session.run(&mut *choice.strategy(log.as_ref(), &known)?, sink)
     }
 
-    /// Adds a result for each model, even if an error ends the tuning.
+    /// Adds a result for each model, even if an error ends the tuning. It may take `limit`.
     pub(super) fn tune_size(
         &self,
         problem: &Problem<'_>,
+        limit: Duration,
+        earlier: &mut Vec<Found>,
         on_run: OnRun<'_>,
         results: &mut Vec<TuneResult>,
     ) -> Result<()> {
         let (system, size, inputs) = (self.compiler.system, problem.size, self.inputs);
+        let (started, TuneRequest { options, placement, .. }) = (Instant::now(), self.request);
+        let budget = Budget { limit, elapsed: &|| started.elapsed(), ..Budget::UNLIMITED };
         let devices = self.slots.iter().map(|slot| slot.facts.as_ref()).collect();
         let filter =
             Filter { system, constraints: &inputs.constraints, devices, has_figures: true };
         let fixed = size
             .iter()
             .map(|(name, value)| Binding::new(name, None, &value.as_i64().unwrap_or(0).into()));
-        let space = Space::new(&self.unit.points, fixed.collect::<Result<_>>()?, &filter, None)?;
+        let fixed = fixed.collect::<Result<_>>()?;
+        let points = Searchable::new(&self.unit.points, fixed, &filter, options.shard)?;
         let backend = Harnessed {
             compiler: self.compiler,
             models: self.models,
             launcher: &inputs.launcher,
             reference: inputs.reference.as_ref(),
             problem,
-            space: &space,
+            space: &points.space,
             filter: &filter,
             deadline: self.request.deadline,
             states: self.models.iter().map(|_| SizeState::default()).collect(),
             data_digest: OnceLock::new(),
         };
-        let mut sink =
-            Sink { size, on_run, runs: vec![Vec::new(); self.models.len()], left: Vec::new() };
-        let (points, mut ending) = self.sweep(&backend, &mut sink);
+        let lattices = &points.lattices();
+        let mut sink = Sink {
+            size,
+            on_run,
+            runs: vec![Vec::new(); self.models.len()],
+            left: lattices.iter().map(Lattice::most_points).collect(),
+            lacking: self.models.len()
+                * if inputs.checked_by == CheckedBy::Agreement { 2 } else { 1 },
+            has_unsettled: false,
+        };
+        let wants_all = placement.compile_only || options.shard.is_some();
+        let choice =
+            Choice { lattices, trials: points.trials(), limits: options.limits(), wants_all };
+        let mut ending = self.sweep(&backend, choice, earlier, budget, &mut sink);
         for (slot, mut runs) in sink.runs.into_iter().enumerate() {
             let mut result = self.blank_result(slot, size);
-            (result.points, result.left) = (points[slot], sink.left[slot]);
+            (result.points, result.left) = (points.count(slot), sink.left[slot]);
             if ending.is_err() && runs.is_empty() {
                 continue;
             }
-            if !self.request.placement.compile_only {
-                let has_gpu = ending.is_ok() && !self.models[slot].benches.is_empty();
+            if !placement.compile_only {
+                let has_gpu =
+                    ending.is_ok() && !limit.is_zero() && !self.models[slot].benches.is_empty();
+                let checked_by = inputs.checked_by;
                 let mut finals = Finals {
                     backend: &backend,
                     slot,
                     runs: &mut runs,
-                    checked_by: inputs.checked_by,
+                    checked_by,
                     has_gpu,
+                    budget,
                 };
-                ending = ending.and(self.add_winner(&mut finals, &mut result));
+                let winner = self.add_winner(&mut finals, &mut result);
+                ending = ending.and(winner).and_then(|winner| {
+                    let Some(winner) = winner else { return Ok(()) };
+                    let starts = finals.starts(winner, &lattices[slot]);
+                    self.save(&finals, winner, &starts, &result, sink.has_unsettled)?;
+                    earlier.push(Found { size: size.clone(), starts });
+                    Ok(())
+                });
             }
             result.runs = runs.iter().map(|(_, run)| tune_run(run, size)).collect();
             self.warn_of_left(&result);
@@ -225,7 +303,12 @@ impl Tuner<'_, '_> {
         }
     }
 
-    fn add_winner(&self, finals: &mut Finals<'_, '_>, result: &mut TuneResult) -> Result<()> {
+    /// Gives the position of its run.
+    fn add_winner(
+        &self,
+        finals: &mut Finals<'_, '_>,
+        result: &mut TuneResult,
+    ) -> Result<Option<usize>> {
         match finals.run()? {
             Ok(winners) => {
                 let finalist = |at: &usize| {
@@ -238,10 +321,13 @@ impl Tuner<'_, '_> {
                     let fix = "run the same command with --log, on the GPU";
                     self.compiler.system.warn(Warning::new(Code::ApproximateValue, message, fix));
                 }
+                Ok(Some(winners[0]))
             }
-            Err(error) => result.error = Some(error),
+            Err(error) => {
+                result.error = Some(error);
+                Ok(None)
+            }
         }
-        Ok(())
     }
 
     fn warn_of_left(&self, result: &TuneResult) {

@@ -1,6 +1,6 @@
 //! The points of `--points`.
 
-mod parse;
+pub(crate) mod parse;
 
 use crate::{
     Code, Declaration, Error, Param,

@@ -30,7 +30,7 @@ enum Format {
     JsonLines(BufReader<Box<dyn Read>>, u64),
 }
 
-pub(super) struct RowReader {
+pub(crate) struct RowReader {
     pub path: String,
     /// Empty until the first row has been read.
     pub names: Vec<String>,
@@ -52,7 +52,7 @@ fn separator_in(head: &[u8]) -> u8 {
     header.find(|byte| SEPARATORS.contains(byte)).copied().unwrap_or(b',')
 }
 
-fn param_of_cell(name: &str, cell: &str) -> Result<Param> {
+pub(crate) fn param_of_cell(name: &str, cell: &str) -> Result<Param> {
     let digits = cell.strip_prefix('-').unwrap_or(cell);
     if cell.is_empty() {
         return Err(
@@ -90,22 +90,19 @@ fn next_record(reader: &mut csv::Reader<Take<Box<dyn Read>>>) -> Result<Option<c
     }
 }
 
-fn values_of_record(
-    record: &csv::StringRecord,
-    is_named: &[bool],
-    names: &[String],
-) -> Result<Vec<Param>> {
-    let (mut values, mut names) = (Vec::new(), names.iter());
+/// Those of the columns that have a name.
+fn cells_of_record(record: &csv::StringRecord, is_named: &[bool]) -> Result<Vec<String>> {
+    let mut cells = Vec::new();
     for column in 0..record.len().max(is_named.len()) {
         let cell = record.get(column).unwrap_or_default().trim();
         if is_named.get(column) == Some(&true) {
-            values.push(param_of_cell(names.next().map_or("", String::as_str), cell)?);
+            cells.push(cell.to_owned());
         } else if !cell.is_empty() {
             let cell = text::excerpt(cell);
             return Err(bad(format!("column {} holds {cell:?}, and has no name", column + 1)));
         }
     }
-    Ok(values)
+    Ok(cells)
 }
 
 fn values_of_object(line: &str, names: &mut Vec<String>) -> Result<Vec<Param>> {
@@ -127,7 +124,7 @@ fn values_of_object(line: &str, names: &mut Vec<String>) -> Result<Vec<Param>> {
 }
 
 impl RowReader {
-    pub(super) fn open(path: &Path) -> Result<Self> {
+    pub(crate) fn open(path: &Path) -> Result<Self> {
         let shown = path.display().to_string();
         Self::start(path, shown.clone()).map_err(|error| error.about(&shown))
     }
@@ -178,19 +175,29 @@ impl RowReader {
         Ok(Self { path: shown, names, format: Format::Csv(reader, is_named) })
     }
 
-    pub(super) fn at_line(&self, line: u64, error: Error) -> Error {
+    pub(crate) fn at_line(&self, line: u64, error: Error) -> Error {
         error.about(&format!("{}, line {line}", self.path))
+    }
+
+    /// The next row of CSV as text, with its line.
+    pub(crate) fn next_cells(&mut self) -> Result<Option<(u64, Vec<String>)>> {
+        let Format::Csv(reader, is_named) = &mut self.format else {
+            return Err(bad("it is no CSV").about(&self.path).with_fix("write it with --csv"));
+        };
+        let Some(record) = next_record(reader).map_err(|error| error.about(&self.path))? else {
+            return Ok(None);
+        };
+        let line = record.position().map_or(0, csv::Position::line);
+        let cells = cells_of_record(&record, is_named);
+        Ok(Some((line, cells.map_err(|error| self.at_line(line, error))?)))
     }
 
     pub(super) fn next_row(&mut self) -> Result<Option<Row>> {
         let (line, values) = match &mut self.format {
-            Format::Csv(reader, is_named) => {
-                let Some(record) = next_record(reader).map_err(|error| error.about(&self.path))?
-                else {
-                    return Ok(None);
-                };
-                let line = record.position().map_or(0, csv::Position::line);
-                (line, values_of_record(&record, is_named, &self.names))
+            Format::Csv(..) => {
+                let Some((line, cells)) = self.next_cells()? else { return Ok(None) };
+                let named = self.names.iter().zip(&cells);
+                (line, named.map(|(name, cell)| param_of_cell(name, cell)).collect())
             }
             Format::JsonLines(reader, count) => {
                 let mut text = String::new();

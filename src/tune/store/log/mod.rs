@@ -15,7 +15,7 @@ use crate::{
     tune::{
         Trial,
         backend::{Measured, TrialOutcome},
-        space::{Space, filter::Filter},
+        space::{Space, filter::Filter, searchable::lattice::Lattice},
     },
 };
 use file::{Line, LogFile};
@@ -100,6 +100,16 @@ impl<'a> Log<'a> {
             secrets,
             running,
         }
+    }
+
+    /// The points of `lattice` that it may have, in the order in which they were tried.
+    pub(crate) fn points_in(&self, lattice: &Lattice<'_>) -> Result<Vec<usize>> {
+        let (mut points, mut seen) = (Vec::new(), BTreeSet::new());
+        self.file.read(&mut |line| {
+            points.extend(lattice.point_with(&line.run.params)?.filter(|it| seen.insert(*it)));
+            Ok(true)
+        })?;
+        Ok(points)
     }
 
     fn slots(&self) -> &[DeviceSlot] {

@@ -1,7 +1,6 @@
-//! Tries one share of the points, so that several jobs can split a sweep.
+//! One share of the points, so that several jobs can split a sweep.
 
-use super::all::All;
-use crate::{Code, Error, base::error::Result, tune::Trial};
+use crate::{Code, Error, base::error::Result};
 use std::str::FromStr;
 
 /// One of N equal shares of a sweep, parsed from `I/N`.
@@ -29,22 +28,18 @@ impl FromStr for Shard {
 }
 
 impl Shard {
-    /// The strategy that tries this share of `trials`. Points are dealt out in turn, since
-    /// neighbours tend to take equally long.
-    pub(crate) fn of(self, mut trials: Vec<Trial>) -> All {
-        trials.retain(|trial| (trial.point + 1) % self.count == self.index);
-        All::new(trials)
+    /// Points are dealt out in turn, since neighbours tend to take equally long.
+    pub(crate) fn has(self, point: usize) -> bool {
+        (point + 1) % self.count == self.index
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::tune::{backend::fake::trials, strategy::Strategy};
 
     fn points_of(shard: &str, count: usize) -> Vec<usize> {
-        let round = shard.parse::<Shard>().unwrap().of(trials(1, count)).next_round(&[]);
-        round.iter().map(|trial| trial.point).collect()
+        (0..count).filter(|point| shard.parse::<Shard>().unwrap().has(*point)).collect()
     }
 
     #[test]

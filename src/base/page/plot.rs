@@ -13,13 +13,13 @@ const TOP: f64 = 12.0;
 const RIGHT: f64 = 440.0;
 const BOTTOM: f64 = 322.0;
 
-pub(super) struct Axis {
+pub(crate) struct Axis {
     title: &'static str,
     /// Ascending; the first and the last are the axis's ends.
     ticks: Vec<(f64, String)>,
 }
 
-pub(super) struct Line {
+pub(crate) struct Line {
     /// Written at its right end. It is markup.
     pub label: String,
     pub points: Vec<(f64, f64)>,
@@ -28,7 +28,7 @@ pub(super) struct Line {
 
 impl Axis {
     /// The powers of `base` that span `values`.
-    pub(super) fn spanning(
+    pub(crate) fn spanning(
         title: &'static str,
         base: f64,
         values: impl Iterator<Item = f64> + Clone,
@@ -41,7 +41,7 @@ impl Axis {
         Self { title, ticks: ticks.collect() }
     }
 
-    pub(super) fn ends(&self) -> (f64, f64) {
+    pub(crate) fn ends(&self) -> (f64, f64) {
         (self.ticks[0].0, self.ticks[self.ticks.len() - 1].0)
     }
 
@@ -99,7 +99,7 @@ fn draw_lines(x_axis: &Axis, y_axis: &Axis, lines: &[Line]) -> String {
     svg
 }
 
-pub(super) fn chart(title: &str, x_axis: &Axis, y_axis: &Axis, lines: &[Line]) -> String {
+pub(crate) fn chart(title: &str, x_axis: &Axis, y_axis: &Axis, lines: &[Line]) -> String {
     let axes = draw_axes(x_axis, y_axis);
     let lines = draw_lines(x_axis, y_axis, lines);
     format!(

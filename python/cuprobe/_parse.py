@@ -14,16 +14,16 @@ def _hints(kind: type) -> dict[str, Any]:
     return get_type_hints(kind)
 
 
-def load(kind: type[T], value: Any) -> T:
+def parse(kind: type[T], value: Any) -> T:
     origin, args = get_origin(kind), get_args(kind)
     if value is not None and origin is UnionType:
-        value = load(args[0], value)
+        value = parse(args[0], value)
     elif origin is list:
-        value = [load(args[0], item) for item in value]
+        value = [parse(args[0], item) for item in value]
     elif origin is dict:
-        value = {name: load(args[1], item) for name, item in value.items()}
+        value = {name: parse(args[1], item) for name, item in value.items()}
     elif is_dataclass(kind):
-        value = kind(**{name: load(hint, value.get(name)) for name, hint in _hints(kind).items()})
+        value = kind(**{name: parse(hint, value.get(name)) for name, hint in _hints(kind).items()})
     return cast(T, value)
 
 
