@@ -17,6 +17,7 @@ fn ms_of(line: &str) -> Option<f64> {
     line.rsplit(',').next()?.parse().ok()
 }
 
+#[expect(clippy::disallowed_methods, reason = "a benchmark takes its folder from a variable")]
 fn recordings() -> Vec<Recording> {
     let folder = std::env::var_os("CUPROBE_SPACES").expect("CUPROBE_SPACES names a folder");
     let paths = fs::read_dir(folder).expect("a folder").map(|entry| entry.expect("a file").path());

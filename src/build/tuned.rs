@@ -3,7 +3,7 @@
 use super::{Cuda, cargo, crate_wide};
 use crate::{
     Code, Config, DispatchOptions, Error, Format, Tuned, TunedChoice, base::error::Result,
-    host::files, plan::tuned::file::TunedFile,
+    host::files, plan::tuned::file::TunedFile, tune::dispatch,
 };
 use std::path::Path;
 
@@ -34,11 +34,16 @@ impl Cuda {
         let file = file.as_ref();
         watch(file)?;
         let name = stem_for(file, &options.choice) + "_dispatch";
+        let [source, rust] = ["cpp", "rs"].map(|it| self.out_dir.join(format!("{name}.{it}")));
+        files::write_if_changed(&rust, &dispatch::in_rust(file, &options.choice)?)?;
+        crate_wide::note_output(rust);
+        // On docs.rs there is no target, and nothing is linked.
+        if self.config.targets.is_empty() {
+            return Ok(());
+        }
         let dispatch = self.probe.dispatch(file, options)?;
         cargo::warn(&dispatch.warnings);
-        let [source, rust] = ["cpp", "rs"].map(|it| self.out_dir.join(format!("{name}.{it}")));
         dispatch.write(&source)?;
-        files::write_if_changed(&rust, &dispatch.in_rust())?;
         let mut build = cc::Build::new();
         build.cpp(true).std("c++17").file(source).try_compile(&name).map_err(|cause| {
             Error::new(

@@ -136,7 +136,8 @@ impl<'a> Group<'a, '_> {
             let point = &points[missing[*at]];
             match stages.assemble(built, number, &symbols)? {
                 Some(outcome @ Outcome::Built(_)) => {
-                    if alone.is_built() && is_same(&shared.examine(point, outcome)?, alone) {
+                    let shared = shared.examine(point, outcome)?;
+                    if alone.is_built() && is_same(&shared, alone) {
                         return Ok(Some(symbols));
                     }
                 }

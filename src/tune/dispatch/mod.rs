@@ -95,12 +95,44 @@ fn other_toolkit(entry: &Entry, compiler: &Compiler<'_>) -> Option<Warning> {
     Some(Warning::new(Code::TunedElsewhere, message, "build with that toolkit, or tune it again"))
 }
 
+type Launchable<'a> = (&'a Entry, &'a TunedLaunch);
+
+/// The chosen entries that can be launched, by their function's name. `path` is that of `file`.
+fn by_kernel<'a>(
+    path: &Path,
+    file: &'a TunedFile,
+    choice: &TunedChoice,
+) -> Result<BTreeMap<String, Vec<Launchable<'a>>>> {
+    let (entries, mut by_kernel) =
+        (choice.among(path, &file.entries)?, BTreeMap::<_, Vec<_>>::new());
+    for entry in &entries {
+        if let (Some(kernel), Some(launch)) = (&entry.kernel, &entry.launch) {
+            by_kernel.entry(signature::identifier(kernel)).or_default().push((*entry, launch));
+        }
+    }
+    if by_kernel.is_empty() {
+        let message = format!("{} has no winner whose launch is known", path.display());
+        let fix = "save one with `cuprobe tune --save`; `run` saves only constants";
+        return Err(with_entries(Error::new(Code::NotTuned, message), entries).with_fix(fix));
+    }
+    Ok(by_kernel)
+}
+
+/// The functions of a dispatch file for Rust, where they give a `Result`. This compiles nothing.
+pub(crate) fn in_rust(path: &Path, choice: &TunedChoice) -> Result<String> {
+    let mut text = "// Written by cuprobe.\n".to_owned();
+    for entries in by_kernel(path, &TunedFile::read(path)?, choice)?.values() {
+        text += &Signature::of(entries[0].0, entries[0].1).in_rust();
+    }
+    Ok(text)
+}
+
 impl Dispatch {
     /// The source of one kernel, whose `entries` these are.
     fn add_kernel(
         &mut self,
         rebuild: &Rebuild<'_>,
-        entries: &[(&Entry, &TunedLaunch)],
+        entries: &[Launchable<'_>],
         allows_stale: bool,
     ) -> Result<String> {
         let (first, launch) = entries[0];
@@ -132,7 +164,7 @@ impl Dispatch {
         let codes = pool.try_map(&distinct, |(entry, launch)| rebuild.build(entry, launch))?;
         self.warnings
             .extend(entries.iter().find_map(|(entry, _)| other_toolkit(entry, rebuild.compiler)));
-        let signature = Signature::of(first, &launch.args, &launch.constants);
+        let signature = Signature::of(first, launch);
         let text = source::of_kernel(&signature, &winners, &codes);
         self.kernels.push(signature);
         text.map_err(|error| bad(rebuild.path, error.message()))
@@ -144,20 +176,8 @@ impl Dispatch {
         options: &DispatchOptions,
         allows_stale: bool,
     ) -> Result<Self> {
-        let (file, mut by_kernel) = (TunedFile::read(path)?, BTreeMap::<_, Vec<_>>::new());
-        let entries = options.choice.among(path, &file.entries)?;
-        for entry in &entries {
-            if let (Some(kernel), Some(launch)) = (&entry.kernel, &entry.launch) {
-                by_kernel.entry(signature::identifier(kernel)).or_default().push((*entry, launch));
-            }
-        }
-        if by_kernel.is_empty() {
-            let message = format!("{} has no winner whose launch is known", path.display());
-            let error = with_entries(Error::new(Code::NotTuned, message), entries);
-            return Err(
-                error.with_fix("save one with `cuprobe tune --save`; `run` saves only constants")
-            );
-        }
+        let file = TunedFile::read(path)?;
+        let by_kernel = by_kernel(path, &file, &options.choice)?;
         let inputs = [vec![path.to_owned()], file.sources(path)].concat();
         let mut own =
             Self { text: HEAD.to_owned(), warnings: Vec::new(), inputs, kernels: Vec::new() };
@@ -175,12 +195,6 @@ impl Dispatch {
         own.text += "#ifdef __cplusplus\n}\n#endif\n\n#if !defined(CUPROBE_DECLARE_ONLY) && !defined(__CUDA_ARCH__)\n";
         own.text += &format!("{}{kernels}#endif\n", RUNTIME.replace('\r', ""));
         Ok(own)
-    }
-
-    /// The same functions for Rust, where they give a `Result`.
-    pub(crate) fn in_rust(&self) -> String {
-        "// Written by cuprobe.\n".to_owned()
-            + &String::from_iter(self.kernels.iter().map(Signature::in_rust))
     }
 
     pub(crate) fn write_library(&self, compiler: &Compiler<'_>, path: &Path) -> Result<()> {

@@ -2,7 +2,10 @@
 
 use crate::{
     base::{json::to_object, text},
-    plan::tuned::{file::Entry, launch::TunedArg},
+    plan::tuned::{
+        file::Entry,
+        launch::{TunedArg, TunedLaunch},
+    },
 };
 
 /// Each type of a spec, as C and Rust write it. A half is passed as its bits.
@@ -73,12 +76,12 @@ pub(super) fn identifier(name: &str) -> String {
 }
 
 impl Signature {
-    pub(super) fn of(entry: &Entry, args: &[TunedArg], constants: &[String]) -> Self {
+    pub(super) fn of(entry: &Entry, launch: &TunedLaunch) -> Self {
         let mut own = Self {
             kernel: identifier(entry.kernel.as_deref().unwrap_or_default()),
-            args: args.to_vec(),
+            args: launch.args.clone(),
             sizes: Vec::new(),
-            constants: constants.to_vec(),
+            constants: launch.constants.clone(),
         };
         own.sizes =
             entry.size().keys().filter(|name| own.giver_of(name).is_none()).cloned().collect();

@@ -130,7 +130,7 @@ impl Harnessed<'_, '_> {
             let variant = Arc::new(compiler.compile_alone(&point)?);
             let scope = Scope { params: &params, device: model.slot.facts.as_ref() };
             match launcher.plan((compiler, &variant), self.problem, scope, &|_| Ok(true))? {
-                Plan::Ready(runnable, _) => return Ok(Some(runnable)),
+                Plan::Ready(runnable, _) => return Ok(Some(*runnable)),
                 Plan::Failed(error, _) => drop(first_error.get_or_insert(at_point(error, &params))),
                 Plan::RuledOut(_) => {}
             }

@@ -38,7 +38,7 @@ pub(crate) enum Plan {
     /// It did not compile, or the GPU cannot run its launch.
     Failed(Error, Option<Figures>),
     RuledOut(Figures),
-    Ready(Runnable, Figures),
+    Ready(Box<Runnable>, Figures),
 }
 
 /// A kernel, and how it is launched.
@@ -124,7 +124,7 @@ impl Launcher<'_> {
         }
         Ok(match self.rules.with_grid(shape, kernel, &row, scope).map_err(here)? {
             Ok(shape) => {
-                Plan::Ready(self.runnable(variant, kernel, shape, problem, scope)?, figures)
+                Plan::Ready(self.runnable(variant, kernel, shape, problem, scope)?.into(), figures)
             }
             Err(why) => {
                 let error =

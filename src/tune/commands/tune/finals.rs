@@ -72,7 +72,7 @@ impl Finals<'_, '_> {
             false => compiler.compile(&[point])?.remove(0),
         };
         Ok(match backend.plan(trial, &variant)? {
-            Plan::Ready(runnable, _) => Ok(runnable),
+            Plan::Ready(runnable, _) => Ok(*runnable),
             Plan::Failed(error, _) => Err(error),
             Plan::RuledOut(_) => {
                 Err(Error::new(Code::BadParam, "compiled alone, it fails `where`")

@@ -98,7 +98,7 @@ fn spread(result: &TuneResult, best_ms: f64) -> String {
     let row = |(at, count): (usize, &usize)| {
         let class = match CLASSES[at] {
             f64::INFINITY => format!("over {}", CLASSES[at - 1]),
-            end => format!("up to {end}"),
+            end => format!("{} to {end}", at.checked_sub(1).map_or(1.0, |at| CLASSES[at])),
         };
         format!("<tr><td>{class}<td class='number'>{count}<td>{}", bar(*count as f64 / most as f64))
     };
