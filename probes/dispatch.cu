@@ -18,7 +18,7 @@ namespace cuprobe {
 // Arithmetic on sizes. What would overflow or divide by zero clears `ok`.
 struct Math {
     typedef long long Whole;
-    bool ok = true;
+    bool ok = true, is_exact = true;
 
     Whole fail() { return ok = false; }
     Whole add(Whole a, Whole b) { return fabs((double)a + b) < 9e18 ? a + b : fail(); }
@@ -26,7 +26,7 @@ struct Math {
     Whole multiply(Whole a, Whole b) { return fabs((double)a * b) < 9e18 ? a * b : fail(); }
     Whole divide(Whole a, Whole b) { return b && fabs((double)a) < 9e18 ? a / b : fail(); }
     Whole remainder(Whole a, Whole b) { return a - divide(a, b) * b; }
-    Whole divide_exactly(Whole a, Whole b) { return remainder(a, b) ? fail() : divide(a, b); }
+    Whole divide_exactly(Whole a, Whole b) { return is_exact &= !remainder(a, b), divide(a, b); }
     Whole ceil_div(Whole a, Whole b) { return divide(a, b) + (remainder(a, b) && (a < 0) == (b < 0)); }
     Whole power_of_two(Whole bits) { return bits >= 0 && bits < 63 ? 1LL << bits : fail(); }
     Whole shift_right(Whole a, Whole bits) { return bits >= 0 && bits < 64 ? a >> bits : fail(); }

@@ -60,6 +60,7 @@ pub(crate) struct Entry {
     source_digest: Option<String>,
     code_digest: Option<String>,
     headers: Option<BTreeMap<String, String>>,
+    pub set_params: Option<Map<String, Value>>,
     pub toolkit: Option<String>,
     pub flags: Option<String>,
     pub flags_digest: Option<String>,
@@ -83,6 +84,7 @@ from_object!(
         source_digest,
         code_digest,
         headers,
+        set_params,
         toolkit,
         flags,
         flags_digest
@@ -104,18 +106,24 @@ pub(crate) fn beside(tuned_file: &Path, name: &str) -> PathBuf {
     tuned_file.with_file_name("").join(name)
 }
 
-/// A tool may have saved each 2 as 2.0. The values of figures keep their types.
+/// For a tool that has saved each 2 as 2.0.
 fn restore_all(value: &mut Value) {
     match value {
         Value::Array(items) => items.iter_mut().for_each(restore_all),
-        Value::Object(fields) => {
-            fields
-                .iter_mut()
-                .filter(|(name, _)| *name != "names")
-                .for_each(|(_, it)| restore_all(it));
-        }
+        Value::Object(fields) => fields.values_mut().for_each(restore_all),
         _ => json::restore_counts(value, &[""]),
     }
+}
+
+/// An entry of an early release names no kernel, and is of the one that its source has.
+fn with_kernels(mut entries: Vec<Entry>) -> Vec<Entry> {
+    for at in 0..entries.len() {
+        if entries[at].kernel.is_none() && entries[at].source.is_some() {
+            let mut same_source = entries.iter().filter(|other| other.source == entries[at].source);
+            entries[at].kernel = same_source.find_map(|other| other.kernel.clone());
+        }
+    }
+    entries
 }
 
 /// The flags that bear on the code: the user's `own`, and those that variables add.
@@ -144,16 +152,18 @@ impl TunedFile {
         let text = encoding_rs::UTF_8.decode(&bytes).0;
         let mut file: Value = serde_json::from_str(&text)
             .map_err(|cause| bad(path, format!("it is no JSON: {cause}")))?;
+        let has_real_counts = file["tuned_format"].is_f64();
         json::restore_counts(&mut file, &["/tuned_format"]);
         for entry in file.get_mut("entries").and_then(Value::as_array_mut).into_iter().flatten() {
             json::restore_counts(entry, &["/sm_count"]);
-            ["/size", "/launch"]
-                .iter()
-                .for_each(|at| entry.pointer_mut(at).into_iter().for_each(restore_all));
+            for field in ["/size", "/launch"].into_iter().filter(|_| has_real_counts) {
+                entry.pointer_mut(field).into_iter().for_each(restore_all);
+            }
         }
         match (file["tuned_format"].as_u64(), file["entries"].as_array()) {
             (Some(1..=FORMAT), Some(entries)) => Ok(Self {
                 entries: serde_json::from_value(entries.clone().into())
+                    .map(with_kernels)
                     .map_err(|cause| bad(path, cause))?,
                 as_json: entries.clone(),
             }),
@@ -261,8 +271,9 @@ impl Entry {
         if allows_stale {
             return Ok(Some(Warning::new(Code::SourceChanged, message, "tune it again")));
         }
-        Err(Error::new(Code::SourceChanged, message)
-            .with_fix("tune it again with --save, or take the old point with --allow-stale"))
+        Err(Error::new(Code::SourceChanged, message).with_fix(
+            "tune it again with --save, delete that entry, or take its point with --allow-stale",
+        ))
     }
 }
 

@@ -9,7 +9,7 @@ use serde_json::{Map, Value};
 /// A value of the launch, and how it came about.
 #[derive(Clone)]
 pub(crate) struct Derived {
-    pub value: Vec<u64>,
+    pub value: Vec<u32>,
     /// `None` for a function, a persistent grid, or what the kernel itself says.
     pub formula: Option<String>,
 }

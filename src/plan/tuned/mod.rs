@@ -164,7 +164,11 @@ impl Config {
     pub fn with_tuned_for(mut self, file: impl AsRef<Path>, choice: &TunedChoice) -> Result<Self> {
         let path = file.as_ref();
         let file = TunedFile::read(path)?;
-        let entries = choice.among(path, &file.entries)?;
+        let mut entries = choice.among(path, &file.entries)?;
+        // Those of a replay are only for a search to start from.
+        if entries.iter().any(|entry| entry.arch.is_some()) {
+            entries.retain(|entry| entry.arch.is_some());
+        }
         check_settled(path, &entries)?;
         let mut warnings = Vec::new();
         // On docs.rs there is no target, and any point will do.

@@ -5,7 +5,7 @@
 use super::{
     Expression, Lookup,
     evaluate::{self, Scalar},
-    parse::{COMPARISONS, Node},
+    parse::{COMPARISONS, Node, Operator},
 };
 use crate::base::text;
 
@@ -15,13 +15,13 @@ struct Code {
     is_real: bool,
 }
 
+#[derive(Clone, Copy)]
 pub(crate) struct Writer<'a> {
-    /// Has a value for each name, the variables too.
+    /// Has the value of each name that is no variable.
     pub lookup: Lookup<'a>,
     /// The code for a name that is a variable.
     pub variable: &'a dyn Fn(&str) -> Option<String>,
-    /// Whether a division that leaves nothing over at `lookup` must do so everywhere. A grid of
-    /// `n / 64` blocks covers no other `n`.
+    /// Whether a division that rounds down must leave nothing over, as in a grid of `n / 64` blocks.
     pub keeps_exact: bool,
 }
 
@@ -80,8 +80,39 @@ impl Writer<'_> {
         }
     }
 
+    /// With each variable at 0.
     fn value(&self, node: &Node) -> Option<Scalar> {
-        evaluate::value(node, self.lookup).ok()
+        let lookup =
+            |name: &str| (self.variable)(name).map_or_else(|| (self.lookup)(name), |_| 0.into());
+        evaluate::value(node, &lookup).ok()
+    }
+
+    fn write_chain(&self, first: &Node, steps: &[(Operator, Node)]) -> Code {
+        // `n / 64 + 1` covers any `n`, and so does `(n + 63) / 64`.
+        let adds_one = |(operator, next): &(Operator, Node)| {
+            operator.name == "+" && [first, next].iter().any(|it| self.is_positive(it))
+        };
+        let inner = Self { keeps_exact: self.keeps_exact && !steps.iter().any(adds_one), ..*self };
+        let (mut code, mut offset) = (inner.write(first), self.value(first));
+        for (operator, next) in steps {
+            let operands = offset.zip(self.value(next));
+            let rounds_up = match (operator.name, &operands) {
+                (">>", Some((Scalar::Int(added), Scalar::Int(bits @ 0..63)))) => {
+                    *added >= (1 << bits) - 1
+                }
+                (_, Some((Scalar::Int(added), Scalar::Int(divisor @ 1..)))) => {
+                    *added >= divisor - 1
+                }
+                _ => false,
+            };
+            code = binary(operator.name, &code, &inner.write(next), self.keeps_exact && !rounds_up);
+            offset = operands.and_then(|(a, b)| evaluate::binary(*operator, a, b).ok());
+        }
+        code
+    }
+
+    fn is_positive(&self, node: &Node) -> bool {
+        !self.varies(node) && matches!(self.value(node), Some(Scalar::Int(1..)))
     }
 
     fn write(&self, node: &Node) -> Code {
@@ -102,29 +133,7 @@ impl Writer<'_> {
                 let text = format!("({} ? {} : {})", condition.text, yes.text, no.text);
                 Code { text, is_real: yes.is_real || no.is_real }
             }
-            Node::Chain(first, steps) if self.varies(node) => {
-                let (mut code, mut value) = (self.write(first), self.value(first));
-                for (operator, next) in steps {
-                    let operands = value.zip(self.value(next));
-                    let is_exact = match (operator.name, &operands) {
-                        ("/", Some((Scalar::Int(a), Scalar::Int(b)))) => {
-                            a.checked_rem(*b) == Some(0)
-                        }
-                        (">>", Some((Scalar::Int(a), Scalar::Int(b)))) => {
-                            i64::from(a.trailing_zeros()) >= *b
-                        }
-                        _ => false,
-                    };
-                    code = binary(
-                        operator.name,
-                        &code,
-                        &self.write(next),
-                        is_exact && self.keeps_exact,
-                    );
-                    value = operands.and_then(|(a, b)| evaluate::binary(*operator, a, b).ok());
-                }
-                code
-            }
+            Node::Chain(first, steps) if self.varies(node) => self.write_chain(first, steps),
             _ => constant(self.value(node)),
         }
     }
@@ -140,5 +149,33 @@ impl Writer<'_> {
         let varies = expressions.iter().any(|expression| self.varies(&expression.root));
         let ones = std::iter::repeat("1".to_owned());
         varies.then(|| text::join(expressions.iter().map(count).chain(ones).take(3), ", "))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_division_that_rounds_down_must_be_exact() {
+        let variable = |name: &str| (name == "n").then(|| "n".to_owned());
+        let writer = Writer { lookup: &|_| 64.into(), variable: &variable, keeps_exact: true };
+        let is_exact = |text| {
+            writer.code(&Expression::parse("grid", text).unwrap()).unwrap().contains("exactly")
+        };
+        for text in
+            ["n / B", "max(1, n / B)", "n >> 6", "ceil_div(n / 4, B)", "(n + 1) / B", "B / n"]
+        {
+            assert!(is_exact(text), "{text}");
+        }
+        for text in [
+            "(n + B - 1) / B",
+            "(n - 1) / B + 1",
+            "1 + n / B",
+            "(n + 63) >> 6",
+            "ceil_div(n, B / 3)",
+        ] {
+            assert!(!is_exact(text), "{text}");
+        }
     }
 }

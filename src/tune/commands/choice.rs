@@ -23,18 +23,23 @@ use crate::{
 };
 use serde_json::{Map, Value};
 
+/// A first round has room for only so many winners, and some are the same.
+pub(crate) const MOST_SOURCES: usize = 32;
+
 /// What a tuned file knows of the kernel of `key`: the nearest size first and, for each size, the
 /// GPU itself before the others.
-pub(crate) fn saved_starts(saver: Option<&Saver>, key: Key<'_>) -> Result<Vec<Starts>> {
-    let mut entries = saver.map_or(Ok(Vec::new()), Saver::entries)?;
+pub(crate) fn saved_starts(saver: Option<&Saver>, key: Key<'_>) -> Vec<Starts> {
+    let mut entries: Vec<_> = saver.into_iter().flat_map(|it| &it.before.entries).collect();
     entries.retain(|entry| entry.kernel.as_deref().zip(key.kernel).is_none_or(|(a, b)| a == b));
-    let rank = |entry: &Entry| {
+    let rank = |entry: &&Entry| {
         let size = entry.size().iter().map(|(name, value)| (name.clone(), (*value).into()));
         (distance(&size.collect(), key.size), entry.gpu != key.gpu.name, entry.arch != key.gpu.arch)
     };
     entries.sort_by_cached_key(rank);
-    let starts = |entry: Entry| [vec![entry.params], entry.starts.unwrap_or_default()].concat();
-    Ok(entries.into_iter().map(starts).collect())
+    let starts = |entry: &Entry| {
+        [&entry.params].into_iter().chain(entry.starts.iter().flatten()).cloned().collect()
+    };
+    entries.into_iter().take(MOST_SOURCES).map(starts).collect()
 }
 
 /// How far apart two sizes are, by the ratios of their values. Only its order means anything.
@@ -68,7 +73,7 @@ impl<'a> Choice<'a> {
     pub(crate) fn strategy(
         self,
         log: Option<&Log<'_>>,
-        earlier: &dyn Fn(usize) -> Result<Vec<Starts>>,
+        earlier: &dyn Fn(usize) -> Vec<Starts>,
     ) -> Result<Box<dyn Strategy + 'a>> {
         let Self { lattices, trials, limits, wants_all } = self;
         let is_whole = (wants_all && limits.is_unlimited())
@@ -79,7 +84,7 @@ impl<'a> Choice<'a> {
         let mut searches = Vec::new();
         for (slot, lattice) in lattices.iter().enumerate() {
             let logged = log.map_or(Ok(Vec::new()), |log| log.points_in(lattice))?;
-            let starts = starts::first_round(lattice, &earlier(slot)?)?;
+            let starts = starts::first_round(lattice, &earlier(slot))?;
             searches.push(Search::new(lattice, limits, logged, starts));
         }
         Ok(Box::new(searches))

@@ -17,6 +17,7 @@ use crate::{
         file::{Entry, TunedFile, bad, with_entries},
         launch::{TunedArg, TunedLaunch},
     },
+    probe::points,
 };
 use build::Rebuild;
 use serde_json::{Value, json};
@@ -142,6 +143,17 @@ impl Dispatch {
             let error = with_entries(error, entries.iter().map(|(entry, _)| *entry));
             return Err(error.with_fix("delete the old entries, or tune them again"));
         }
+        // What a kernel computes must not depend on which size is nearest.
+        let mut settings = BTreeMap::new();
+        for (entry, _) in entries {
+            let own = (&entry.flags_digest, &entry.set_params);
+            if *settings.entry((&entry.gpu, entry.sm_count)).or_insert(own) != own {
+                let cause =
+                    format!("{} has other flags or set values than another size", entry.label());
+                return Err(bad(rebuild.path, cause)
+                    .with_fix("tune all sizes alike, or delete the old entries"));
+            }
+        }
         let is_known = |arg: &TunedArg| match &*arg.kind {
             "scalar" | "tuned" => arg.types().is_some(),
             kind => ["buffer", "input", "struct"].contains(&kind),
@@ -158,7 +170,8 @@ impl Dispatch {
             if code == distinct.len() {
                 distinct.push((entry, launch));
             }
-            winners.push(Winner { entry, launch, code });
+            let point = entry.point().map_err(|error| bad(rebuild.path, error.message()))?;
+            winners.push(Winner { entry, launch, params: points::as_map(&point), code });
         }
         let pool = Pool::new(rebuild.compiler.system);
         let codes = pool.try_map(&distinct, |(entry, launch)| rebuild.build(entry, launch))?;

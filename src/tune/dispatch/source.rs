@@ -13,11 +13,13 @@ use crate::{
     },
     probe::expression::{Expression, code::Writer, launch::parse_dimensions},
 };
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 pub(super) struct Winner<'a> {
     pub entry: &'a Entry,
     pub launch: &'a TunedLaunch,
+    /// With the types that they were tuned with.
+    pub params: Map<String, Value>,
     /// Its position among the kernel's machine codes.
     pub code: usize,
 }
@@ -40,8 +42,7 @@ impl Winner<'_> {
     fn with_writer<T>(&self, keeps_exact: bool, write: impl FnOnce(&Writer<'_>) -> T) -> T {
         let size = self.entry.size();
         let lookup = |name: &str| {
-            let other = self.entry.params.get(name).or(self.launch.names.get(name));
-            size.get(name).map_or_else(|| other.cloned().unwrap_or_default(), |it| Value::from(*it))
+            self.params.get(name).or(self.launch.names.get(name)).cloned().unwrap_or_default()
         };
         let variable =
             |name: &str| Some(format!("size[{}]", size.keys().position(|it| it == name)?));
@@ -91,28 +92,27 @@ impl Winner<'_> {
         let (scalars, is_general) = self.tuned_scalars()?;
         let mut conditions = String::new();
         if !launch.serves_other_sizes || !is_general {
-            conditions += &format!(
-                "    if (memcmp(size, size{number}, sizeof size{number})) return false;\n"
-            );
+            conditions += "    if (!is_own) return false;\n";
         }
         for condition in &launch.conditions {
             let code = self.code("where", Some(condition))?;
             conditions.extend(code.map(|code| format!("    if (!({code})) return false;\n")));
         }
-        let params = Value::from(self.entry.params.clone());
+        let params = Value::from(self.params.clone());
         Ok(format!(
             "
 // {}
 const long long size{number}[] = {{{}0}};
 bool plan{number}(const long long *size, Launch &launch, unsigned long long *tuned) {{
     Math math;
-    (void)size, (void)tuned;
+    const bool is_own = !memcmp(size, size{number}, sizeof size{number});
+    (void)tuned;
 {conditions}{scalars}    launch.grid = {};
     launch.block = {};
     launch.cluster = {};
     launch.shared_bytes = {};
     launch.cooperative_blocks = {};
-    return math.ok;
+    return math.ok && (math.is_exact || is_own);
 }}
 ",
             c_string(&format!("{}: {}", self.entry.label(), params.to_string().replace('"', ""))),

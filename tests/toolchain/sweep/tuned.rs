@@ -93,11 +93,15 @@ fn saving_never_erases_the_point_of_other_flags_values_or_another_kernel() {
         format!("{SAVE} --set SIZE=1 --set SIDE=8"),
         SAVE.to_owned(),
         format!("{SAVE} --set SIZE=1 -- --use_fast_math"),
-        format!("{} --set SIZE=1", SAVE.replace("probe.cu", "other.cu")),
     ] {
         let run = machine.run(&other);
         assert!(run.status == 2 && run.stderr.contains("error[bad-tuned]"), "{run:#?}");
         assert_eq!(read(&machine, "tuned.json"), saved);
+    }
+    machine.json(&format!("{} --set SIZE=2", SAVE.replace("probe.cu", "other.cu")));
+    for (kernel, size) in [("fill", 1), ("other", 2)] {
+        let answer = machine.json(&format!("emit --tuned tuned.json --kernel {kernel}"));
+        assert_eq!(answer["tuned"]["params"]["SIZE"], size);
     }
 }
 
@@ -118,7 +122,7 @@ fn what_cannot_be_saved_is_refused_before_the_sweep_and_loses_nothing() {
     machine.fails(&SAVE.replace("--min cost", ""), "bad-param", 2);
     machine.fails(&format!("{SAVE} --shard 1/2"), "bad-param", 2);
     machine.fails(&SAVE.replace("tuned.json", "none/tuned.json"), "write-failed", 1);
-    for text in ["my notes", "{}", "{\"tuned_format\": 2, \"entries\": []}"] {
+    for text in ["my notes", "{}", "{\"tuned_format\": 3, \"entries\": []}"] {
         machine.file("tuned.json", text);
         machine.fails(SAVE, "bad-tuned", 2);
         machine.fails("emit --tuned tuned.json", "bad-tuned", 2);

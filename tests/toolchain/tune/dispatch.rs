@@ -171,3 +171,32 @@ fn cargo_and_cmake_link_the_winners() {
     ok(tools.shell(build));
     assert_eq!(launches(&machine, "300"), ["2 ms, grid 3, block 128"]);
 }
+
+#[test]
+fn a_saved_winner_that_now_fails_is_replaced_even_by_a_search() {
+    let faulty = |changes: &[(&str, &str)]| spec("errs none", "1, 2", changes);
+    let only_faulty_is_fast = with_key(r#"where = ["MS == 2 || FAULT == 'errs'"]"#);
+    let machine = tuner(H100, &faulty(&[EXPECT, only_faulty_is_fast, with_key("atol = 2")]));
+    let saved = |options: &str| {
+        tune(&machine, &format!("--save t.json {options}"));
+        machine.json("emit --tuned t.json")["tuned"]["params"]["FAULT"].clone()
+    };
+    assert_eq!(saved(""), "errs");
+    let more = ("MS = [1, 2]", "MS = [1, 2, 2, 2, 2, 2, 2, 2, 2, 2, 2, 2]");
+    machine.file("k.toml", faulty(&[EXPECT, only_faulty_is_fast, more]));
+    assert_eq!(saved("--evaluations 16"), "none");
+}
+
+#[test]
+fn winners_are_not_mixed_across_flags_nor_sent_sizes_that_change_their_occupancy() {
+    let limits = with_key("dynamic_smem = \"4 * n\"\nwhere = [\"blocks_per_sm >= 8\"]");
+    let machine = tuner(H100, &spec("none", "1, 2", &[limits]));
+    machine.json("tune k.toml --save t.json");
+    build_caller(&machine, "launch_saxpy(y, x, 2, n, NULL)");
+    let said = launches(&machine, "1000 12000");
+    assert!(said[0].starts_with("1 ms") && said[1].starts_with("no winner"), "{said:?}");
+    machine
+        .file("k.toml", spec("none", "1, 2", &[("1000", "500"), with_key("flags = [\"-DRELU\"]")]));
+    machine.json("tune k.toml --save t.json");
+    machine.fails("emit --tuned t.json --format dispatch", "bad-tuned", 2);
+}

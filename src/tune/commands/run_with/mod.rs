@@ -149,7 +149,7 @@ fn check_saving(saver: &Saver, setups: &[Setup], swept: &Unit, host: Option<&Uni
         let has_one_kernel = swept.text.matches("__global__").count() == 1;
         let may_be_timed =
             |name: &String| names(swept, name) && (has_one_kernel || names(host, name));
-        let saved = saver.entries()?.into_iter().filter_map(|entry| entry.kernel);
+        let saved = saver.before.entries.iter().filter_map(|entry| entry.kernel.clone());
         kernels = saved.filter(may_be_timed).map(Some).collect();
     }
     for gpu in setups.iter().flat_map(|setup| &setup.gpu) {
@@ -191,7 +191,7 @@ impl SweepState<'_> {
             Some(gpu) => {
                 saved_starts(self.saver.as_ref(), Key { kernel: None, gpu, size: &Map::new() })
             }
-            None => Ok(Vec::new()),
+            None => Vec::new(),
         };
         Choice { lattices, trials: self.points.trials(), limits, wants_all: true }
             .strategy(log, &earlier)

@@ -4,6 +4,7 @@ use super::options::{FinishedRun, RunOptions};
 use crate::{
     Code, Warning,
     base::error::Result,
+    probe::points,
     tune::{
         Trial,
         backend::TrialOutcome,
@@ -35,19 +36,25 @@ pub(super) struct RunSink<'a> {
     has_failures: bool,
     /// Whether a point failed that may well be the best, as on a GPU that was full.
     has_unsettled: bool,
+    /// The other trials.
+    settled: Vec<Trial>,
     uses_gpu: bool,
 }
 
 impl ResultSink<TrialOutcome> for RunSink<'_> {
     fn add(&mut self, trial: Trial, outcome: TrialOutcome, is_from_log: bool) -> Result<()> {
         self.left -= 1;
-        self.has_unsettled |= matches!(&outcome, TrialOutcome::Ran(measured) if !measured.is_final);
+        let is_final = !matches!(&outcome, TrialOutcome::Ran(measured) if !measured.is_final);
+        if is_final && !outcome.run().is_some_and(|run| validity::is_unsettled(run, self.uses_gpu))
+        {
+            self.settled.push(trial);
+        } else {
+            self.has_unsettled = true;
+        }
         let Some(run) = outcome.into_run() else { return Ok(()) };
         let position = trial.position(self.slots);
         self.has_runs = true;
         self.has_failures |= run.error.is_some();
-        self.has_unsettled |=
-            run.error.as_ref().is_some_and(|error| validity::may_pass(error, self.uses_gpu));
         if let Some(ranking) = &mut self.ranking {
             ranking.add(trial.slot, position, &run);
             self.scores.extend(ranking.objective.score(&run).map(|score| (trial, score)));
@@ -82,6 +89,7 @@ impl<'a> RunSink<'a> {
             has_runs: false,
             has_failures: false,
             has_unsettled: false,
+            settled: Vec::new(),
             uses_gpu,
         }
     }
@@ -149,6 +157,10 @@ impl<'a> RunSink<'a> {
                 toolkit: Some(&setup.toolkit),
                 has_points_left: self.left > 0,
                 has_unsettled: self.has_unsettled,
+                is_settled: &|params| {
+                    let mut own = self.settled.iter().filter(|own| own.slot == trial.slot);
+                    own.any(|own| points::as_map(&space.point(own.point)) == *params)
+                },
             })?);
         }
         Ok(warnings)

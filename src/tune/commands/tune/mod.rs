@@ -249,6 +249,7 @@ fn tune_sizes(
         secrets: Secrets::of(env, &flags),
         running: Running { deadline, has_time: !limit.is_zero(), uses_gpu: true },
         saver,
+        masks: OnceLock::new(),
     };
     tuner.check_saving()?;
     let mut earlier = Vec::new();

@@ -8,6 +8,7 @@ use crate::{
     host::{env::absolute, files},
     kernel::names,
     plan::tuned::launch::{Derived, TunedArg, TunedLaunch},
+    probe::points,
     tune::{
         Trial,
         backend::{Backend, Figures, harness::plan::Runnable},
@@ -18,7 +19,10 @@ use crate::{
             problem::{Argument, Problem},
             signature::{Parameter, Passed},
         },
-        store::tuned::{Winner, origin::Origin},
+        store::{
+            log::validity,
+            tuned::{Winner, origin::Origin},
+        },
         strategy::search::starts::Starts,
     },
 };
@@ -78,12 +82,19 @@ impl Tuner<'_, '_> {
         self.inputs.launcher.rules.rules().chain(&self.inputs.conditions).chain(scalars)
     }
 
-    fn serves_other_sizes(&self, problem: &Problem<'_>) -> bool {
+    fn serves_other_sizes(&self, problem: &Problem<'_>, shape: Shape) -> bool {
         let [grid, others @ ..] = self.inputs.launcher.rules.each();
+        let names_launch = |rule: &Rule<'_>| {
+            rule.formula.text().is_some() && names::LAUNCH.iter().any(|name| rule.may_use(name))
+        };
+        // These were worked out for the blocks of this size.
+        let needs_own_blocks = grid.is_none()
+            || shape.is_cooperative
+            || self.inputs.conditions.iter().any(names_launch);
         problem.size.keys().all(|name| {
-            // A persistent grid was laid out for the blocks of this size.
-            let moves_grid = grid.is_none() && others.iter().flatten().any(|it| it.may_use(name));
-            !moves_grid && !self.rules(problem).any(|rule| rule.formula.may_pass(name))
+            let is_outdated =
+                needs_own_blocks && others.iter().flatten().any(|it| it.may_use(name));
+            !is_outdated && !self.rules(problem).any(|rule| rule.formula.may_pass(name))
         })
     }
 
@@ -123,7 +134,7 @@ impl Tuner<'_, '_> {
         let (unit, problem) = (self.unit, finals.backend.problem);
         let [grid, block, dynamic_smem, cluster] = self.inputs.launcher.rules.each();
         let derived = |value: &[u64], rule: Option<&Rule<'_>>| Derived {
-            value: value.to_vec(),
+            value: value.iter().map(|count| *count as u32).collect(),
             formula: rule.and_then(text_of),
         };
         let of_project = [unit.project_include_dirs(), unit.dir.iter().cloned().collect()].concat();
@@ -158,7 +169,7 @@ impl Tuner<'_, '_> {
             }),
             conditions: self.inputs.conditions.iter().filter_map(text_of).collect(),
             names: self.named_values(problem, finals.slot, figures),
-            serves_other_sizes: self.serves_other_sizes(problem),
+            serves_other_sizes: self.serves_other_sizes(problem, shape),
         }
     }
 
@@ -192,6 +203,11 @@ impl Tuner<'_, '_> {
             toolkit: Some(&self.setups[finals.slot].toolkit),
             has_points_left: result.left > 0,
             has_unsettled,
+            is_settled: &|params| {
+                let mut settled =
+                    finals.runs.iter().filter(|(_, run)| !validity::is_unsettled(run, true));
+                settled.any(|(point, _)| points::as_map(&backend.space.point(*point)) == *params)
+            },
         })?;
         self.compiler.system.warn_all(warning);
         Ok(())

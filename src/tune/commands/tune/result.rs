@@ -91,8 +91,8 @@ pub struct TuneResult {
     pub gpu: Option<String>,
     /// What the variants were built for.
     pub arch: Option<Arch>,
-    /// How many points passed the conditions before any compile. `None` if there are over a million
-    /// and a condition depends on most parameters, so that it was asked only of those that came up.
+    /// How many points passed the conditions before any compile. `None` if they were not counted:
+    /// the budget was spent, or a condition depends on over a million combinations.
     pub points: Option<usize>,
     /// How many were neither tried nor ruled out.
     pub left: usize,

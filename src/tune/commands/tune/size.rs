@@ -23,7 +23,7 @@ use crate::{
         session::{ResultSink, Session, budget::Budget},
         space::{
             filter::Filter,
-            searchable::{Searchable, lattice::Lattice},
+            searchable::{Masks, Searchable, lattice::Lattice},
         },
         spec::{
             formula::{Rule, Scope},
@@ -62,6 +62,8 @@ pub(super) struct Tuner<'a, 'b> {
     pub secrets: Secrets,
     pub running: Running,
     pub saver: Option<Saver>,
+    /// Set if no condition depends on the size.
+    pub masks: OnceLock<Masks>,
 }
 
 /// What the search at one size has found.
@@ -71,15 +73,12 @@ pub(super) struct Found {
 }
 
 /// What other sizes have found, the nearest first, and then what the tuned file has.
-pub(super) fn known_starts(
-    earlier: &[Found],
-    saver: Option<&Saver>,
-    key: Key<'_>,
-) -> Result<Vec<Starts>> {
+pub(super) fn known_starts(earlier: &[Found], saver: Option<&Saver>, key: Key<'_>) -> Vec<Starts> {
     let mut earlier: Vec<_> = earlier.iter().collect();
     earlier.sort_by_key(|found| choice::distance(&found.size, key.size));
-    let saved = choice::saved_starts(saver, key)?;
-    Ok(earlier.into_iter().map(|found| found.starts.clone()).chain(saved).collect())
+    let saved = choice::saved_starts(saver, key);
+    let nearest = earlier.into_iter().take(choice::MOST_SOURCES);
+    nearest.map(|found| found.starts.clone()).chain(saved).collect()
 }
 
 struct Sink<'a, 'b> {
@@ -111,7 +110,7 @@ impl ResultSink<TrialOutcome> for Sink<'_, '_> {
         self.left[trial.slot] -= 1;
         self.has_unsettled |= matches!(&outcome, TrialOutcome::Ran(measured) if !measured.is_final);
         if let Some(run) = outcome.into_run() {
-            self.has_unsettled |= run.error.as_ref().is_some_and(|it| validity::may_pass(it, true));
+            self.has_unsettled |= validity::is_unsettled(&run, true);
             self.lacking = self.lacking.saturating_sub(run.error.is_none().into());
             (self.on_run)(TuneProgress {
                 size: self.size,
@@ -206,7 +205,7 @@ impl Tuner<'_, '_> {
         };
         let known = |slot| match self.key(slot, backend.problem.size) {
             Some(key) => known_starts(earlier, self.saver.as_ref(), key),
-            None => Ok(Vec::new()),
+            None => Vec::new(),
         };
         session.run(&mut *choice.strategy(log.as_ref(), &known)?, sink)
     }
@@ -223,14 +222,31 @@ impl Tuner<'_, '_> {
         let (system, size, inputs) = (self.compiler.system, problem.size, self.inputs);
         let (started, TuneRequest { options, placement, .. }) = (Instant::now(), self.request);
         let budget = Budget { limit, elapsed: &|| started.elapsed(), ..Budget::UNLIMITED };
+        // There may be many such sizes, and even counting their points takes time.
+        if limit.is_zero() && self.running.has_time && options.log.is_none() {
+            let (left, error) = (self.unit.points.count(), Some(finals::no_winner(None)));
+            let untried =
+                |slot| TuneResult { left, error: error.clone(), ..self.blank_result(slot, size) };
+            results.extend((0..self.slots.len()).map(untried));
+            return Ok(());
+        }
         let devices = self.slots.iter().map(|slot| slot.facts.as_ref()).collect();
         let filter =
             Filter { system, constraints: &inputs.constraints, devices, has_figures: true };
         let fixed = size
             .iter()
             .map(|(name, value)| Binding::new(name, None, &value.as_i64().unwrap_or(0).into()));
-        let fixed = fixed.collect::<Result<_>>()?;
-        let points = Searchable::new(&self.unit.points, fixed, &filter, options.shard)?;
+        let fixed: Vec<_> = fixed.collect::<Result<_>>()?;
+        let sweeps = &self.unit.points;
+        let names_size = |name: &String| inputs.conditions.iter().any(|rule| rule.may_use(name));
+        let masks = match self.masks.get() {
+            Some(masks) => masks.clone(),
+            None => Masks::new(sweeps, &fixed, &filter)?,
+        };
+        if !size.keys().any(names_size) {
+            self.masks.get_or_init(|| masks.clone());
+        }
+        let points = Searchable::with_masks(sweeps, fixed, &filter, masks, options.shard)?;
         let backend = Harnessed {
             compiler: self.compiler,
             models: self.models,

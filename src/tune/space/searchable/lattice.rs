@@ -46,15 +46,10 @@ enum Members<'a> {
     Listed {
         points: Vec<usize>,
         places: HashMap<usize, Place>,
-        by_place: HashMap<Place, usize>,
+        by_place: HashMap<Place, Vec<usize>>,
     },
     /// Those combinations of the axes that `mask` has, and that `filter` then keeps.
-    Lazy {
-        space: &'a Space<'a>,
-        mask: &'a Mask,
-        filter: &'a Filter<'a>,
-        slot: usize,
-    },
+    Lazy { space: &'a Space<'a>, mask: &'a Mask, filter: &'a Filter<'a>, slot: usize },
 }
 
 pub(crate) struct Lattice<'a> {
@@ -77,7 +72,7 @@ impl<'a> Lattice<'a> {
             let varying = place.into_iter().zip(&axes).filter(|(_, axis)| axis.values.len() > 1);
             let place: Place = varying.map(|(number, _)| number).collect();
             points.push(point);
-            by_place.entry(place.clone()).or_insert(point);
+            by_place.entry(place.clone()).or_insert_with(Vec::new).push(point);
             places.insert(point, place);
         }
         axes.retain(|axis| axis.values.len() > 1);
@@ -146,7 +141,7 @@ impl<'a> Lattice<'a> {
 
     pub(crate) fn point_at(&self, place: &Place) -> Result<Option<usize>> {
         if let Members::Listed { by_place, .. } = &self.members {
-            return Ok(by_place.get(place).copied());
+            return Ok(by_place.get(place).map(|points| points[0]));
         }
         let numbers = self.axes.iter().zip(place);
         self.if_kept(numbers.fold(0, |point, (axis, at)| point * axis.values.len() + *at as usize))
@@ -157,6 +152,14 @@ impl<'a> Lattice<'a> {
         let number = |axis: &Axis| axis.number_of(params.get(&axis.name)?);
         let place = self.axes.iter().map(number).collect::<Option<_>>();
         place.map_or(Ok(None), |place| self.point_at(&place))
+    }
+
+    /// It, and the points of a file that have the same values.
+    pub(crate) fn with_twins(&self, point: usize) -> Vec<usize> {
+        match &self.members {
+            Members::Listed { places, by_place, .. } => by_place[&places[&point]].clone(),
+            Members::Lazy { .. } => vec![point],
+        }
     }
 
     /// Up to `most` points that are not among `asked`, from the one of rank `first` on and around.

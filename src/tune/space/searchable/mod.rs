@@ -14,17 +14,38 @@ use crate::{
 };
 use lattice::Lattice;
 use pruning::Mask;
-use std::collections::{BTreeSet, HashSet};
+use std::{
+    collections::{BTreeSet, HashSet},
+    sync::Arc,
+};
 
 /// Up to so many combinations are all held against conditions that cannot be asked in advance.
 const MOST_TO_ASK: usize = 1 << 20;
 const EXAMPLES: usize = 5;
 
+/// For each slot, the combinations that may meet the conditions.
+#[derive(Clone)]
+pub(crate) struct Masks(Arc<[Mask]>);
+
+impl Masks {
+    pub(crate) fn new(sweeps: &Points, fixed: &Point, filter: &Filter<'_>) -> Result<Self> {
+        let space = Space::empty(sweeps, fixed.clone());
+        let of_slot = |slot| {
+            let mask = pruning::prune(&space, filter, slot)?;
+            if mask.is_exact || mask.count() > MOST_TO_ASK {
+                return Ok(mask);
+            }
+            mask.made_exact(&|point| space.keeps(filter, slot, point))
+        };
+        (0..filter.devices.len()).map(of_slot).collect::<Result<_>>().map(Self)
+    }
+}
+
 pub(crate) struct Searchable<'a> {
     pub space: Space<'a>,
     filter: &'a Filter<'a>,
     /// For each slot, if the points are not listed.
-    masks: Option<Vec<Mask>>,
+    masks: Option<Arc<[Mask]>>,
     shard: Option<Shard>,
 }
 
@@ -40,14 +61,18 @@ impl<'a> Searchable<'a> {
         filter: &'a Filter<'a>,
         shard: Option<Shard>,
     ) -> Result<Self> {
-        let (mut space, mut masks) = (Space::empty(sweeps, fixed), Vec::new());
-        for slot in 0..filter.devices.len() {
-            let mask = pruning::prune(&space, filter, slot)?;
-            masks.push(match mask.is_exact || mask.count() > MOST_TO_ASK {
-                true => mask,
-                false => mask.made_exact(&|point| space.keeps(filter, slot, point))?,
-            });
-        }
+        let masks = Masks::new(sweeps, &fixed, filter)?;
+        Self::with_masks(sweeps, fixed, filter, masks, shard)
+    }
+
+    pub(crate) fn with_masks(
+        sweeps: &'a Points,
+        fixed: Point,
+        filter: &'a Filter<'a>,
+        Masks(masks): Masks,
+        shard: Option<Shard>,
+    ) -> Result<Self> {
+        let mut space = Space::empty(sweeps, fixed);
         if masks.iter().all(|mask| mask.count() <= points::LIMIT) {
             let all = masks.iter().flat_map(|mask| (0..mask.count()).map(|rank| mask.nth(rank)));
             space.rows.push(Point::new());

@@ -106,7 +106,8 @@ impl<'a> Log<'a> {
     pub(crate) fn points_in(&self, lattice: &Lattice<'_>) -> Result<Vec<usize>> {
         let (mut points, mut seen) = (Vec::new(), BTreeSet::new());
         self.file.read(&mut |line| {
-            points.extend(lattice.point_with(&line.run.params)?.filter(|it| seen.insert(*it)));
+            let new = lattice.point_with(&line.run.params)?.filter(|it| seen.insert(*it));
+            points.extend(new.into_iter().flat_map(|point| lattice.with_twins(point)));
             Ok(true)
         })?;
         Ok(points)

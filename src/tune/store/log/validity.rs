@@ -5,7 +5,7 @@ use super::{
     setup::{GpuModel, Setup},
 };
 use crate::{
-    Arch, Code, Device, Error, ParamType,
+    Arch, Code, Device, Error, ParamType, Run,
     base::error::Result,
     compile::{specific, tracker::JobInputs},
     gpus::slot::DeviceSlot,
@@ -28,6 +28,10 @@ pub(crate) fn may_pass(error: &Error, uses_gpu: bool) -> bool {
         // A program that checks its own calls may end in any way.
         None => error.code() == Code::ProbeFailed && uses_gpu,
     }
+}
+
+pub(crate) fn is_unsettled(run: &Run, uses_gpu: bool) -> bool {
+    run.error.as_ref().is_some_and(|error| may_pass(error, uses_gpu))
 }
 
 /// The parameters whose text is code only because it is read as `-D` would read it.

@@ -9,7 +9,7 @@ use crate::{
     base::error::Result,
     host::files,
     plan::tuned::{
-        file::{Entry, SIZE_LIMIT, TunedFile},
+        file::{SIZE_LIMIT, TunedFile},
         launch::TunedLaunch,
     },
     probe::points::{self, Point},
@@ -47,12 +47,16 @@ pub(crate) struct Winner<'a> {
     pub has_points_left: bool,
     /// Whether some failed for a cause that may pass.
     pub has_unsettled: bool,
+    /// Whether the sweep has found out what a point does now.
+    pub is_settled: &'a dyn Fn(&Map<String, Value>) -> bool,
 }
 
 /// Where the best points go.
 pub(crate) struct Saver {
     path: PathBuf,
     pub origin: Origin,
+    /// As it was before the sweep.
+    pub before: TunedFile,
 }
 
 impl Key<'_> {
@@ -64,13 +68,22 @@ impl Key<'_> {
     }
 }
 
-/// An entry's key, in the order of the file.
-fn key_of(entry: &Value) -> ([String; 4], Vec<(String, Option<i64>)>) {
+/// A model of GPU, and a size.
+type Place = ([String; 3], Vec<(String, Option<i64>)>);
+
+/// An entry's kernel and place, in the order of the file.
+fn key_of(entry: &Value) -> (Option<String>, Place) {
     let size = entry["size"].as_object().into_iter().flatten();
-    (
-        ["kernel", "arch", "gpu", "sm_count"].map(|field| entry[field].to_string()),
-        size.map(|(name, value)| (name.clone(), value.as_i64())).collect(),
-    )
+    let size = size.map(|(name, value)| (name.clone(), value.as_i64())).collect();
+    let model = ["arch", "gpu", "sm_count"].map(|field| entry[field].to_string());
+    (entry["kernel"].as_str().map(String::from), (model, size))
+}
+
+fn read(path: &Path) -> Result<TunedFile> {
+    if path.metadata().map_or(true, |meta| meta.is_file() && meta.len() == 0) {
+        return Ok(TunedFile { entries: Vec::new(), as_json: Vec::new() });
+    }
+    TunedFile::read(path)
 }
 
 /// Whether the old point would still be built and launched as it was.
@@ -104,6 +117,7 @@ impl Winner<'_> {
     /// Whether `old` may be a better point, which this sweep has missed. `new` is this one's entry.
     fn may_be_worse(&self, new: &Value, old: &Value) -> bool {
         has_same_code(old, new)
+            && !old["params"].as_object().is_some_and(self.is_settled)
             && match is_as_good(new, old) {
                 Some(true) => false,
                 Some(false) => self.has_points_left || self.has_unsettled,
@@ -115,8 +129,7 @@ impl Winner<'_> {
 impl Saver {
     /// Fails now if the file could not be saved, and not after the sweep.
     pub(crate) fn new(path: &Path, origin: Origin) -> Result<Self> {
-        let saver = Self { path: path.to_owned(), origin };
-        saver.read()?;
+        let saver = Self { path: path.to_owned(), origin, before: read(path)? };
         let writable = if path.exists() {
             File::options().append(true).open(path)
         } else {
@@ -129,24 +142,21 @@ impl Saver {
         Ok(saver)
     }
 
-    fn read(&self) -> Result<TunedFile> {
-        if self.path.metadata().map_or(true, |meta| meta.is_file() && meta.len() == 0) {
-            return Ok(TunedFile { entries: Vec::new(), as_json: Vec::new() });
+    /// An entry that names no kernel is of the one that its source has.
+    fn has_kernel(&self, old: &Value, key: Key<'_>) -> bool {
+        match old["kernel"].as_str() {
+            None => key.kernel.is_none() || self.origin.other_source(old).is_none(),
+            own => own == key.kernel,
         }
-        TunedFile::read(&self.path)
     }
 
-    pub(crate) fn entries(&self) -> Result<Vec<Entry>> {
-        Ok(self.read()?.entries)
-    }
-
-    /// The file's entries, unless saving for `key` would lose one or mix it with another source's.
+    /// Fails if saving for `key` would lose one of `entries`, or mix it with another source's.
     /// `instance` is that of a template.
-    fn old_entries(&self, key: Key<'_>, instance: Option<&str>) -> Result<Vec<Value>> {
-        let (entries, own) = (self.read()?.as_json, key.fields());
+    fn check_among(&self, entries: &[Value], key: Key<'_>, instance: Option<&str>) -> Result<()> {
+        let own = key_of(&key.fields());
         let words = |text: &str| text.split_whitespace().collect::<String>();
-        for old in entries.iter().filter(|old| old["kernel"] == own["kernel"]) {
-            let is_replaced = key_of(old) == key_of(&own);
+        for old in entries.iter().filter(|old| self.has_kernel(old, key)) {
+            let is_replaced = key_of(old).1 == own.1;
             let instances = old["launch"]["instance"].as_str().zip(instance);
             let is_same_code = self.origin.fields.get("code_digest") == old.get("code_digest");
             let other_instance =
@@ -160,12 +170,12 @@ impl Saver {
                     .with_fix("give each its own tuned file, or delete that entry"));
             }
         }
-        Ok(entries)
+        Ok(())
     }
 
     /// Fails now if the file has an entry that must not be replaced.
     pub(crate) fn check(&self, key: Key<'_>, instance: Option<&str>) -> Result<()> {
-        self.old_entries(key, instance).map(drop)
+        self.check_among(&self.before.as_json, key, instance)
     }
 
     fn entry(&self, winner: &Winner<'_>) -> Value {
@@ -194,9 +204,11 @@ impl Saver {
         // Sweeps on several GPUs may end at once.
         let _lock = files::lock_beside(&self.path);
         let instance = winner.launch.as_ref().map(|launch| &*launch.instance);
-        let (entry, mut entries) = (self.entry(winner), self.old_entries(winner.key, instance)?);
-        let key = key_of(&entry);
-        if entries.iter().any(|old| key_of(old) == key && winner.may_be_worse(&entry, old)) {
+        let (entry, mut entries) = (self.entry(winner), read(&self.path)?.as_json);
+        self.check_among(&entries, winner.key, instance)?;
+        let (_, place) = key_of(&entry);
+        let is_replaced = |old: &Value| key_of(old).1 == place && self.has_kernel(old, winner.key);
+        if entries.iter().any(|old| is_replaced(old) && winner.may_be_worse(&entry, old)) {
             let message = format!(
                 "{} keeps its point, which may be among those that failed or were not tried",
                 self.path.display()
@@ -207,7 +219,7 @@ impl Saver {
                 "finish the sweep, or delete that entry",
             )));
         }
-        entries.retain(|old| key_of(old) != key);
+        entries.retain(|old| !is_replaced(old));
         entries.push(entry);
         entries.sort_by_cached_key(key_of);
         let text = layout::text(entries);

@@ -60,7 +60,8 @@ fn coordinates_of(values: &[Value]) -> Vec<Coordinate> {
             return Coordinate { position, ..blank(number, ANY_DIFFERENCE) };
         }
         Coordinate {
-            position: (libm::log(real / least) / libm::log(most / least)) as f32,
+            position: ((libm::log(*real) - libm::log(least))
+                / (libm::log(most) - libm::log(least)).max(1e-300)) as f32,
             power_of_two: f32::from(libm::frexp(*real).0 == 0.5),
             ..blank(number, ANY_DIFFERENCE)
         }

@@ -112,6 +112,7 @@ impl Replay<'_> {
                 toolkit: None,
                 has_points_left: result.left > 0,
                 has_unsettled: false,
+                is_settled: &|params| result.runs.iter().any(|run| run.params == *params),
             })?);
         }
         self.earlier.push(Found { size: size.clone(), starts });
