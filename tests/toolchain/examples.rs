@@ -94,3 +94,25 @@ fn a_failed_prebuild_warns_and_leaves_a_command_that_works_through_nvcc() {
     assert!(!build("CFLAGS", "-fsanitize=address --coverage -static").stderr.contains("warning"));
     ask(&machine.without_toolkit()).prints("132").quietly();
 }
+
+#[test]
+fn the_tutorial_is_tuned_and_builds_with_cargo_and_cmake() {
+    let machine = with_cargo(&Machine::new(H100)).prepend("LD_LIBRARY_PATH", &*sim::TUNER);
+    let machine = machine
+        .prepend("PATH", kit::cmake_bin())
+        .prepend("PATH", kit::install("meson").join("bin"));
+    let project = env!("CARGO_MANIFEST_DIR");
+    let spec = fs::read_to_string(format!("{EXAMPLES}/tutorial/transpose.toml")).unwrap();
+    assert!(include_str!("../../docs/tutorial.md").contains(&spec));
+    // The simulated GPU is slow.
+    let tuning = format!(
+        "cd '{EXAMPLES}/tutorial'; cp -r Cargo.lock CMakeLists.txt build.rs src *.cu *.toml \"$OLDPWD\"; cd -
+        sed -i 's|\\.\\./\\.\\.|{project}|' Cargo.toml; sed -i 's/8192/64/g; s/2048/32/' transpose.toml
+        cuprobe tune transpose.toml --save tuned.json --evaluations 2"
+    );
+    ok(machine.shell(&tuning));
+    let build = "cargo build -q --locked; DOCS_RS=1 cargo clippy -q -- -D warnings
+        mkdir p; cuprobe emit --format cmake-package -o p/cuprobe-config.cmake
+        cmake -G Ninja -S . -B build -Dcuprobe_DIR=$PWD/p; cmake --build build; test -x build/call";
+    ok(machine.shell(build));
+}

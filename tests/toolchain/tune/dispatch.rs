@@ -31,7 +31,7 @@ fn tuned(changes: &[(&str, &str)]) -> Machine {
 /// `call` is C, of `n`.
 fn build_caller(machine: &Machine, call: &str) {
     machine.file("main.c", format!("#define CALL(n) {call}\n{CALLER}"));
-    let build = "cuprobe emit --tuned t.json --format dispatch -o winners.cu
+    let build = "cuprobe emit --tuned t.json --format dispatch -o winners.cu 2>warnings
         c++ -x c++ -std=c++11 -Wall -Wextra -Werror -c winners.cu; cc -c main.c; c++ main.o winners.o -ldl -o main";
     ok(machine.shell(build)).quietly();
 }
@@ -199,4 +199,32 @@ fn winners_are_not_mixed_across_flags_nor_sent_sizes_that_change_their_occupancy
         .file("k.toml", spec("none", "1, 2", &[("1000", "500"), with_key("flags = [\"-DRELU\"]")]));
     machine.json("tune k.toml --save t.json");
     machine.fails("emit --tuned t.json --format dispatch", "bad-tuned", 2);
+}
+
+#[test]
+fn format_2_opens_whole_even_after_a_tool_has_saved_its_counts_as_reals() {
+    let machine = tuner(H100, "");
+    let fixture = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/tuned-format-2");
+    ok(machine.shell(&format!("cp '{fixture}'/* .; cp tuned.json t.json")));
+    let stored: Value = serde_json::from_str(&read(&machine, "t.json")).unwrap();
+    machine.json("tune saxpy.toml --save tuned.json");
+    let saved: Value = serde_json::from_str(&read(&machine, "tuned.json")).unwrap();
+    for at in 0..2 {
+        let fields = stored["entries"][at].as_object().unwrap().iter();
+        for (field, value) in fields.filter(|(field, _)| *field != "toolkit") {
+            assert_eq!(&saved["entries"][at][field], value, "{field}");
+        }
+    }
+    let as_reals = r#"perl -pi -e 's/([:,[] ?\d+)(?=[],}])/$1.0/g' t.json"#;
+    for resave in ["", as_reals] {
+        ok(machine.shell(resave));
+        let constants =
+            machine.run("emit --tuned t.json --size n=4096 --format c").quietly().stdout;
+        assert!(constants.contains("#define CUPROBE_TUNED_MS 2\n"), "{constants}");
+        build_caller(&machine, "(set_saxpy_scale(x, 8), launch_saxpy(y, x, n, NULL))");
+        let said = launches(&machine, "128 384 385");
+        assert_eq!(said[..2], ["1 ms, grid 1, block 128", "2 ms, grid 3, block 128"]);
+        assert!(said[2].starts_with("no winner"));
+    }
+    assert!(read(&machine, "t.json").contains(r#""sm_count":132.0"#));
 }
