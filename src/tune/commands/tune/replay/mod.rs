@@ -38,7 +38,10 @@ struct Replay<'a> {
 
 fn run_of(recording: &Recording, row: usize) -> TuneRun {
     let outcome = recording.outcomes[row];
-    let error = outcome.err().map(|code| Error::new(code, "it failed when it was recorded"));
+    let error = outcome.err().map(|code| {
+        Error::new(code, "the recording has no time for it")
+            .with_fix("none is needed, if it failed then")
+    });
     TuneRun { params: points::as_map(&recording.point(row)), ms: outcome.ok(), error, kernel: None }
 }
 
