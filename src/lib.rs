@@ -234,7 +234,10 @@ pub use crate::{
             report::{Check, Coverage, Execution, Report, Status},
         },
         explain::Explanation,
-        inspect::report::{FamilyCoverage, InspectedFile, Inspection, Runs, TargetImages, Verdict},
+        inspect::report::{
+            FamilyCoverage, FileVerdict, InspectedFile, Inspection, MissingLibrary, Role, Runs,
+            TargetImages, Verdict,
+        },
         install::Installed,
         measure::{LatencyPoint, Measurements},
     },

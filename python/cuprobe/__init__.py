@@ -74,6 +74,8 @@ class Options(TypedDict, total=False):
     allow_stale: bool
     compile_only: bool
     strict: bool
+    only: str | Sequence[str] | None
+    exclude: str | Sequence[str] | None
 
 
 @dataclass
@@ -287,9 +289,12 @@ def kernel(
     return parse(results.Kernels, json.loads(answer))
 
 
-def inspect(*paths: _Path, **options: Unpack[Options]) -> results.Inspection:
+def inspect(
+    *paths: _Path, require: Literal["native"] | None = None, **options: Unpack[Options]
+) -> results.Inspection:
     """The GPU code in built files, wheels and directories, and whether each GPU runs it."""
-    return parse(results.Inspection, json.loads(_native.inspect(paths, options)))
+    answer = _native.inspect(paths, {**options, "require": require})
+    return parse(results.Inspection, json.loads(answer))
 
 
 def measure(

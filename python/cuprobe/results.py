@@ -501,9 +501,35 @@ class InspectedFile:
 
 
 @dataclass(frozen=True)
+class FileVerdict:
+    """How one library fares on one GPU with one driver."""
+
+    path: str
+    role: str
+    ok: bool
+    fails_verdict: bool
+    runs: str
+    code: str | None
+    native: int
+    jit: int
+    missing: int
+    special: int
+
+
+@dataclass(frozen=True)
+class MissingLibrary:
+    """A library that some files load, and that is not among them."""
+
+    name: str
+    needed_by: list[str]
+
+
+@dataclass(frozen=True)
 class Verdict:
     """How the files fare on one GPU with one driver."""
 
+    ok: bool
+    files: list[FileVerdict]
     name: str | None
     arch: str
     driver: str | None
@@ -526,6 +552,7 @@ class FamilyCoverage:
 
     family: str
     arch: str
+    ok: bool
     runs: str
 
 
@@ -538,6 +565,8 @@ class Inspection:
     verdicts: list[Verdict]
     families: list[FamilyCoverage]
     skipped: list[str]
+    driver_copies: list[str]
+    missing_libraries: list[MissingLibrary]
     warnings: list[Warning]
 
     def __bool__(self) -> bool:

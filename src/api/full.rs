@@ -33,6 +33,25 @@ impl Cuprobe {
         self.driver = Some(version);
         self
     }
+
+    /// Has [`inspect`](Self::inspect) fail code that the driver has to compile.
+    pub fn require_native(mut self, require: bool) -> Self {
+        self.requires_native = require;
+        self
+    }
+
+    /// Of built files and their members, reads only those that match this or an earlier pattern.
+    /// It is held against the name, the path and each directory, and `*` stands for any text.
+    pub fn only(mut self, pattern: impl Into<String>) -> Self {
+        self.only.push(pattern.into());
+        self
+    }
+
+    /// Leaves out the built files and members that match, as for [`only`](Self::only).
+    pub fn exclude(mut self, pattern: impl Into<String>) -> Self {
+        self.exclude.push(pattern.into());
+        self
+    }
 }
 
 /// Sweeps with options, which need the feature `full`.
@@ -176,7 +195,7 @@ impl Cuprobe {
     /// # use cuprobe::Cuprobe;
     /// let found = Cuprobe::new().gpu("a100,h100-sxm").inspect(&["libkernels.so"])?;
     /// for verdict in &found.verdicts {
-    ///     println!("{}: {}", verdict.arch, verdict.runs);
+    ///     println!("{}: {}", verdict.arch, verdict.ok);
     /// }
     /// # Ok::<(), cuprobe::Error>(())
     /// ```
@@ -188,8 +207,12 @@ impl Cuprobe {
     /// and does not answer. Code that does not run is a verdict.
     pub fn inspect(&self, paths: &[impl AsRef<Path>]) -> Result<Inspection> {
         let paths: Vec<_> = paths.iter().map(AsRef::as_ref).collect();
-        let options =
-            InspectOptions { archs: self.target_list(), driver: self.driver, strict: self.strict };
+        let options = InspectOptions {
+            archs: self.target_list(),
+            driver: self.driver,
+            strict: self.strict,
+            requires_native: self.requires_native,
+        };
         self.ask(|system| {
             inspect::inspect(system, &self.query_for_each_gpu(system)?, &options, &paths)
         })

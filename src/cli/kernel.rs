@@ -43,8 +43,13 @@ pub(super) struct KernelCommand {
 }
 
 impl Runnable for KernelCommand {
-    const OPTIONS: &[Section] =
-        &[Section::BUILDING, launch::SEVERAL_GPUS, Section::LIVE, Section::TOOLS];
+    const OPTIONS: &[Section] = &[
+        Section::general(&[super::options::ONLY, super::options::EXCLUDE]),
+        Section::BUILDING,
+        launch::SEVERAL_GPUS,
+        Section::LIVE,
+        Section::TOOLS,
+    ];
 
     fn run(&self, options: GivenOptions<'_>, out: &Printer) -> Result<u8, Error> {
         let wanted = KernelOptions {

@@ -16,6 +16,7 @@ mod format;
 mod get;
 mod gpus;
 mod inspect;
+mod inspect_text;
 mod interrupt;
 mod kernel;
 mod kernel_text;

@@ -30,6 +30,8 @@ pub(crate) enum Product {
     Archive,
     /// Machine code for one target, with the PTX and ptxas's report on each kernel.
     Cubin,
+    /// The machine code of the kernels of CUDA Tile, which a `Cubin` lacks.
+    TileCubin,
     /// Relocatable machine code after the device link, with nvlink's report on each kernel.
     LinkedCubin,
     /// Machine code straight from PTX. ptxas alone takes a twentieth of a `.cu` file's time.

@@ -100,9 +100,10 @@ impl<'a> Workspace<'a> {
             Product::Archive => "product.a".into(),
             Product::Fatbin => "product.fatbin".into(),
             Product::Ptx => "product.ptx".into(),
-            Product::Cubin | Product::LinkedCubin | Product::AssembledCubin => {
-                "product.cubin".into()
-            }
+            Product::Cubin
+            | Product::TileCubin
+            | Product::LinkedCubin
+            | Product::AssembledCubin => "product.cubin".into(),
         })
     }
 
@@ -119,6 +120,7 @@ impl<'a> Workspace<'a> {
             Product::Fatbin => &["-fatbin"],
             Product::Ptx => &["-ptx", "--keep"],
             Product::Cubin => &["-cubin", "--keep", "-Xptxas=-v"],
+            Product::TileCubin => &["-tilecubin"],
             Product::LinkedCubin => &["-dlink", "-cubin", "--resource-usage"],
             Product::AssembledCubin => {
                 let archs = job.targets.iter().map(|target| format!("-arch={}", target.arch));

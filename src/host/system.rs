@@ -19,6 +19,9 @@ pub(crate) struct System {
     pub launcher: Option<String>,
     /// How many files are compiled at once; by default, one for each core.
     pub jobs: Option<usize>,
+    /// Patterns for the built files that are read, and for those that are not.
+    pub only: Vec<String>,
+    pub exclude: Vec<String>,
     pub run_deadline: Duration,
     pub compile_deadline: Duration,
 }

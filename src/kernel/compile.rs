@@ -84,7 +84,10 @@ impl<'a> SourceCompiler<'a> {
     /// sweep.
     pub(crate) fn attempt(&mut self, macros: &Point) -> Result<Attempt> {
         let outcome = self.compiler.compile(&self.job(macros, "", Product::Cubin))?;
-        self.examine(outcome)
+        let attempt = self.examine(outcome);
+        #[cfg(feature = "full")]
+        let attempt = super::tile::add_kernels(self, macros, attempt?);
+        attempt
     }
 
     pub(crate) fn job(&self, macros: &Point, appendix: &str, product: Product) -> Job<'a> {

@@ -17,6 +17,8 @@ pub(crate) mod shape;
 pub(crate) mod shared;
 pub(crate) mod source;
 pub(crate) mod targets;
+#[cfg(feature = "full")]
+mod tile;
 
 use crate::{Arch, base::error::Result, binary::resources::Resources};
 use serde_json::{Map, Value};

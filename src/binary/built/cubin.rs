@@ -43,6 +43,12 @@ pub(super) fn records(mut section: &[u8]) -> impl Iterator<Item = Record<'_>> {
     })
 }
 
+/// Whether the records of `.nv.compat` mark an `a` target, as they do from CUDA 13 on.
+pub(super) fn marks_specific(section: &[u8]) -> bool {
+    const SPECIFIC: u8 = 9;
+    records(section).any(|record| record.attribute == SPECIFIC && record.value != 0)
+}
+
 pub(super) struct Cubin<'a> {
     pub bytes: &'a [u8],
     pub elf: object::File<'a>,
@@ -76,13 +82,6 @@ impl<'a> Cubin<'a> {
         String::from_utf8_lossy(self.section(".note.nv.tkinfo")).replace('\0', " ")
     }
 
-    /// Whether `.nv.compat` marks an `a` target, as it does from CUDA 13 on.
-    fn is_marked_specific(&self) -> bool {
-        const SPECIFIC: u8 = 9;
-        records(self.section(".nv.compat"))
-            .any(|record| record.attribute == SPECIFIC && record.value != 0)
-    }
-
     pub(super) fn kernels(&self) -> impl Iterator<Item = object::Symbol<'a, '_>> {
         self.elf.symbols().filter(|symbol| {
             matches!(symbol.flags(), SymbolFlags::Elf { st_other, .. } if st_other.0 & KERNEL_MARK != 0)
@@ -93,7 +92,7 @@ impl<'a> Cubin<'a> {
     pub(super) fn arch(&self) -> Option<Arch> {
         let flags = number(self.bytes, if self.elf.is_64() { 48 } else { 36 }, 4) as u32;
         let (sm, is_specific) = if self.has_newer_abi() {
-            (flags >> 8 & 0xff, flags & 0x8 != 0 || self.is_marked_specific())
+            (flags >> 8 & 0xff, flags & 0x8 != 0 || marks_specific(self.section(".nv.compat")))
         } else {
             (flags & 0xff, flags & 0x800 != 0)
         };
@@ -130,8 +129,12 @@ pub(super) fn arch(bytes: &[u8]) -> Result<Arch, String> {
 }
 
 pub(super) fn contents(cubin: &Cubin<'_>) -> Contents {
-    let mut contents =
-        Contents { release: cubin.release(), has_code: cubin.has_code(), ..Contents::default() };
+    let mut contents = Contents {
+        release: cubin.release(),
+        arch: cubin.arch(),
+        has_code: cubin.has_code(),
+        ..Contents::default()
+    };
     for name in cubin.kernels().filter_map(|kernel| kernel.name_bytes().ok()) {
         contents.add_kernel(name);
     }

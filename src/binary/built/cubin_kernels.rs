@@ -140,6 +140,10 @@ impl<'a, 'b> Reader<'a, 'b> {
     }
 }
 
+pub(crate) fn of_bytes(bytes: &[u8]) -> Result<CubinKernels, String> {
+    read(&Cubin::parse(bytes)?)
+}
+
 /// The error is a phrase, to which the caller adds the place.
 pub(super) fn read(cubin: &Cubin<'_>) -> Result<CubinKernels, String> {
     let reader = Reader::new(cubin);

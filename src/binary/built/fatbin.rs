@@ -5,7 +5,9 @@
 //! follow. An entry is a header and a payload. All numbers are little-endian.
 
 use super::{
+    cubin,
     image::{self, Compression, Image, ImageKind, Payload},
+    ptx_file,
     span::{Span, number},
 };
 use crate::{Arch, Code, Error, Variant, Version, base::error::Result};
@@ -23,6 +25,7 @@ const MAX_HEADERS: usize = 500_000;
 const KIND_PTX: u16 = 1;
 const KIND_SASS: u16 = 2;
 const KIND_LTO: u16 = 8;
+const KIND_TILE: u16 = 128;
 /// A payload of several images. Their number and their own headers follow the fixed part.
 const KIND_CONCATENATED: u16 = 256;
 
@@ -82,8 +85,20 @@ impl Entry {
         self.flags & flags != 0
     }
 
-    fn variant(&self) -> Variant {
-        if self.has(FLAG_SPECIFIC) {
+    /// From sm_100 on, the header of a cubin repeats its `.nv.compat` in place of options.
+    fn holds_specific_cubin(&self, at: Span<'_>) -> Result<bool> {
+        if self.kind != KIND_SASS || self.arch < 100 || self.options_offset == 0 {
+            return Ok(false);
+        }
+        let place = at.part(self.options_offset, 8, "an image's header")?.contents()?;
+        let records =
+            at.part(number(&place, 0, 4), number(&place, 4, 4).min(4096), "an image's header")?;
+        Ok(cubin::marks_specific(&records.contents()?))
+    }
+
+    /// Tile's compiler gives a cubin for the `a` target, whatever nvcc then calls it.
+    fn variant(&self, at: Span<'_>) -> Variant {
+        if self.has(FLAG_SPECIFIC) || self.holds_specific_cubin(at).unwrap_or(false) {
             Variant::Specific
         } else if self.has(FLAG_FAMILY) {
             Variant::Family
@@ -118,14 +133,22 @@ impl Entry {
             KIND_PTX => ImageKind::Ptx,
             KIND_SASS => ImageKind::Sass,
             KIND_LTO => ImageKind::Lto,
+            KIND_TILE => ImageKind::Tile,
             other => ImageKind::Unknown(other),
         };
-        let arch = Arch::from_number(self.arch, self.variant());
+        let arch = Arch::from_number(self.arch, self.variant(at));
         if arch.is_none() && !matches!(kind, ImageKind::Unknown(_)) {
             return Err(at.damaged(format!("an image is for {}, which is no target", self.arch)));
         }
-        let ptx_version = (kind == ImageKind::Ptx).then_some(self.version);
-        Ok(Image { kind, arch, ptx_version, payload, part: None })
+        let language_release = match kind {
+            ImageKind::Ptx => Some(ptx_file::first_release(self.version)),
+            // It goes by its release, with both numbers in one field.
+            ImageKind::Tile => {
+                Some(Version::new(self.version.major >> 8, self.version.major & 0xff))
+            }
+            _ => None,
+        };
+        Ok(Image { kind, arch, language_release, payload, part: None })
     }
 
     /// The size of a header inside a concatenated entry: it ends with the last thing in it.

@@ -4,10 +4,11 @@ use super::{
     cubin,
     fatbin::{self, Fatbin},
     image::{self, Compression, Image, ImageKind, Payload},
+    links::Links,
     object_file, ptx_file,
     span::Span,
 };
-use crate::{Arch, Version, base::error::Result};
+use crate::{Arch, Variant, Version, base::error::Result};
 use std::collections::BTreeSet;
 
 /// Images up to this size are unpacked and checked. Doing so for all would take seconds.
@@ -35,7 +36,7 @@ pub(crate) struct GpuFile<'a> {
     pub uses_runtime: bool,
     /// The newest CUDA release that is named in the images that were looked into.
     pub release: Option<Version>,
-    pub cuda_libraries: Vec<String>,
+    pub links: Links,
     /// Whether it is PTX and nothing else.
     pub is_ptx_file: bool,
 }
@@ -58,7 +59,10 @@ impl<'a> GpuFile<'a> {
         image::check_size(whole.len)?;
         let header = ptx_file::header(&whole.contents()?);
         let (version, arch) = header.map_err(|fault| whole.damaged(fault))?;
-        let image = Image { ptx_version: Some(version), ..bare(whole, ImageKind::Ptx, arch) };
+        let image = Image {
+            language_release: Some(ptx_file::first_release(version)),
+            ..bare(whole, ImageKind::Ptx, arch)
+        };
         Ok(Self { is_ptx_file: true, ..Self::of_image(image)? })
     }
 
@@ -85,7 +89,7 @@ impl<'a> GpuFile<'a> {
         let object = object_file::read(whole)?;
         let mut file = Self {
             uses_runtime: !object.registered.is_empty() || !object.relocatable.is_empty(),
-            cuda_libraries: object.cuda_libraries,
+            links: object.links,
             ..Self::default()
         };
         let mut modules = file.examine(object.registered, &object.linked_places)?;
@@ -114,15 +118,18 @@ impl<'a> GpuFile<'a> {
         linked: &BTreeSet<u64>,
     ) -> Result<Vec<Module<'a>>> {
         let mut modules = Vec::new();
-        for Fatbin { span, images } in fatbins {
+        for Fatbin { span, mut images } in fatbins {
             let is_linked = linked.contains(&span.place);
             // With only PTX to link, nvlink leaves all the work to the driver.
             let mut is_empty = !(is_linked && images.is_empty());
-            for image in &images {
+            for image in &mut images {
                 if image.is_readable() && image.payload.unpacked_bytes <= SMALL_BYTES {
                     let contents = image.contents()?;
                     self.release = self.release.max(contents.release);
                     is_empty &= !contents.has_code;
+                    if contents.arch.is_some_and(|own| own.variant() == Variant::Specific) {
+                        image.arch = image.arch.map(Arch::specific);
+                    }
                 } else {
                     is_empty = false;
                 }
@@ -150,5 +157,5 @@ impl<'a> GpuFile<'a> {
 fn bare(whole: Span<'_>, kind: ImageKind, arch: Arch) -> Image<'_> {
     let payload =
         Payload { stored: whole, compression: Compression::None, unpacked_bytes: whole.len };
-    Image { kind, arch: Some(arch), ptx_version: None, payload, part: None }
+    Image { kind, arch: Some(arch), language_release: None, payload, part: None }
 }

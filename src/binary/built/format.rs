@@ -18,6 +18,44 @@ pub(super) enum Format {
     Object,
     StaticArchive,
     Zip,
+    Tar(Packing),
+}
+
+/// How a tar file is compressed.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Packing {
+    None,
+    Gzip,
+    Bzip2,
+    Xz,
+    Zstd,
+}
+
+impl Format {
+    pub(super) fn is_archive(self) -> bool {
+        matches!(self, Self::StaticArchive | Self::Zip | Self::Tar(_))
+    }
+}
+
+/// Much else is compressed too, so only the name tells that it is a tar file.
+fn tar_packing(name: &str, head: &[u8]) -> Option<Packing> {
+    const STARTS: [(&[u8], Packing); 4] = [
+        (b"\x1f\x8b", Packing::Gzip),
+        (b"BZh", Packing::Bzip2),
+        (b"\xfd7zXZ\0", Packing::Xz),
+        (b"\x28\xb5\x2f\xfd", Packing::Zstd),
+    ];
+    if head.get(257..263).is_some_and(|magic| magic == b"ustar\0" || magic == b"ustar ") {
+        return Some(Packing::None);
+    }
+    let own = STARTS.iter().find(|(start, _)| head.starts_with(start));
+    own.filter(|_| is_named_as_tar(name)).map(|(_, packing)| *packing)
+}
+
+fn is_named_as_tar(name: &str) -> bool {
+    let stem = name.rsplit_once('.').map_or("", |(stem, _)| stem);
+    has_extension(name, &["tar", "tgz", "tbz", "tbz2", "txz", "tzst"])
+        || (has_extension(name, &["gz", "bz2", "xz", "zst"]) && has_extension(stem, &["tar"]))
 }
 
 fn has_extension(name: &str, extensions: &[&str]) -> bool {
@@ -60,7 +98,7 @@ fn is_windows_object(name: &str, head: &[u8]) -> bool {
 
 /// The error for a file that is of no format in [`Format`].
 pub(super) fn foreign() -> Error {
-    bad_binary("it is not PTX, a cubin, a fatbin, an ELF or PE file, a static archive or a zip")
+    bad_binary("it is not PTX, a cubin, a fatbin, an ELF or PE file, a static archive, a zip or a tar file")
         .with_fix("name a built file or a directory; unpack any other kind of archive first")
 }
 
@@ -86,6 +124,9 @@ pub(super) fn identify(name: &str, head: &[u8]) -> Result<Option<Format>> {
     if head.starts_with(b"PK\x03\x04") || head.starts_with(b"PK\x05\x06") {
         return Ok(Some(Format::Zip));
     }
+    if let Some(packing) = tar_packing(name, head) {
+        return Ok(Some(Format::Tar(packing)));
+    }
     if is_windows_object(name, head) {
         return Ok(Some(Format::Object));
     }
@@ -97,7 +138,8 @@ pub(super) fn identify(name: &str, head: &[u8]) -> Result<Option<Format>> {
     if ptx_file::is_ptx(head) || has_extension(name, &["ptx"]) {
         return Ok(Some(Format::Ptx));
     }
-    if has_extension(name, &["cubin", "fatbin", "whl"])
+    if has_extension(name, &["cubin", "fatbin", "whl", "conda"])
+        || is_named_as_tar(name)
         || (is_named_as_library(name) && !is_other_library(head))
     {
         return Err(match head {

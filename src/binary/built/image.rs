@@ -21,6 +21,8 @@ pub enum ImageKind {
     Ptx,
     /// Code for link-time optimization, which a linker has yet to compile.
     Lto,
+    /// Tile IR, which the driver compiles when it loads it.
+    Tile,
     /// A kind that cuprobe does not know, by its number in the fatbin. It is written `unknown-16`.
     Unknown(u16),
 }
@@ -30,6 +32,7 @@ impl fmt::Display for ImageKind {
         match self {
             Self::Sass => f.write_str("sass"),
             Self::Ptx => f.write_str("ptx"),
+            Self::Tile => f.write_str("tile"),
             Self::Lto => f.write_str("lto"),
             Self::Unknown(number) => write!(f, "unknown-{number}"),
         }
@@ -64,8 +67,8 @@ pub(crate) struct Image<'a> {
     pub kind: ImageKind,
     /// Only an image of an unknown kind can lack one.
     pub arch: Option<Arch>,
-    /// The version of the language, for PTX.
-    pub ptx_version: Option<Version>,
+    /// For PTX and Tile IR, the CUDA release that brought that version of the language.
+    pub language_release: Option<Version>,
     pub payload: Payload<'a>,
     /// Its place in the unpacked payload, if it shares that with others.
     pub(super) part: Option<Range<u64>>,
@@ -76,6 +79,8 @@ pub(crate) struct Image<'a> {
 pub(crate) struct Contents {
     /// The CUDA release that built it.
     pub release: Option<Version>,
+    /// What a cubin says that it is for.
+    pub arch: Option<Arch>,
     /// Whether it defines any function or variable.
     pub has_code: bool,
     /// The symbols of its first kernels.
@@ -180,7 +185,7 @@ impl Image<'_> {
     pub(crate) fn target(&self) -> Option<Target> {
         match self.kind {
             ImageKind::Sass => Some(Target { arch: self.arch?, ptx: false }),
-            ImageKind::Ptx => Some(Target { arch: self.arch?, ptx: true }),
+            ImageKind::Ptx | ImageKind::Tile => Some(Target { arch: self.arch?, ptx: true }),
             ImageKind::Lto | ImageKind::Unknown(_) => None,
         }
     }
@@ -205,7 +210,8 @@ impl Image<'_> {
 
     /// Whether [`contents`](Self::contents) can look into it.
     pub(crate) fn is_readable(&self) -> bool {
-        self.target().is_some() && self.payload.compression != Compression::Opaque
+        matches!(self.kind, ImageKind::Sass | ImageKind::Ptx)
+            && self.payload.compression != Compression::Opaque
     }
 
     pub(crate) fn read(&self) -> Result<StoredImage> {

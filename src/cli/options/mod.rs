@@ -6,7 +6,7 @@ pub(super) mod given;
 pub(super) mod sections;
 
 use Setter::{CommandLine, Count, Flag, Path, Seconds, Text};
-use cuprobe::{Cuprobe, DeviceId, Error};
+use cuprobe::{Code, Cuprobe, DeviceId, Error};
 use std::{path::PathBuf, time::Duration};
 
 /// The type of an option's value, and the way from that value into the library.
@@ -81,6 +81,9 @@ pub const ALL: &[SharedOption] = &[
     PICK,
     COMPILE_ONLY,
     STRICT,
+    REQUIRE,
+    ONLY,
+    EXCLUDE,
     SPECIFIC,
     ALLOW_STALE,
     JOBS,
@@ -147,6 +150,37 @@ pub(super) const COMPILE_ONLY: SharedOption =
 
 pub(super) const STRICT: SharedOption =
     SharedOption::flag("strict", Cuprobe::strict).help("Make warnings fail");
+
+pub(super) const REQUIRE: SharedOption =
+    SharedOption { choices: &["native"], ..SharedOption::new("require", "WHAT", Text(require)) }
+        .help("With native, code that the driver has to compile fails too");
+
+fn require(cuprobe: Cuprobe, what: &str) -> Result<Cuprobe, Error> {
+    if what == "native" {
+        return Ok(cuprobe.require_native(true));
+    }
+    Err(Error::new(Code::BadParam, format!("{what:?} cannot be required")).with_fix("give native"))
+}
+
+pub(super) const ONLY: SharedOption = SharedOption {
+    is_repeatable: true,
+    ..SharedOption::new(
+        "only",
+        "GLOB",
+        Text(|it, list| Ok(list.split(',').fold(it, Cuprobe::only))),
+    )
+}
+.help("Read only the built files and members with such a name or path");
+
+pub(super) const EXCLUDE: SharedOption = SharedOption {
+    is_repeatable: true,
+    ..SharedOption::new(
+        "exclude",
+        "GLOB",
+        Text(|it, list| Ok(list.split(',').fold(it, Cuprobe::exclude))),
+    )
+}
+.help("Leave out the built files and members with such a name or path");
 
 pub(super) const SPECIFIC: SharedOption = SharedOption::flag("specific", Cuprobe::specific)
     .help("Take the `a` target, such as sm_90a, even where a plain one is spelt out");

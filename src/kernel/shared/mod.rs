@@ -77,8 +77,8 @@ impl<'a> SharedBuild<'a> {
         let macros: BTreeSet<_> = macros.collect();
         let has_swept_macro = swept.iter().any(|name| macros.contains(*name));
         let has_swept_argument = swept.iter().any(|name| !macros.contains(*name));
-        let needs_layout = has_swept_macro && count >= FEWEST_TO_SHARE;
         let unit = &build.source.unit;
+        let needs_layout = has_swept_macro && count >= FEWEST_TO_SHARE && !super::tile::is_in(unit);
         let mut flags: Vec<_> =
             unit.flags.iter().map(|it| it.to_string_lossy().into_owned()).collect();
         flags.extend(

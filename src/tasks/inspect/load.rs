@@ -2,11 +2,10 @@
 
 use super::gpus::Platform;
 use crate::{
-    Capability, Code, Target, Version,
+    Capability, Code, ImageKind, Target, Version,
     binary::built::{
         file::{GpuFile, Module},
         image::{Compression, Image},
-        ptx_file,
     },
     model::arch::table,
 };
@@ -61,6 +60,15 @@ fn first_of_major(release: Version) -> Version {
     Version::new(release.major, 0)
 }
 
+/// The release whose Tile compiler first knew that GPU.
+fn first_tile_driver(gpu: Capability) -> Version {
+    match gpu.major {
+        8 => Version::new(13, 2),
+        9 => Version::new(13, 3),
+        _ => Version::new(13, 1),
+    }
+}
+
 /// The release in `libcudart.so.12` or `cudart64_12.dll`.
 fn runtime_release(library: &str) -> Option<Version> {
     let (_, rest) = library.split_once("cudart")?;
@@ -70,11 +78,10 @@ fn runtime_release(library: &str) -> Option<Version> {
 }
 
 fn oldest_driver_for_runtime(file: &GpuFile<'_>) -> Option<Version> {
-    let mut oldest = file.cuda_libraries.iter().filter_map(|name| runtime_release(name)).max();
+    let mut oldest = file.links.needed.iter().filter_map(|name| runtime_release(name)).max();
     if file.uses_runtime {
         // The runtime is at least as new as the nvcc that wrote any of the code.
-        let newest_ptx = file.images().filter_map(|image| image.ptx_version).max();
-        let release = file.release.max(newest_ptx.map(ptx_file::first_release));
+        let release = file.release.max(file.images().filter_map(|it| it.language_release).max());
         oldest = oldest.max(release.map(first_of_major));
     }
     oldest
@@ -148,7 +155,10 @@ impl<'a> Loader<'a> {
     }
 
     fn load_image(&self, image: &Image<'_>, for_machine_code: Option<Version>) -> Load {
-        let to_compile = image.ptx_version.map(ptx_file::first_release);
+        let mut to_compile = image.language_release;
+        if image.kind == ImageKind::Tile {
+            to_compile = to_compile.max(Some(first_tile_driver(self.platform.arch.capability())));
+        }
         let mut to_read = self.oldest_driver.max(self.first_to_see(image));
         if to_compile.is_none() {
             to_read = to_read.max(for_machine_code);

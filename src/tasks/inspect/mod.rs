@@ -1,25 +1,38 @@
-//! Whether a built program, library or wheel runs on a GPU.
+//! Whether a built program, library or package runs on a GPU.
+//!
+//! `reading` condenses each file, and `follow` adds what those load. `load` knows what the driver
+//! does with one module, `library` which modules must load, and `verdict` which libraries must.
 
+mod follow;
 mod gpus;
+mod library;
 mod load;
+mod names;
+mod reading;
 pub(crate) mod report;
 mod stats;
+mod verdict;
 
 use crate::{
-    ArchList, Code, Error, Event, ImageKind, Version, Warning,
+    ArchList, Code, Error, Event, Version, Warning,
     base::{error::Result, text::printable},
-    binary::built::{
-        file::{GpuFile, Module},
-        walk::{self, Trail},
+    binary::built::walk::{
+        Members, file_name,
+        input::{Input, Trail},
     },
     gpus::Query,
-    host::{reporter::Progress, system::System},
+    host::{files, reporter::Progress, system::System},
     model::arch::table::{self, ARCHS},
 };
 use gpus::Platform;
-use report::{FamilyCoverage, InspectedFile, Inspection, Runs, TargetImages};
-use stats::LoadStats;
-use std::{collections::BTreeMap, path::Path};
+use library::{Demands, Library};
+use reading::{ReadFile, Reader};
+use report::{FamilyCoverage, Inspection, MissingLibrary, Verdict};
+use std::{
+    collections::{BTreeMap, HashSet},
+    path::Path,
+};
+use verdict::Findings;
 
 pub(crate) struct InspectOptions {
     /// GPUs that are named by their arch alone.
@@ -27,32 +40,7 @@ pub(crate) struct InspectOptions {
     /// The CUDA version of the driver, in place of the one that a machine or snapshot has.
     pub driver: Option<Version>,
     pub strict: bool,
-}
-
-fn targets(modules: &[Module<'_>]) -> Vec<TargetImages> {
-    let mut totals = BTreeMap::new();
-    for image in modules.iter().flat_map(|module| &module.images) {
-        let (arch, kind) = (image.arch, image.kind);
-        let none = TargetImages { arch, kind, images: 0, bytes: 0, unpacked_bytes: 0 };
-        let total = totals.entry((kind, arch)).or_insert(none);
-        total.images += 1;
-        total.bytes += image.stored_bytes();
-        total.unpacked_bytes += image.unpacked_bytes();
-    }
-    totals.into_values().collect()
-}
-
-fn summary(path: &str, file: &GpuFile<'_>) -> InspectedFile {
-    InspectedFile {
-        path: path.to_owned(),
-        modules: file.modules.len(),
-        targets: targets(&file.modules),
-        relocatable_targets: targets(&file.relocatable),
-        data_modules: file.data_modules,
-        unlisted_modules: file.unlisted_modules,
-        release: file.release,
-        needs: file.cuda_libraries.clone(),
-    }
+    pub requires_native: bool,
 }
 
 /// Every arch that a toolkit has had, under its present name.
@@ -66,30 +54,9 @@ fn known_archs() -> Vec<Platform> {
     platforms
 }
 
-fn coverage(stats: &LoadStats) -> Option<FamilyCoverage> {
-    let arch = stats.platform.arch;
+fn coverage(Verdict { arch, ok, runs, .. }: Verdict) -> Option<FamilyCoverage> {
     let family = table::facts(arch.capability())?.family?;
-    Some(FamilyCoverage { family: family.to_owned(), arch, runs: stats.runs() })
-}
-
-fn is_only_lto(module: &Module<'_>) -> bool {
-    !module.images.is_empty() && module.images.iter().all(|image| image.kind == ImageKind::Lto)
-}
-
-fn warn_of_unjudged_images(system: &System, path: &str, file: &GpuFile<'_>) {
-    let warn = |what: &str, fix| {
-        let message = format!("{}: {what}", printable(path));
-        system.warn(Warning::new(Code::ValueUnknown, message, fix));
-    };
-    if file.images().any(|image| matches!(image.kind, ImageKind::Unknown(_))) {
-        warn("the verdicts leave out its images of an unknown kind", "try a newer cuprobe");
-    }
-    if file.modules.iter().any(is_only_lto) {
-        warn(
-            "modules of LTO code alone count as missing, since the driver cannot load them",
-            "inspect what is linked from them",
-        );
-    }
+    Some(FamilyCoverage { family: family.to_owned(), arch, ok, runs })
 }
 
 /// Refuses a driver's own number, such as 550.54, by which every file would pass.
@@ -105,8 +72,76 @@ fn warn_of_no_code(system: &System, path: &Path) {
     system.warn(Warning::new(
         Code::NoGpuCode,
         format!("{}: no GPU code was found", path.display()),
-        "name the library that holds the kernels; unpack tar files and conda packages first",
+        "name the library that holds the kernels",
     ));
+}
+
+/// A toolkit keeps stand-ins for the driver where only a linker, or a user who means to, finds them.
+fn is_driver_copy(input: &Input, file: &ReadFile) -> bool {
+    let is_aside = file.path.split(['/', '\\', '!']).any(|dir| dir == "stubs" || dir == "compat");
+    let is_named =
+        Path::new(&file.path) == input.path || files::is_of_system(Path::new(&file.path));
+    let has_driver_name = file.links.soname.as_deref().is_some_and(names::is_driver)
+        || (file.library == file.path && names::is_driver(&file.path));
+    (file.links.acts_as_driver || has_driver_name) && !is_aside && !is_named
+}
+
+/// What `files` need, and neither they nor any machine has. `present` are further names.
+fn missing_libraries(files: &[ReadFile], present: &HashSet<String>) -> Vec<MissingLibrary> {
+    let (offered, mut missing) = (follow::offered(files), BTreeMap::<_, Vec<_>>::new());
+    for file in files.iter().filter(|file| !names::is_nvidia(&file.path)) {
+        for name in &file.links.needed {
+            let lower = file_name(name).to_lowercase();
+            let is_of_machine = names::is_of_system(name) || names::is_driver(name);
+            if !is_of_machine && !offered.contains(&lower) && !present.contains(&lower) {
+                missing.entry(name.clone()).or_default().push(file.path.clone());
+            }
+        }
+    }
+    missing.into_iter().map(|(name, needed_by)| MissingLibrary { name, needed_by }).collect()
+}
+
+/// Also gives the libraries that are missing, and whether each path has GPU code.
+fn find(reader: &Reader<'_>, paths: &[&Path]) -> Result<(Findings, Vec<MissingLibrary>, bool)> {
+    let (system, mut trail) = (reader.system, Trail::default());
+    let inputs = paths.iter().map(|path| Input::new(system, &mut trail, path));
+    let mut inputs = inputs.collect::<Result<Vec<_>>>()?;
+    let mut seen = inputs.iter().flat_map(|input| &input.files).map(|it| files::real(it)).collect();
+    let (mut findings, mut present, mut all_have_code) =
+        (Findings::default(), HashSet::new(), true);
+    let reading = Progress::new(&system.reporter, "read", paths.len());
+    for (input, path) in inputs.iter_mut().zip(paths) {
+        let named = path.to_string_lossy();
+        system.tell(Event::Activity(&printable(&named)));
+        let (mut found, mut notes) = (Vec::new(), std::mem::take(&mut input.notes));
+        reading.after(reader.read(
+            input,
+            (&input.files, Members::AsNamed),
+            &mut found,
+            &mut notes,
+        ))?;
+        match input.member {
+            Some(_) => follow::in_archive(reader, input, &mut found, &mut notes)?,
+            None => follow::on_disk(reader, input, &mut seen, &mut found, &mut notes)?,
+        }
+        let libraries = Library::all_of(&named, &found);
+        if libraries.is_empty() && !input.is_repeated {
+            warn_of_no_code(system, path);
+            all_have_code = false;
+        }
+        for (path, error) in notes.skipped {
+            system.warn(error.to_warning("it is left out"));
+            findings.skipped.push(path);
+        }
+        system.warn_all(found.iter_mut().flat_map(|file| file.warnings.drain(..)));
+        present.extend(notes.passed_over.iter().map(|name| name.to_lowercase()));
+        let copies = found.iter().filter(|file| is_driver_copy(input, file));
+        findings.driver_copies.extend(copies.map(|file| file.path.clone()));
+        findings.libraries.extend(libraries);
+        findings.files.extend(found);
+    }
+    let missing = missing_libraries(&findings.files, &present);
+    Ok((findings, missing, all_have_code))
 }
 
 pub(crate) fn inspect(
@@ -127,51 +162,33 @@ pub(crate) fn inspect(
     if !has_gpus {
         platforms = known_archs();
     }
-    let mut stats_by_gpu = Vec::new();
-    for platform in platforms {
-        let driver = options.driver.map(Version::release).or(platform.driver);
-        let platform = Platform { driver, ..platform };
+    for platform in &mut platforms {
+        platform.driver = options.driver.map(Version::release).or(platform.driver);
         if has_gpus {
-            gpus::warn_if_driver_dropped_gpu(system, &platform);
-        }
-        stats_by_gpu.push(LoadStats::new(platform));
-    }
-
-    let mut files = Vec::new();
-    let mut trail = Trail::default();
-    let mut all_have_code = true;
-    let reading = Progress::new(&system.reporter, "read", paths.len());
-    for path in paths {
-        system.tell(Event::Activity(&printable(&path.to_string_lossy())));
-        let mut has_code = trail.has_seen(path);
-        let walked = walk::walk(system, &mut trail, path, &mut |name, file| {
-            system.tell(Event::Activity(&printable(name)));
-            has_code |= file.modules.iter().any(|module| !module.is_empty);
-            files.push(summary(name, file));
-            warn_of_unjudged_images(system, name, file);
-            for stats in &mut stats_by_gpu {
-                let failing = stats.add(name, file);
-                if has_gpus {
-                    stats.name_kernels(&failing);
-                }
-            }
-        });
-        reading.after(walked)?;
-        if !has_code {
-            warn_of_no_code(system, path);
-            all_have_code = false;
+            gpus::warn_if_driver_dropped_gpu(system, platform);
         }
     }
 
-    let (mut verdicts, mut families) = (Vec::new(), Vec::new());
-    if has_gpus {
-        verdicts.extend(stats_by_gpu.into_iter().map(LoadStats::into_verdict));
-    } else {
-        families.extend(stats_by_gpu.iter().filter_map(coverage));
-    }
-    let has = |runs| verdicts.iter().any(|verdict| verdict.runs == runs);
-    let is_doubtful = has(Runs::Partly) || !trail.skipped.is_empty() || !all_have_code;
-    let ok = !(has(Runs::No) || (options.strict && is_doubtful));
-    let warnings = system.take_warnings();
-    Ok(Inspection { ok, files, verdicts, families, skipped: trail.skipped, warnings })
+    let reader = Reader { system, platforms: &platforms, names_kernels: has_gpus };
+    let (findings, missing_libraries, all_have_code) = find(&reader, paths)?;
+    let demands = Demands { strict: options.strict, requires_native: options.requires_native };
+    let all = platforms.iter().enumerate().map(|(at, it)| findings.verdict(at, it, demands));
+    let (verdicts, families): (Vec<_>, _) = match has_gpus {
+        true => (all.collect(), Vec::new()),
+        false => (Vec::new(), all.filter_map(coverage).collect()),
+    };
+    let ok = verdicts.iter().all(|verdict| verdict.ok)
+        && findings.fault().is_none()
+        && (all_have_code || !options.strict);
+    let Findings { files, skipped, driver_copies, .. } = findings;
+    Ok(Inspection {
+        ok,
+        files: files.into_iter().filter_map(|file| file.summary).collect(),
+        verdicts,
+        families,
+        skipped,
+        driver_copies,
+        missing_libraries,
+        warnings: system.take_warnings(),
+    })
 }

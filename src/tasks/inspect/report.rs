@@ -7,8 +7,8 @@ use std::fmt;
 #[derive(Clone, Debug, PartialEq, Eq, serde::Serialize)]
 #[non_exhaustive]
 pub struct Inspection {
-    /// False if a verdict is [`Runs::No`] or, when [`strict`](crate::Cuprobe::strict), if one is
-    /// [`Runs::Partly`], a file was skipped or a path has no GPU code.
+    /// Whether each verdict is `ok`, all could be read, and there is no copy of the driver. When
+    /// [`strict`](crate::Cuprobe::strict), each path must have GPU code too.
     pub ok: bool,
     /// The files that hold GPU code.
     pub files: Vec<InspectedFile>,
@@ -18,8 +18,61 @@ pub struct Inspection {
     pub families: Vec<FamilyCoverage>,
     /// The files and members that could not be read. Each has a warning.
     pub skipped: Vec<String>,
+    /// The files that would be loaded in place of the machine's driver.
+    pub driver_copies: Vec<String>,
+    /// What the files load and lack. Other packages may bring it, so it fails nothing.
+    pub missing_libraries: Vec<MissingLibrary>,
     /// What the caller should know.
     pub warnings: Vec<Warning>,
+}
+
+/// A library that is neither among the files nor where they look for it, nor part of any system.
+#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize)]
+#[non_exhaustive]
+pub struct MissingLibrary {
+    /// As the loader looks for it.
+    pub name: String,
+    /// The files that link it.
+    pub needed_by: Vec<String>,
+}
+
+/// Whose a library is, and so whether it must pass.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Role {
+    /// The package's own. It must pass.
+    Own,
+    /// One of NVIDIA's. It must pass only if it is what was named.
+    Nvidia,
+    /// One of several builds of a library, of which one must pass.
+    Alternative,
+}
+
+/// How one file, or all the objects of a static archive, fare on one GPU.
+#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize)]
+#[non_exhaustive]
+pub struct FileVerdict {
+    /// As in [`InspectedFile`].
+    pub path: String,
+    /// Whether it must pass.
+    pub role: Role,
+    /// Whether the GPU loads all of its modules but the special ones.
+    pub ok: bool,
+    /// Whether it is not, must be, and has no alternative that is.
+    pub fails_verdict: bool,
+    /// How many of all its modules load.
+    pub runs: Runs,
+    /// Why it is not `ok`.
+    pub code: Option<Code>,
+    /// The modules that load as machine code.
+    pub native: usize,
+    /// The modules that the driver compiles.
+    pub jit: usize,
+    /// The modules that do not load.
+    pub missing: usize,
+    /// Those of them that are built for fewer GPUs than most, and so are taken to be unneeded here.
+    pub special: usize,
 }
 
 /// A file with GPU code.
@@ -96,9 +149,14 @@ pub struct Verdict {
     pub arch: Arch,
     /// The driver's CUDA version. If it is unknown, the verdict holds from `needs_driver` on.
     pub driver: Option<Version>,
-    /// The verdict. Modules that define nothing have no say in it.
+    /// Whether the files will run there: each that must is `ok`, and nothing else is at fault.
+    pub ok: bool,
+    /// Each library, with the failures first.
+    pub files: Vec<FileVerdict>,
+    /// How many of all the modules load. Those that define nothing have no say in it.
     pub runs: Runs,
-    /// Why modules are missing: `no-kernel-image`, `ptx-too-new` or `driver-too-old`.
+    /// Why it is not `ok`: `no-kernel-image`, `ptx-too-new` or `driver-too-old`; `bad-binary` for a
+    /// file that cannot be read; `driver-mismatch` for a copy of the driver.
     pub code: Option<Code>,
     /// The verdict, in words.
     pub message: String,
@@ -112,7 +170,7 @@ pub struct Verdict {
     pub missing: usize,
     /// The modules that would not load, but define nothing and so are never needed.
     pub empty: usize,
-    /// The oldest driver, by its CUDA version, that loads every module with an image for this GPU.
+    /// The oldest driver, by its CUDA version, that loads what must load and has an image for this GPU.
     pub needs_driver: Option<Version>,
     /// The files with missing modules.
     pub failing_files: Vec<String>,
@@ -128,6 +186,8 @@ pub struct FamilyCoverage {
     pub family: String,
     /// The arch.
     pub arch: Arch,
-    /// The verdict.
+    /// As in [`Verdict`].
+    pub ok: bool,
+    /// As in [`Verdict`].
     pub runs: Runs,
 }

@@ -1,12 +1,12 @@
-//! Adds up what the driver does with each module, and words the verdict.
+//! Adds up what the driver does with some modules, and words that.
 
 use super::{
     gpus::Platform,
     load::{Loader, Outcome},
-    report::{Runs, Verdict},
+    report::Runs,
 };
 use crate::{
-    Arch, Target, Version,
+    Arch, Code, Target, Version,
     base::text::join,
     binary::built::file::{GpuFile, Module},
     binary::name,
@@ -15,20 +15,19 @@ use crate::{
 use std::collections::BTreeMap;
 
 const KERNELS_NAMED: usize = 5;
-/// Naming kernels is worth unpacking only so many images of a file, of at most this size.
-const IMAGES_FOR_NAMES: usize = 8;
-const BYTES_FOR_NAMES: u64 = 64 << 20;
+/// Naming kernels is worth unpacking only images of at most this size.
+const BYTES_FOR_NAMES: u64 = 8 << 20;
 
-/// The modules seen so far, on one GPU.
+/// Some modules on one GPU.
+#[derive(Clone, Default)]
 pub(super) struct LoadStats {
-    pub platform: Platform,
     /// How many of the modules that define something had each outcome.
     with_code: BTreeMap<Outcome, usize>,
     /// The same for those that define nothing.
     without_code: BTreeMap<Outcome, usize>,
-    needs_driver: Option<Version>,
-    failing_files: Vec<String>,
-    failing_kernels: Vec<String>,
+    pub needs_driver: Option<Version>,
+    /// A few of those that do not load.
+    pub failing_kernels: Vec<String>,
 }
 
 fn count(outcomes: &BTreeMap<Outcome, usize>, outcome: Outcome) -> usize {
@@ -55,58 +54,90 @@ fn add_target(arch: Arch) -> String {
     format!("use a build for {arch} ({flag}{toolkits})")
 }
 
-impl LoadStats {
-    pub(super) fn new(platform: Platform) -> Self {
-        Self {
-            platform,
-            with_code: BTreeMap::new(),
-            without_code: BTreeMap::new(),
-            needs_driver: None,
-            failing_files: Vec::new(),
-            failing_kernels: Vec::new(),
-        }
-    }
+fn gpu_arch(platform: &Platform) -> Arch {
+    platform.arch.capability().into()
+}
 
-    /// Counts the modules of a file, and gives those with code that do not load.
-    pub(super) fn add<'a>(&mut self, path: &str, file: &'a GpuFile<'a>) -> Vec<&'a Module<'a>> {
-        let loader = Loader::new(file, &self.platform);
-        let mut failing = Vec::new();
-        for module in &file.modules {
+impl LoadStats {
+    /// Of `modules`, which are in `file`. To name kernels, it may unpack `room` more images.
+    pub(super) fn of(
+        platform: &Platform,
+        file: &GpuFile<'_>,
+        modules: &[&Module<'_>],
+        room: &mut usize,
+    ) -> Self {
+        let (loader, mut stats) = (Loader::new(file, platform), Self::default());
+        for module in modules {
             let load = loader.load(module);
             if module.is_empty {
-                *self.without_code.entry(load.outcome).or_default() += 1;
+                *stats.without_code.entry(load.outcome).or_default() += 1;
                 continue;
             }
-            *self.with_code.entry(load.outcome).or_default() += 1;
-            self.needs_driver = self.needs_driver.max(load.needs_driver);
-            if load.outcome.code().is_some() {
-                failing.push(module);
+            *stats.with_code.entry(load.outcome).or_default() += 1;
+            stats.needs_driver = stats.needs_driver.max(load.needs_driver);
+            let wants_names =
+                load.outcome.code().is_some() && stats.failing_kernels.len() < KERNELS_NAMED;
+            let image =
+                module.smallest_image().filter(|it| it.payload.unpacked_bytes <= BYTES_FOR_NAMES);
+            if let Some(image) = image.filter(|_| wants_names && *room > 0) {
+                *room -= 1;
+                // The module fails either way, so a damaged image only costs its names.
+                let symbols = image.contents().map(|it| it.kernels).unwrap_or_default();
+                stats.name_kernels(symbols.iter().map(|symbol| name::bare(symbol)));
             }
         }
-        if !failing.is_empty() {
-            self.failing_files.push(path.to_owned());
-        }
-        failing
+        stats
     }
 
-    pub(super) fn name_kernels(&mut self, failing: &[&Module<'_>]) {
-        let images = failing.iter().filter_map(|module| module.smallest_image());
-        let affordable = images.filter(|image| image.payload.unpacked_bytes <= BYTES_FOR_NAMES);
-        for image in affordable.take(IMAGES_FOR_NAMES) {
-            if self.failing_kernels.len() == KERNELS_NAMED {
-                return;
-            }
-            // These modules fail either way, so a damaged image only costs its names.
-            let Ok(contents) = image.contents() else { continue };
-            for symbol in &contents.kernels {
-                let kernel = name::bare(symbol).to_owned();
-                if self.failing_kernels.len() < KERNELS_NAMED
-                    && !self.failing_kernels.contains(&kernel)
-                {
-                    self.failing_kernels.push(kernel);
-                }
+    fn name_kernels<'a>(&mut self, kernels: impl Iterator<Item = &'a str>) {
+        for kernel in kernels {
+            if self.failing_kernels.len() < KERNELS_NAMED
+                && !self.failing_kernels.iter().any(|it| it == kernel)
+            {
+                self.failing_kernels.push(kernel.to_owned());
             }
         }
+    }
+
+    pub(super) fn add(&mut self, other: &Self) {
+        for (own, more) in
+            [(&mut self.with_code, &other.with_code), (&mut self.without_code, &other.without_code)]
+        {
+            more.iter().for_each(|(outcome, count)| *own.entry(*outcome).or_default() += count);
+        }
+        self.needs_driver = self.needs_driver.max(other.needs_driver);
+        self.name_kernels(other.failing_kernels.iter().map(String::as_str));
+    }
+
+    /// Less the modules that were not built for this GPU.
+    pub(super) fn without_missing_images(&self) -> Self {
+        let mut own = self.clone();
+        if own.with_code.remove(&Outcome::NoImage).is_some() {
+            own.failing_kernels.clear();
+        }
+        own
+    }
+
+    /// Whether some module was built for this very GPU, whether or not the driver takes it.
+    pub(super) fn has_machine_code(&self) -> bool {
+        count(&self.with_code, Outcome::Native) + count(&self.with_code, Outcome::DriverTooOld) > 0
+    }
+
+    /// Those that are native, compiled by the driver, missing, and missing but empty.
+    pub(super) fn counts(&self) -> [usize; 4] {
+        let all = |outcome| count(&self.with_code, outcome) + count(&self.without_code, outcome);
+        [
+            all(Outcome::Native),
+            all(Outcome::Jit),
+            count_failures(&self.with_code),
+            count_failures(&self.without_code),
+        ]
+    }
+
+    /// Why most of the modules fail that do, or else the lack of machine code.
+    pub(super) fn cause(&self) -> Code {
+        let commonest = failures(&self.with_code).into_iter().max_by_key(|(_, modules)| *modules);
+        commonest.and_then(|(outcome, _)| outcome.code()).unwrap_or(Code::NoKernelImage)
     }
 
     pub(super) fn runs(&self) -> Runs {
@@ -132,32 +163,28 @@ impl LoadStats {
         }
     }
 
-    fn describe(&self, outcome: Outcome, modules: usize) -> String {
+    fn describe(&self, platform: &Platform, outcome: Outcome, modules: usize) -> String {
         let share = self.share(modules);
         match outcome {
             Outcome::Native => format!("machine code for {share}"),
             Outcome::Jit => format!("the driver compiles {share} from PTX"),
             Outcome::PtxTooNew => format!("the driver is too old for the PTX of {share}"),
             Outcome::DriverTooOld => format!("the driver is too old for {share} on this GPU"),
-            Outcome::NoImage => format!("no image for {} in {share}", self.gpu_arch()),
+            Outcome::NoImage => format!("no image for {} in {share}", gpu_arch(platform)),
         }
     }
 
-    fn gpu_arch(&self) -> Arch {
-        self.platform.arch.capability().into()
-    }
-
-    fn message(&self) -> String {
+    pub(super) fn message(&self, platform: &Platform) -> String {
         let mut parts = Vec::new();
         for (&outcome, &modules) in &self.with_code {
             if outcome.code().is_some() || count_failures(&self.with_code) == 0 {
-                parts.push(self.describe(outcome, modules));
+                parts.push(self.describe(platform, outcome, modules));
             }
         }
         if parts.is_empty() {
             return "no GPU code was found".to_owned();
         }
-        if self.platform.driver.is_none()
+        if platform.driver.is_none()
             && let Some(needed) = self.needs_driver
         {
             parts.push(format!("it needs a driver for CUDA {needed} or later"));
@@ -165,9 +192,10 @@ impl LoadStats {
         join(parts, "; ")
     }
 
-    fn fix(&self) -> Option<String> {
+    /// With `wants_native`, code that the driver compiles needs a fix too.
+    pub(super) fn fix(&self, platform: &Platform, wants_native: bool) -> Option<String> {
         let has = |outcome| count(&self.with_code, outcome) > 0;
-        let build = add_target(self.gpu_arch());
+        let build = add_target(gpu_arch(platform));
         let driver = self.needs_driver.map(|needed| format!("a driver for CUDA {needed} or later"));
         if self.with_code.is_empty() {
             return Some("name the program or library that holds the kernels".to_owned());
@@ -175,7 +203,7 @@ impl LoadStats {
         if has(Outcome::NoImage) && (has(Outcome::DriverTooOld) || has(Outcome::PtxTooNew)) {
             return Some(format!("{build}, and {}", driver?));
         }
-        if has(Outcome::NoImage) {
+        if has(Outcome::NoImage) || (has(Outcome::Jit) && wants_native) {
             return Some(build);
         }
         if has(Outcome::DriverTooOld) {
@@ -184,36 +212,9 @@ impl LoadStats {
         if has(Outcome::PtxTooNew) {
             return Some(format!("get {}, or {build}", driver?));
         }
-        if has(Outcome::Jit) && self.platform.driver.is_none() {
+        if has(Outcome::Jit) && platform.driver.is_none() {
             return Some(format!("check that you have {}", driver?));
         }
         None
-    }
-
-    pub(super) fn into_verdict(self) -> Verdict {
-        let runs = self.runs();
-        let commonest = failures(&self.with_code).into_iter().max_by_key(|(_, modules)| *modules);
-        let cause = match commonest {
-            Some((outcome, _)) => Some(outcome),
-            None if runs == Runs::No => Some(Outcome::NoImage),
-            None => None,
-        };
-        let all = |outcome| count(&self.with_code, outcome) + count(&self.without_code, outcome);
-        Verdict {
-            runs,
-            code: cause.and_then(Outcome::code),
-            message: self.message(),
-            fix: self.fix(),
-            native: all(Outcome::Native),
-            jit: all(Outcome::Jit),
-            missing: count_failures(&self.with_code),
-            empty: count_failures(&self.without_code),
-            needs_driver: self.needs_driver,
-            name: self.platform.name,
-            arch: self.platform.arch,
-            driver: self.platform.driver,
-            failing_files: self.failing_files,
-            failing_kernels: self.failing_kernels,
-        }
     }
 }

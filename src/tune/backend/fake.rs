@@ -29,6 +29,8 @@ pub(crate) fn system(jobs: usize) -> System {
         cutoff: Cutoff::default(),
         launcher: None,
         jobs: Some(jobs),
+        only: Vec::new(),
+        exclude: Vec::new(),
         run_deadline: deadline,
         compile_deadline: deadline,
     }

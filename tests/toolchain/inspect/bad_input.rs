@@ -22,7 +22,7 @@ fn with_built_files() -> Machine {
 }
 
 #[test]
-fn a_cut_file_is_an_error_by_name_and_a_warning_in_a_directory_or_wheel() {
+fn a_cut_file_is_an_error_by_name_and_fails_a_directory_or_wheel() {
     let machine = with_built_files();
     machine.file("cut/whole.ptx", PTX);
     for name in BUILT {
@@ -40,8 +40,7 @@ fn a_cut_file_is_an_error_by_name_and_a_warning_in_a_directory_or_wheel() {
         assert_eq!(each(&answer["files"], "path"), [whole]);
         assert_eq!(each(&answer["warnings"], "code"), ["bad-binary"; BUILT.len()]);
         assert_eq!(answer["skipped"].as_array().unwrap().len(), BUILT.len());
-        assert_eq!(answer["ok"], true);
-        assert_eq!(inspect(&machine, &format!("{path} --arch 80 --strict"))["ok"], false);
+        assert_eq!(answer["ok"], false);
     }
 }
 

@@ -4,6 +4,8 @@ mod bad_input;
 mod containers;
 #[path = "../../oracle/cuobjdump.rs"]
 mod cuobjdump;
+mod packages;
+mod tile;
 mod verdicts;
 
 use crate::support::{

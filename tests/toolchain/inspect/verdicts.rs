@@ -23,7 +23,7 @@ fn each_gpu_gets_a_verdict_in_the_order_given() {
 }
 
 #[test]
-fn partly_names_the_kernels_and_fails_only_when_strict() {
+fn with_no_usual_target_each_module_must_load_and_its_kernels_are_named() {
     let machine = workshop();
     machine.file("other.cu", "__global__ void other() {}");
     let (old, new) = (nvcc("sm_80"), nvcc("sm_90"));
@@ -33,7 +33,7 @@ fn partly_names_the_kernels_and_fails_only_when_strict() {
     );
     let answer = inspect(&machine, "x.a --arch 90");
     let verdict = &answer["verdicts"][0];
-    assert_eq!((&verdict["runs"], &answer["ok"]), (&json!("partly"), &json!(true)));
+    assert_eq!((&verdict["runs"], &answer["ok"]), (&json!("partly"), &json!(false)));
     assert_eq!(["native", "jit", "missing"].map(|count| &verdict[count]), [1, 0, 1]);
     assert_eq!(verdict["failing_files"], json!(["x.a!fill.o"]));
     let mut kernels: Vec<String> =
@@ -41,9 +41,9 @@ fn partly_names_the_kernels_and_fails_only_when_strict() {
     kernels.sort();
     assert_eq!(kernels, ["fill", "scale"]);
 
-    let run = machine.run("inspect x.a --arch 90 --strict");
+    let run = machine.run("inspect x.a --arch 90");
     assert_eq!(run.status, 1);
-    assert!(run.stdout.contains("sm_90: partly [no-kernel-image]") && run.stdout.contains("scale"));
+    assert!(run.stdout.contains("sm_90: fails [no-kernel-image]") && run.stdout.contains("scale"));
 }
 
 #[test]

@@ -5,7 +5,7 @@ use crate::{
     Code, Error,
     base::{error::Result, text::printable},
     binary::built::{
-        format::{self, Format, HEAD_BYTES},
+        format::{Format, HEAD_BYTES, Packing},
         span::{Span, bad_binary, unreadable},
     },
     host::scratch::{Purpose, Scratch},
@@ -22,8 +22,8 @@ const MAX_MEMBER_BYTES: u64 = 8 << 30;
 const MAX_ARCHIVE_DEPTH: u32 = 3;
 /// The members of a static archive can share one name of any length.
 const MAX_NAME_BYTES: usize = 1024;
-/// A larger member of a zip is unpacked to a temporary file.
-const IN_MEMORY_BYTES: usize = 8 << 20;
+/// A larger member is unpacked to a temporary file.
+const IN_MEMORY_BYTES: usize = 2 << 20;
 
 fn limit_exceeded(message: String) -> Error {
     Error::new(Code::LimitExceeded, message).with_fix("unpack it, and name what it holds")
@@ -49,11 +49,26 @@ impl Walk<'_> {
             let message = format!("archives may be nested {MAX_ARCHIVE_DEPTH} deep");
             return Err(blame(path, limit_exceeded(message)));
         }
-        if format == Format::Zip {
-            self.zip(path, whole, depth)
-        } else {
-            self.static_archive(path, whole, depth)
+        match format {
+            Format::Zip => self.zip(path, whole, depth),
+            Format::Tar(packing) => self.tar(path, packing, &mut whole.after(0), depth),
+            _ => {
+                let outer = self.library.replace(path.to_owned());
+                let result = self.static_archive(path, whole, depth);
+                self.library = outer;
+                result
+            }
         }
+    }
+
+    /// A damaged member does not end the walk, unless it is the one that was named.
+    pub(super) fn go_on(&mut self, member: &str, result: Result<()>) -> Result<()> {
+        let named =
+            self.input.member.as_ref().map(|it| format!("{}!{it}", self.input.path.display()));
+        if named.as_deref() == Some(member) {
+            return result;
+        }
+        self.notes.go_on(member, result, &[Code::BadBinary])
     }
 
     fn static_archive(&mut self, path: &str, whole: Span<'_>, depth: u32) -> Result<()> {
@@ -70,7 +85,7 @@ impl Walk<'_> {
             let (start, len) = member.file_range();
             let span = whole.part(start, len, "a member").map_err(|error| blame(path, error))?;
             let result = self.contents(&inner, span.into_member(), depth + 1).map(drop);
-            self.go_on(&inner, result, &[Code::BadBinary])?;
+            self.go_on(&inner, result)?;
             rest = whole.after(start + len);
         }
         // Only the index shows a cut between two members.
@@ -88,26 +103,47 @@ impl Walk<'_> {
             self.system.cancel.check()?;
             let name = zip.name_for_index(index).and_then(Result::ok).unwrap_or_default();
             let member = format!("{path}!{name}");
+            // A conda package has its files in one tar file, and their description in another.
+            let is_package = path.ends_with(".conda") && name.starts_with("pkg-");
+            if !is_package && (path.ends_with(".conda") || !self.is_wanted(&member, true)) {
+                continue;
+            }
             let result = match zip.by_index(index) {
-                Ok(mut entry) => self.zip_member(&member, entry.size(), &mut entry, depth + 1),
+                Ok(mut entry) if is_package => {
+                    return self.tar(path, Packing::Zstd, &mut entry, depth);
+                }
+                Ok(mut entry) => self.member(&member, entry.size(), &mut entry, depth + 1, false),
                 Err(cause) => Err(blame(&member, bad_zip(cause))),
             };
-            self.go_on(&member, result, &[Code::BadBinary])?;
+            self.go_on(&member, result)?;
         }
         Ok(())
     }
 
-    fn zip_member(&mut self, path: &str, len: u64, entry: &mut dyn Read, depth: u32) -> Result<()> {
+    /// Reads `len` bytes that can only be read in order. They may have been counted already.
+    pub(super) fn member(
+        &mut self,
+        path: &str,
+        len: u64,
+        entry: &mut dyn Read,
+        depth: u32,
+        is_counted: bool,
+    ) -> Result<()> {
         let failed = |cause| blame(path, unreadable(cause));
-        if len > MAX_MEMBER_BYTES {
+        // One byte more shows whether the size is true, and has the checksum compared.
+        let mut entry = entry.take(len.saturating_add(1));
+        let mut head = Vec::new();
+        (&mut entry).take(HEAD_BYTES).read_to_end(&mut head).map_err(failed)?;
+        let format = self.wanted_format(path, &head)?;
+        if format.is_some() && len > MAX_MEMBER_BYTES {
             let message = format!("it unpacks to {len} bytes, and the limit for a member is 8 GiB");
             return Err(blame(path, limit_exceeded(message)));
         }
-        // One byte more shows whether the size is true, and has the checksum compared.
-        let mut entry = entry.take(len + 1);
-        let mut head = Vec::new();
-        (&mut entry).take(HEAD_BYTES).read_to_end(&mut head).map_err(failed)?;
-        if format::identify(path, &head).map_err(|error| blame(path, error))?.is_none() {
+        if !is_counted {
+            let bytes = if format.is_some() { len } else { head.len() as u64 };
+            self.input.spend(bytes).map_err(|error| blame(path, error))?;
+        }
+        if format.is_none() {
             return Ok(());
         }
 
@@ -126,7 +162,10 @@ impl Walk<'_> {
             (&mut entry).take(1 << 20).read_to_end(&mut piece).map_err(failed)?;
         }
         if copied != len {
-            return Err(blame(path, bad_binary("it is not of the size that the zip gives for it")));
+            return Err(blame(
+                path,
+                bad_binary("it is not of the size that its archive gives for it"),
+            ));
         }
         self.contents(path, Span::whole(&RefCell::new(copy), len), depth).map(drop)
     }

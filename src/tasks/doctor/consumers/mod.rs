@@ -13,7 +13,7 @@ use super::{
     setup::{Failure, Outcome, Setup, Workdir},
 };
 use crate::{
-    Code, Error, Event, Runs, Target, Version,
+    Code, Error, Event, Target, Verdict, Version,
     base::{error::Result, text},
     gpus::Query,
     host::{
@@ -140,13 +140,14 @@ impl Context<'_> {
         }
         let mut system = setup.system.clone();
         system.reporter = system.reporter.apart();
-        let options = InspectOptions { archs: None, driver: None, strict: false };
+        let options =
+            InspectOptions { archs: None, driver: None, strict: false, requires_native: false };
         let found = inspect::inspect(&system, std::slice::from_ref(self.query), &options, &[file])?;
         if found.files.iter().all(|file| file.modules == 0) {
             return Ok(());
         }
-        // Large libraries keep some kernels for other GPUs alone, so only a total lack counts.
-        let Some(verdict) = found.verdicts.iter().find(|verdict| verdict.runs == Runs::No) else {
+        let has_failure = |verdict: &&Verdict| verdict.files.iter().any(|file| file.fails_verdict);
+        let Some(verdict) = found.verdicts.iter().find(has_failure) else {
             return Ok(());
         };
         let gpu = verdict.name.clone().unwrap_or_else(|| verdict.arch.to_string());

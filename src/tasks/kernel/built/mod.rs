@@ -12,7 +12,10 @@ use crate::{
         cubin_kernels::CubinKernels,
         file::GpuFile,
         image::Image,
-        walk::{self, Trail},
+        walk::{
+            self, Members,
+            input::{Input, Trail},
+        },
     },
     binary::{name, resources::Resources},
     compile::{Compiler, InputFile, Job, Outcome, Product},
@@ -162,7 +165,7 @@ impl Reader<'_> {
                 [ptx] if file.is_ptx_file => self.assemble(path, &target, ptx)?,
                 _ => {
                     let message = format!(
-                        "{} of its modules have no machine code to read for {}, only PTX or a scrambled image",
+                        "{} of its modules have no machine code to read for {}, only PTX, Tile IR or a scrambled image",
                         others.len(),
                         target.arch
                     );
@@ -339,30 +342,33 @@ impl BuiltFiles {
         };
         let mut trail = Trail::default();
         for (input, path) in &self.paths {
-            if trail.has_seen(path) {
+            let named = Input::new(system, &mut trail, path)?;
+            if named.is_repeated {
                 continue;
             }
             (reader.path, reader.input) = (path.clone(), *input);
             let first_finding = reader.findings.len();
-            let mut result = Ok(());
-            walk::walk(system, &mut trail, path, &mut |name, file| {
-                if result.is_ok() {
-                    result = reader.file(name, file).map_err(|error| walk::blame(name, error));
-                }
-            })?;
+            let (mut result, mut skipped) = (Ok(()), named.notes.skipped.clone());
+            for path in &named.files {
+                let notes =
+                    walk::read(system, &named, path, Members::AsNamed, &mut |found, file| {
+                        if result.is_ok() && !file.modules.is_empty() {
+                            result = reader
+                                .file(found.path, file)
+                                .map_err(|it| walk::blame(found.path, it));
+                        }
+                    });
+                skipped.extend(notes?.skipped);
+            }
             result?;
+            // A gate must not pass on the strength of the files that could be read.
+            if let Some((_, error)) = skipped.pop() {
+                return Err(error.with_fix("build it again, or leave it out with --exclude"));
+            }
             if reader.findings.len() == first_finding {
                 self.without_code.push(*input);
             }
             reader.excuse_other_targets(first_finding);
-        }
-        // A gate must not pass on the strength of the files that could be read.
-        if let Some(skipped) = trail.skipped.first() {
-            return Err(Error::new(
-                Code::BadBinary,
-                format!("{} cannot be read", printable(skipped)),
-            )
-            .with_fix("build it again, or name the other files"));
         }
         Ok(reader.findings)
     }
