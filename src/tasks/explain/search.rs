@@ -150,10 +150,17 @@ pub(super) fn errors_in(text: &str) -> Vec<Explanation> {
 fn scan(text: &str, is_alone: bool, find: impl Fn(&Line<'_>) -> Vec<Match>) -> Vec<Explanation> {
     let mut seen = Vec::<Known>::new();
     let mut explanations = Vec::new();
-    for (index, whole) in text.lines().enumerate() {
+    let mut lines = text.lines().enumerate().peekable();
+    while let Some((index, whole)) = lines.next() {
         // A progress bar draws many lines over each other, which an editor counts as one.
         for drawn in whole.split('\r') {
-            let plain = anstream::adapter::strip_str(drawn).to_string();
+            let mut plain = anstream::adapter::strip_str(drawn).to_string();
+            // nvcc names the function only in the source that it shows on the next line.
+            if plain.trim_end().ends_with("too few arguments in function call")
+                && let Some((_, source)) = lines.peek()
+            {
+                plain = format!("{plain}: {}", anstream::adapter::strip_str(source.trim()));
+            }
             let line = Line::new(&plain);
             let found = find(&line);
             if found.is_empty() || line.is_about_hip() || (!is_alone && line.is_quotation()) {
