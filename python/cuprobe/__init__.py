@@ -7,6 +7,7 @@ kernel from `load` runs here.
 from __future__ import annotations
 
 import json
+import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from os import PathLike
@@ -111,13 +112,18 @@ def doctor(
     *,
     flags: Sequence[str] = (),
     consumers: Sequence[str] = (),
+    python: _Path | None = None,
     **options: Unpack[Options],
 ) -> results.Report:
     """Builds and runs real programs, and reports on each step.
 
     It also builds your `file` with `flags`, and builds as `consumers` such as "pytorch" would.
+    The consumer "python" checks the CUDA packages of `python`, or else of this interpreter.
     """
-    return parse(results.Report, json.loads(_native.doctor(file, flags, consumers, options)))
+    if python is None and "python" in consumers:
+        python = sys.executable
+    report = _native.doctor(file, flags, consumers, python, options)
+    return parse(results.Report, json.loads(report))
 
 
 def features(**options: Unpack[Options]) -> results.Features:

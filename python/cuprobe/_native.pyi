@@ -36,6 +36,7 @@ def doctor(
     file: str | PathLike[str] | None,
     flags: Sequence[str],
     consumers: Sequence[str],
+    python: str | PathLike[str] | None,
     options: _Fields,
 ) -> str: ...
 def features(options: _Fields) -> str: ...

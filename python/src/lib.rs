@@ -110,11 +110,13 @@ mod _native {
         file: Option<PathBuf>,
         flags: Vec<String>,
         consumers: Vec<String>,
+        python: Option<PathBuf>,
         options: &Dict<'_>,
     ) -> PyResult<String> {
         let mut asked = cuprobe::DoctorOptions::new();
         asked = flags.into_iter().fold(asked, cuprobe::DoctorOptions::flag);
         asked = consumers.into_iter().fold(asked, cuprobe::DoctorOptions::consumer);
+        asked = python.into_iter().fold(asked, cuprobe::DoctorOptions::python);
         if let Some(file) = file {
             asked = asked.source(file);
         }

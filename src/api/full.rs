@@ -28,7 +28,8 @@ impl Cuprobe {
         self
     }
 
-    /// Has [`inspect`](Self::inspect) answer for a driver of this CUDA version, such as 12.4.
+    /// Has [`inspect`](Self::inspect) and the [`doctor`](Self::doctor) answer for a driver of this
+    /// CUDA version, such as 12.4.
     pub fn driver(mut self, version: Version) -> Self {
         self.driver = Some(version);
         self
@@ -182,6 +183,7 @@ impl Cuprobe {
         let request = doctor::Request {
             options,
             targets: self.target_list(),
+            driver: self.driver,
             compile_only: self.compile_only,
             strict: self.strict,
         };

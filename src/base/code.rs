@@ -87,6 +87,8 @@ codes! {
     NotOnPath "not-on-path" 3,
     /// A part of CUDA is not installed.
     PackageMissing "package-missing" 3,
+    /// A Python package does not fit another, or has no CUDA.
+    PackageMismatch "package-mismatch" 3,
     /// PyTorch was built for another CUDA than the toolkit or the driver, or for none.
     PytorchMismatch "pytorch-mismatch" 3,
     /// PyTorch, CMake or another user of the toolkit is absent, too old or does not work.

@@ -3,7 +3,7 @@
 use super::{
     GivenOptions, Printer, Runnable, Section,
     format::joined,
-    options::{COMPILE_ONLY, DEVICE, LAUNCHER, STRICT, TARGETS},
+    options::{COMPILE_ONLY, DEVICE, DRIVER, LAUNCHER, STRICT, TARGETS},
 };
 use anstream::{AutoStream, ColorChoice};
 use anstyle::{AnsiColor, Style};
@@ -19,9 +19,12 @@ pub(super) struct DoctorCommand {
     #[arg(last = true, value_name = "FLAGS")]
     flags: Vec<String>,
     /// Also build as these would: pytorch, cmake, cargo, driver-api, shared-runtime, or a library
-    /// such as cublas
+    /// such as cublas. `python` checks the installed CUDA packages, and alone needs no nvcc
     #[arg(long = "for", value_name = "LIST", value_delimiter = ',')]
     consumers: Vec<String>,
+    /// Check the packages of this interpreter or environment [default: the python3 on PATH]
+    #[arg(long, value_name = "PATH")]
+    python: Option<PathBuf>,
     /// Print a page for a bug report, without names or identifiers
     #[arg(long, conflicts_with = "json", display_order = 25)]
     markdown: bool,
@@ -36,6 +39,7 @@ impl Runnable for DoctorCommand {
                 r#"Check these targets, such as "80;90a;12.0+PTX" [default: those of the GPUs]"#,
             ),
             DEVICE.help("Check this GPU alone"),
+            DRIVER,
             LAUNCHER,
         ]),
         Section::RECORDED,
@@ -48,6 +52,7 @@ impl Runnable for DoctorCommand {
         if let Some(path) = &self.source {
             asked = asked.source(path);
         }
+        asked = self.python.iter().fold(asked, DoctorOptions::python);
         let report = options.cuprobe()?.doctor_with(&asked)?;
         out.answer(&report, &[], || {
             if self.markdown { report.to_markdown() } else { describe(&report) }

@@ -13,6 +13,8 @@ use std::collections::BTreeSet;
 
 /// Images up to this size are unpacked and checked. Doing so for all would take seconds.
 const SMALL_BYTES: u64 = 64 << 10;
+/// So many of the modules in a file's data are looked into. cuFFT has 17,000, all small.
+const MOST_EXAMINED_IN_DATA: usize = 256;
 
 /// What the driver loads as a whole, by picking one of its images.
 pub(crate) struct Module<'a> {
@@ -86,7 +88,7 @@ impl<'a> GpuFile<'a> {
     }
 
     pub(super) fn of_object(whole: Span<'a>) -> Result<Self> {
-        let object = object_file::read(whole)?;
+        let mut object = object_file::read(whole)?;
         let mut file = Self {
             uses_runtime: !object.registered.is_empty() || !object.relocatable.is_empty(),
             links: object.links,
@@ -102,7 +104,11 @@ impl<'a> GpuFile<'a> {
         // Beside real modules, those in the data are extras that a library picks for some GPUs.
         if modules.iter().all(|module| module.is_empty) {
             file.data_modules = object.in_data.len();
+            let rest = object.in_data.split_off(file.data_modules.min(MOST_EXAMINED_IN_DATA));
             modules.extend(file.examine(object.in_data, &BTreeSet::new())?);
+            let unseen =
+                |it: Fatbin<'a>| Module { images: it.images, is_empty: false, is_linked: false };
+            modules.extend(rest.into_iter().map(unseen));
         } else {
             file.unlisted_modules = object.in_data.len();
         }

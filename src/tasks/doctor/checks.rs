@@ -30,7 +30,7 @@ const UNKNOWN_CAUSE: &str = "no cause was found; `cuprobe explain` may know the 
 fn needs(id: &str) -> &'static [&'static str] {
     match TOOLCHAIN.iter().chain(GPU).chain(REAL_CODE).find(|(name, _)| *name == id) {
         Some((_, needs)) => needs,
-        None if id == "pytorch" => &["temp-dir"],
+        None if ["python", "pytorch"].contains(&id) => &["temp-dir"],
         None if id == "pytorch-extension" => &["pytorch", "host-program"],
         None => &["host-program"],
     }
@@ -42,6 +42,11 @@ pub(super) fn usual_ids(compile_only: bool, has_recorded_driver: bool) -> Vec<&'
     let ids = |checks: &'static [(&'static str, _)]| checks.iter().map(|(id, _)| *id);
     let real_code = ids(REAL_CODE).filter(|id| *id != "search-paths" || cfg!(target_os = "linux"));
     ids(TOOLCHAIN).chain(ids(GPU).filter(is_made)).chain(real_code).collect()
+}
+
+/// The checks that come before those of a Python environment, if nothing else is asked.
+pub(super) fn ids_without_toolkit(asks_driver: bool) -> Vec<&'static str> {
+    if asks_driver { vec!["temp-dir", "driver", "devices"] } else { vec!["temp-dir"] }
 }
 
 /// The checks that have been made so far.
@@ -69,6 +74,15 @@ impl Checks {
         let done = self.ids.iter().filter(|id| self.get(id).is_some()).count();
         self.reporter.tell(Event::Step { verb: "checked", done, total: self.ids.len() });
         may_go_on
+    }
+
+    /// For checks that were not known beforehand. They come last.
+    pub(super) fn append(&mut self, checks: Vec<Check>) {
+        for check in checks {
+            self.ids.retain(|id| *id != check.id);
+            self.ids.push(check.id);
+            self.add(check);
+        }
     }
 
     pub(super) fn add_all(&mut self, others: Self) {

@@ -10,18 +10,20 @@ mod lookup;
 mod markdown;
 mod notes;
 pub(crate) mod options;
+mod python;
 mod real_code;
 pub(crate) mod report;
 mod setup;
 mod toolchain;
 
 use crate::{
-    ArchList, Device, Target, Toolkit, Version, Warning,
+    ArchList, Code, Device, Target, Toolkit, Version, Warning,
     base::error::Result,
     compile::dryrun::default_arch,
     gpus::{Query, select::Selector},
     host::{parallel, system::System},
     plan::wanted::Wanted,
+    tasks::inspect::{self, gpus::Platform},
     toolkit::{self, nvcc::Nvcc},
 };
 use checks::Checks;
@@ -37,6 +39,8 @@ pub(crate) struct Request<'a> {
     pub options: &'a DoctorOptions,
     /// The targets that `--arch` names.
     pub targets: Option<ArchList>,
+    /// The CUDA version of the driver that `--driver` names.
+    pub driver: Option<Version>,
     /// Whether the checks that need a GPU are left out.
     pub compile_only: bool,
     /// Whether a warning counts as a failure.
@@ -51,6 +55,10 @@ pub(crate) fn examine(system: &System, query: &Query<'_>, request: &Request<'_>)
         recorded = Some(recording.inventory(system, &Selector::default())?.devices);
         recorded_driver = recording.driver()?;
     }
+    if let Some(driver) = request.driver {
+        inspect::check_driver(driver)?;
+        recorded_driver = Some(driver.release());
+    }
     let mut exam = Examination {
         query,
         request,
@@ -63,13 +71,34 @@ pub(crate) fn examine(system: &System, query: &Query<'_>, request: &Request<'_>)
         notes: Vec::new(),
     };
 
-    let mut ids = checks::usual_ids(request.compile_only, recorded_driver.is_some());
+    let is_python_alone = consumers == [Consumer::Python];
+    let is_of_other_machine = exam.recorded.is_some() || exam.recorded_driver.is_some();
+    let asks_driver = !request.compile_only && !is_of_other_machine && request.targets.is_none();
+    let mut ids = match is_python_alone {
+        true => checks::ids_without_toolkit(asks_driver),
+        false => checks::usual_ids(request.compile_only, recorded_driver.is_some()),
+    };
     ids.extend(consumers.iter().flat_map(Consumer::ids));
     let mut checks = Checks::new(&system.reporter, ids);
     let mut toolkit = None;
     if checks.add(toolchain::temp_dir(system, request.compile_only)) {
-        toolkit = exam.check_toolchain(&mut checks);
-        exam.check_consumers(&consumers, &mut checks);
+        if !is_python_alone {
+            toolkit = exam.check_toolchain(&mut checks);
+            exam.check_consumers(&consumers, &mut checks);
+        } else if asks_driver {
+            let selector = query.selector.with_arch(None);
+            exam.machine = gpu::examine_driver(system, query.access, &selector, &mut checks);
+        }
+        if consumers.contains(&Consumer::Python) {
+            exam.check_python(&mut checks);
+        } else if exam.setup.candidate().is_err() && cfg!(target_os = "linux") {
+            let message = "packages such as PyTorch bring their own CUDA, and need no nvcc";
+            exam.notes.push(Warning::new(
+                Code::NvccNotFound,
+                message,
+                "cuprobe doctor --for python",
+            ));
+        }
     }
     system.cancel.check()?;
 
@@ -217,6 +246,24 @@ impl Examination<'_> {
         if checks.has_passed("link") {
             attempts.judge(&diagnoser, checks);
         }
+    }
+
+    fn check_python(&mut self, checks: &mut Checks) {
+        let driver = self.driver();
+        let of_devices = self.known().iter().filter_map(|gpu| Some((gpu.name.clone(), gpu.arch?)));
+        let named =
+            self.request.targets.iter().flat_map(ArchList::in_order).map(|arch| (None, arch));
+        let gpus = of_devices.chain(named).map(|(name, arch)| Platform { name, arch, driver });
+        let is_local = !self.request.compile_only && self.setup.system.launcher.is_none();
+        let question = python::Question {
+            python: self.request.options.python.as_deref(),
+            gpus: gpus.collect(),
+            driver,
+            ordinal: self.live().first().filter(|_| is_local).and_then(|gpu| gpu.ordinal),
+        };
+        let (made, notes) = python::examine(&self.setup, question);
+        checks.append(made);
+        self.notes.extend(notes);
     }
 
     fn check_consumers(&self, consumers: &[Consumer], checks: &mut Checks) {

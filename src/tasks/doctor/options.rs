@@ -15,6 +15,7 @@ pub struct DoctorOptions {
     pub(super) source: Option<PathBuf>,
     pub(super) flags: Vec<String>,
     pub(super) consumers: Vec<String>,
+    pub(super) python: Option<PathBuf>,
 }
 
 impl DoctorOptions {
@@ -33,6 +34,13 @@ impl DoctorOptions {
     pub fn flag(mut self, word: impl Into<String>) -> Self {
         self.flags.push(word.into());
         self
+    }
+
+    /// Checks the CUDA packages of this interpreter, or of the environment in this directory. The
+    /// consumer `python` does so for the one on `PATH`. Alone, neither needs a toolkit.
+    pub fn python(mut self, path: impl Into<PathBuf>) -> Self {
+        self.python = Some(path.into());
+        self.consumer("python")
     }
 
     /// Also builds as this consumer of the toolkit would: `pytorch`, `cmake`, `cargo`,

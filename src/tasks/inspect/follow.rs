@@ -77,7 +77,8 @@ pub(super) fn on_disk(
                 // The machine that is to run it has a driver and a C library of its own.
                 let is_of_machine = names::is_of_system(name)
                     || (names::is_driver(name) && files::is_of_system(&path));
-                if !is_of_machine && seen.insert(files::real(&path)) {
+                let is_wanted = reader.follows_nvidia || !names::is_nvidia(name);
+                if !is_of_machine && is_wanted && seen.insert(files::real(&path)) {
                     inherited.insert(
                         path.clone(),
                         if is_rpath { dirs.clone() } else { from_loaders.clone() },

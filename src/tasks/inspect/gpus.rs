@@ -15,7 +15,7 @@ use crate::{
 
 /// What one verdict is about.
 #[derive(Clone)]
-pub(super) struct Platform {
+pub(crate) struct Platform {
     pub name: Option<String>,
     pub arch: Arch,
     /// The driver's CUDA version.

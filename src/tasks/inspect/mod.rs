@@ -4,13 +4,14 @@
 //! does with one module, `library` which modules must load, and `verdict` which libraries must.
 
 mod follow;
-mod gpus;
+pub(crate) mod gpus;
 mod library;
 mod load;
-mod names;
+pub(crate) mod names;
 mod reading;
 pub(crate) mod report;
 mod stats;
+pub(crate) mod survey;
 mod verdict;
 
 use crate::{
@@ -60,7 +61,7 @@ fn coverage(Verdict { arch, ok, runs, .. }: Verdict) -> Option<FamilyCoverage> {
 }
 
 /// Refuses a driver's own number, such as 550.54, by which every file would pass.
-fn check_driver(version: Version) -> Result<()> {
+pub(crate) fn check_driver(version: Version) -> Result<()> {
     if (1..100).contains(&version.major) && version.minor < 100 {
         return Ok(());
     }
@@ -169,7 +170,8 @@ pub(crate) fn inspect(
         }
     }
 
-    let reader = Reader { system, platforms: &platforms, names_kernels: has_gpus };
+    let reader =
+        Reader { system, platforms: &platforms, names_kernels: has_gpus, follows_nvidia: true };
     let (findings, missing_libraries, all_have_code) = find(&reader, paths)?;
     let demands = Demands { strict: options.strict, requires_native: options.requires_native };
     let all = platforms.iter().enumerate().map(|(at, it)| findings.verdict(at, it, demands));

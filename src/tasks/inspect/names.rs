@@ -36,7 +36,7 @@ fn is_among(list: &str, path: &str) -> bool {
 }
 
 /// By its name, or by the folders in which pip puts the toolkit's parts.
-pub(super) fn is_nvidia(path: &str) -> bool {
+pub(crate) fn is_nvidia(path: &str) -> bool {
     let dirs: Vec<_> = path.split(['/', '\\', '!']).collect();
     let is_of_toolkit = |dirs: &[&str]| matches!(dirs, ["nvidia", part, "lib" | "bin", _] if part.starts_with("cuda_") || part.starts_with("cu1"));
     is_among(NVIDIA, path) || dirs.windows(4).any(is_of_toolkit)

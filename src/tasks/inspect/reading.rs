@@ -42,6 +42,8 @@ pub(super) struct Reader<'a> {
     pub platforms: &'a [Platform],
     /// Whether the kernels that do not load are to be named, which takes unpacking.
     pub names_kernels: bool,
+    /// Whether NVIDIA's libraries are read when a file loads them.
+    pub follows_nvidia: bool,
 }
 
 fn targets(modules: &[Module<'_>]) -> Vec<TargetImages> {

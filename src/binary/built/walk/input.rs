@@ -60,6 +60,21 @@ fn patterns(texts: &[String]) -> Result<Vec<Pattern>> {
 }
 
 impl Input {
+    /// Files that no one path stands for. A fault in any of them is a note.
+    pub(crate) fn of_files(files: Vec<PathBuf>) -> Self {
+        Self {
+            path: PathBuf::new(),
+            member: None,
+            files,
+            is_repeated: false,
+            notes: Notes::default(),
+            only: Vec::new(),
+            exclude: Vec::new(),
+            most_bytes: 4 * GIB,
+            unpacked_bytes: AtomicU64::new(0),
+        }
+    }
+
     /// Only faults further inside the path are notes.
     pub(crate) fn new(system: &System, trail: &mut Trail, named: &Path) -> Result<Self> {
         let ((path, member), name) = (split_member(named), named.to_string_lossy());

@@ -35,6 +35,7 @@ const KERNEL_FILES: [(&str, &str); 2] = [
 #[derive(Clone, PartialEq)]
 pub(crate) enum Consumer {
     Source(PathBuf),
+    Python,
     Pytorch,
     Cmake,
     Cargo,
@@ -43,7 +44,7 @@ pub(crate) enum Consumer {
 
 impl Consumer {
     fn named(name: &str) -> Result<Self> {
-        let mut all = vec![Self::Pytorch, Self::Cmake, Self::Cargo];
+        let mut all = vec![Self::Python, Self::Pytorch, Self::Cmake, Self::Cargo];
         all.extend(LIBRARIES.iter().map(Self::Library));
         let names: Vec<_> = all.iter().map(|consumer| consumer.ids()[0]).collect();
         let wanted = name.trim().to_lowercase();
@@ -80,6 +81,7 @@ impl Consumer {
     pub(crate) fn ids(&self) -> Vec<&'static str> {
         match self {
             Self::Source(_) => vec!["source"],
+            Self::Python => vec!["python"],
             Self::Pytorch => vec!["pytorch", "pytorch-extension"],
             Self::Cmake => vec!["cmake"],
             Self::Cargo => vec!["cargo"],
@@ -188,6 +190,8 @@ pub(crate) fn examine(
         Consumer::Source(file) => {
             checks.add(source::check(diagnoser, context, file, &options.flags));
         }
+        // It builds nothing, and has checks of its own.
+        Consumer::Python => {}
         Consumer::Pytorch => {
             if checks.add(diagnoser.check(id, &|setup| pytorch::import(setup, context)))
                 && context.can_build
