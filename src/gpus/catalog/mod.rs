@@ -1,6 +1,9 @@
 //! GPUs that need not be here, from `data/gpus.csv`.
 
+mod card;
 mod name;
+mod partition;
+mod spelling;
 
 use crate::{
     Arch, Capability, Code, Device, Error, Evidence, Source, Warning,
@@ -50,13 +53,17 @@ pub struct Gpu {
     /// Where the figures were taken from.
     pub reference: &'static str,
     aliases: &'static str,
+    /// Words that sellers add and its names lack: the board, the memory's size and kind.
+    sold_as: &'static str,
+    /// What stands for it in vGPU profiles, where that is not its own name or fits other boards.
+    vgpu_names: &'static str,
 }
 
 to_object!(Gpu {
     slug, name, variant, mig, compute_capability, sm_count, total_memory_bytes, l2_cache_bytes,
     memory_bus_bits, clock_mhz, memory_clock_mhz, memory_bandwidth_gb_per_s, pci_device_id,
     evidence, secondary_fields, notes, reference
-} skip { aliases });
+} skip { aliases, sold_as, vgpu_names });
 
 // No bandwidth is NaN.
 impl Eq for Gpu {}
@@ -89,6 +96,8 @@ static GPUS: LazyLock<Vec<Gpu>> = LazyLock::new(|| {
         notes: row.text("notes"),
         reference: row.text("source").unwrap_or_default(),
         aliases: row.text("aliases").unwrap_or_default(),
+        sold_as: row.text("sold_as").unwrap_or_default(),
+        vgpu_names: row.text("vgpu_names").unwrap_or_default(),
     })
 });
 
@@ -122,14 +131,18 @@ impl Gpu {
         device.memory_bandwidth_gb_per_s = self.memory_bandwidth_gb_per_s;
         device
     }
+
+    fn family(&self) -> Option<&'static str> {
+        arch::table::facts(self.compute_capability)?.family
+    }
 }
 
 /// The rows that a name fits; never none.
 pub(crate) fn find(wanted: &str) -> Result<Vec<&'static Gpu>> {
-    let found = name::fitting(wanted, &GPUS);
+    let found = name::fitting(wanted);
     if found.is_empty() {
         let slugs = GPUS.iter().map(|gpu| gpu.slug);
-        let fix = text::suggest(&name::as_slug(wanted), slugs, "`cuprobe gpus` lists them all");
+        let fix = text::suggest(&spelling::as_slug(wanted), slugs, "`cuprobe gpus` lists them all");
         return Err(Error::new(Code::UnknownGpu, format!("the catalog has no GPU {wanted:?}"))
             .with_fix(fix));
     }
@@ -141,14 +154,20 @@ pub(crate) fn are_different_models(first: &str, second: &str) -> bool {
     if first == second {
         return false;
     }
-    let [first, second] = [first, second].map(|wanted| name::fitting(wanted, &GPUS));
-    !first.is_empty() && !second.is_empty() && !first.iter().any(|gpu| second.contains(gpu))
+    let [first, second] = [first, second].map(name::fitting);
+    let is_in_second = |gpu: &&Gpu| second.iter().any(|other| other.slug == gpu.slug);
+    !first.is_empty() && !second.is_empty() && !first.iter().any(is_in_second)
 }
 
-/// The rows of an arch, if one is given, in whose names or family `part` occurs.
+/// The rows of an arch, if one is given, that `part` fits or in whose names or family it occurs.
 pub(crate) fn filter(part: &str, arch: Option<Arch>) -> Vec<&'static Gpu> {
     let of_arch = |gpu: &&Gpu| arch.is_none_or(|arch| arch.selects(gpu.compute_capability));
-    GPUS.iter().filter(of_arch).filter(|gpu| name::mentions(gpu, part)).collect()
+    let fitting = if part.is_empty() { Vec::new() } else { name::fitting(part) };
+    let listed = |gpu: &'static Gpu| {
+        let as_named = fitting.iter().copied().find(|named| named.slug == gpu.slug);
+        as_named.or_else(|| name::mentions(gpu, part).then_some(gpu))
+    };
+    GPUS.iter().filter(of_arch).filter_map(listed).collect()
 }
 
 /// The whole GPUs of an arch, from the fewest SMs to the most.
@@ -214,6 +233,31 @@ mod tests {
             compared += 1;
         }
         assert!(compared >= 2);
+    }
+
+    #[test]
+    fn a_bandwidth_is_the_bus_width_times_the_data_rate() {
+        let rates = table::load(table::embedded!("gpus"), |row| row.get::<f64>("pin_gbit_per_s"));
+        let mut compared = 0;
+        for (gpu, rate) in GPUS.iter().zip(rates) {
+            let Some(rate) = rate else { continue };
+            let product = f64::from(gpu.memory_bus_bits.unwrap()) * rate / 8.0;
+            // Datasheets round: 4023 GB/s is sold as 4 TB/s.
+            let ratio = gpu.memory_bandwidth_gb_per_s.unwrap() / product;
+            assert!((0.99..1.01).contains(&ratio), "{product} GB/s for {gpu:?}");
+            compared += 1;
+        }
+        assert!(compared >= 100);
+    }
+
+    #[test]
+    fn a_mig_profile_is_part_of_a_card() {
+        for gpu in GPUS.iter().filter(|gpu| gpu.mig) {
+            let (slug, _) = gpu.slug.split_once("-mig-").unwrap();
+            let card = GPUS.iter().find(|card| card.slug == slug).unwrap();
+            assert_eq!(gpu.compute_capability, card.compute_capability, "{gpu:?}");
+            assert!(gpu.sm_count <= card.sm_count, "{gpu:?}");
+        }
     }
 
     #[test]

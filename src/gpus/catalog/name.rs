@@ -1,114 +1,39 @@
-//! Matches GPU names as people write them.
-//!
-//! A name is a model, such as `a100`, and qualifiers that may be left out, such as `sxm` and
-//! `80gb`. Nothing else may be left out: an RTX 2080 is no RTX 2080 Ti.
+//! Matches GPU names as nvidia-smi prints them and as people write them.
 
-use super::Gpu;
-use crate::model::arch;
+use super::{GPUS, Gpu, card, partition, spelling::squeezed};
 
-const FILLERS: [&str; 6] = ["nvidia", "geforce", "tesla", "generation", "edition", "gpu"];
-
-fn words(name: &str) -> impl Iterator<Item = &str> {
-    name.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty())
-}
-
-fn letters(name: &str) -> impl Iterator<Item = u8> {
-    name.bytes()
-        .filter(|b| b.is_ascii_alphanumeric() || !b.is_ascii())
-        .map(|b| b.to_ascii_lowercase())
-}
-
-/// The name without case, spacing or punctuation.
-fn squeezed(name: &str) -> String {
-    String::from_utf8_lossy(&letters(name).collect::<Vec<_>>()).into_owned()
-}
-
-/// The squeezed name without brand words.
-fn essence(name: &str) -> String {
-    let mut rest = squeezed(name);
-    for filler in FILLERS {
-        if rest.contains(filler) {
-            rest = rest.replace(filler, "");
-        }
+/// All the rows that a name may mean.
+pub(super) fn fitting(wanted: &str) -> Vec<&'static Gpu> {
+    let wanted = without_count(wanted.trim());
+    // Before all else: "RTX 3070 ..." is a longer name than that of the RTX 3070.
+    if let Some(start) = wanted.strip_suffix("...").or(wanted.strip_suffix('…')) {
+        return beginning_with(start);
     }
-    rest
-}
-
-/// The name as a slug would have it, for finding near matches.
-pub(super) fn as_slug(name: &str) -> String {
-    let lower = name.to_lowercase();
-    crate::base::text::join(words(&lower).filter(|word| !FILLERS.contains(word)), "-")
-}
-
-fn is_qualifier(word: &str) -> bool {
-    let sized = |unit| word.strip_suffix(unit).is_some_and(|n: &str| n.parse::<u32>().is_ok());
-    ["pcie", "nvl"].contains(&word)
-        || word.starts_with("sxm")
-        || word.starts_with("hbm")
-        || sized("gb")
-        || sized("sm")
-}
-
-/// Whether `text` is some of `qualifiers` in any order, each at most once.
-fn is_made_of(text: &str, qualifiers: &[&str]) -> bool {
-    let rest_after = |used: usize| [&qualifiers[..used], &qualifiers[used + 1..]].concat();
-    text.is_empty()
-        || qualifiers.iter().enumerate().any(|(index, qualifier)| {
-            text.strip_prefix(qualifier).is_some_and(|rest| is_made_of(rest, &rest_after(index)))
-        })
-}
-
-/// The rest of `text`, if it begins with these words run together.
-fn strip_words<'a>(text: &'a str, mut words: impl Iterator<Item = &'a str>) -> Option<&'a str> {
-    words.try_fold(text, |rest, word| rest.strip_prefix(word))
-}
-
-/// Whether `wanted`, an essence, is the model of `gpu` followed by some of its qualifiers.
-fn fits_loosely(wanted: &str, gpu: &Gpu) -> bool {
-    let (slug, profile) = gpu.slug.split_once("-mig-").unwrap_or((gpu.slug, ""));
-    let is_instance = wanted.contains("mig");
-    let (wanted, wanted_profile) = wanted.split_once("mig").unwrap_or((wanted, ""));
-    // A profile's SMs depend on the board, and the catalog has only those of SXM boards.
-    let names_board = !is_instance || wanted.contains("sxm") || !slug.contains("sxm");
-    if !names_board || is_instance != gpu.mig || !letters(profile).eq(wanted_profile.bytes()) {
-        return false;
+    let cards = card::fitting(wanted);
+    if !cards.is_empty() {
+        return cards;
     }
-    let after_model = strip_words(wanted, words(slug).filter(|word| !is_qualifier(word)));
-    let after_aliases =
-        gpu.aliases.split_whitespace().filter_map(|alias| strip_words(wanted, words(alias)));
-    after_model.into_iter().chain(after_aliases).any(|rest| qualifies(rest, slug, gpu))
+    partition::mig_instances(wanted).or_else(|| partition::vgpus(wanted)).unwrap_or_default()
 }
 
-fn qualifies(text: &str, slug: &str, gpu: &Gpu) -> bool {
-    let name = gpu.name.and_then(|name| name.split(" MIG ").next()).unwrap_or_default();
-    let all = format!("{slug} {name} {}", gpu.variant.unwrap_or_default());
-    let all = all.to_lowercase().replace(" gb", "gb");
-    is_made_of(text, &words(&all).filter(|word| is_qualifier(word)).collect::<Vec<_>>())
-}
-
-fn has_essence(name: &str, wanted: &str) -> bool {
-    // Working out every name's essence costs more than the rest of the answer, so most names are
-    // ruled out first: they lack the wanted letters in order.
-    let mut rest = letters(name);
-    name.len() >= wanted.len()
-        && wanted.bytes().all(|letter| rest.any(|other| other == letter))
-        && essence(name) == wanted
-}
-
-/// The one GPU with exactly this name, or else all that it may mean.
-pub(super) fn fitting<'a>(wanted: &str, gpus: &'a [Gpu]) -> Vec<&'a Gpu> {
-    let is = |name: &str| letters(name).eq(letters(wanted));
-    // "NVIDIA H800" is the driver's name for one model, while "H800" may mean the PCIe card too.
-    // "NVIDIA H100" is its name for two rare ones, and what people call the whole family.
-    let is_exact =
-        |gpu: &&Gpu| is(gpu.slug) || gpu.name.is_some_and(|name| name.contains(' ') && is(name));
-    let exact: Vec<_> = gpus.iter().filter(is_exact).collect();
-    if exact.len() == 1 {
-        return exact;
+/// The name of one GPU out of `8x H100`, `H100 x8` or `H100:8`.
+fn without_count(name: &str) -> &str {
+    let is_count = |text: &str| text.trim().parse::<u8>().is_ok();
+    if let Some((count, rest)) = name.split_once(['x', 'X', '×'])
+        && is_count(count)
+    {
+        return rest;
     }
-    let wanted = essence(wanted);
-    let is_named = |gpu: &Gpu| gpu.name.is_some_and(|name| has_essence(name, &wanted));
-    gpus.iter().filter(|gpu| fits_loosely(&wanted, gpu) || is_named(gpu)).collect()
+    let mut splits = [":", " x", " ×"].into_iter().filter_map(|mark| name.rsplit_once(mark));
+    splits.find(|(_, count)| is_count(count)).map_or(name, |(rest, _)| rest)
+}
+
+/// The cards whose names nvidia-smi's table cuts short to `start`. Old drivers print no "NVIDIA".
+fn beginning_with(start: &str) -> Vec<&'static Gpu> {
+    let plain = |name: &str| name.to_lowercase().trim_start_matches("nvidia ").to_owned();
+    let start = plain(start);
+    let fits = |name| !start.is_empty() && plain(name).starts_with(&start);
+    GPUS.iter().filter(|gpu| !gpu.mig && gpu.name.is_some_and(fits)).collect()
 }
 
 /// Whether `part` occurs in any name of `gpu`, or in its family's.
@@ -117,8 +42,7 @@ pub(super) fn mentions(gpu: &Gpu, part: &str) -> bool {
         return true;
     }
     let part = squeezed(part);
-    let family = arch::table::facts(gpu.compute_capability).and_then(|facts| facts.family);
-    let names = [Some(gpu.slug), gpu.name, gpu.variant, family].into_iter().flatten();
+    let names = [Some(gpu.slug), gpu.name, gpu.variant, gpu.family()].into_iter().flatten();
     names.chain(gpu.aliases.split_whitespace()).any(|name| squeezed(name).contains(&part))
 }
 
@@ -130,9 +54,17 @@ mod tests {
         crate::base::text::join(find(name).unwrap_or_default().iter().map(|gpu| gpu.slug), " ")
     }
 
+    fn assert_fit(cases: &[(&str, &str)]) {
+        for (name, expected) in cases {
+            let mut found: Vec<_> = slugs(name).split(' ').map(String::from).collect();
+            found.sort();
+            assert_eq!(found.join(" "), *expected, "{name}");
+        }
+    }
+
     #[test]
     fn names_are_read_as_people_write_them() {
-        for (name, expected) in [
+        assert_fit(&[
             ("H100 SXM5", "h100-sxm"),
             ("NVIDIA_H100_80GB_HBM3", "h100-sxm"),
             ("h100 80 GB", "h100-pcie h100-sxm"),
@@ -151,12 +83,61 @@ mod tests {
             ("a10", "a10"),
             ("rtx 2080", "rtx-2080"),
             ("GeForce RTX 2060", "rtx-2060 rtx-2060-12gb"),
-        ] {
-            let mut found: Vec<_> = slugs(name).split(' ').map(String::from).collect();
-            found.sort();
-            assert_eq!(found.join(" "), expected, "{name}");
-        }
+        ]);
         assert_eq!(slugs("Orin").split(' ').count(), 7);
+        assert_eq!(slugs("Orin (nvgpu)"), slugs("Orin"));
+    }
+
+    #[test]
+    fn a_price_list_may_add_what_is_true_and_leave_out_the_product_line() {
+        assert_fit(&[
+            ("NVIDIA B300 SXM6 PC", "b300-sxm"),
+            ("b200-sxm", "b200"),
+            ("b200-180gb", "b200"),
+            ("h200-sxm5", "h200-sxm"),
+            ("H200 141G", "h200-nvl h200-sxm"),
+            ("8x HGX H200", "h200-sxm"),
+            ("k80:4", "k80"),
+            ("RTX 4070S Ti", "rtx-4070-ti-super"),
+            ("RTX 5880", "rtx-5880-ada"),
+            ("RTX 4500", "rtx-4500-ada rtx-pro-4500"),
+            ("T1000", "t1000-4gb t1000-8gb"),
+            ("Titan X", "gtx-titan-x titan-x-pascal"),
+        ]);
+    }
+
+    #[test]
+    fn a_name_that_is_cut_short_fits_all_that_begin_so() {
+        assert_fit(&[
+            ("NVIDIA A100-SXM...", "a100-sxm-40gb a100-sxm-80gb"),
+            ("NVIDIA GeForce RTX 3070 ...", "rtx-3070-laptop rtx-3070-ti rtx-3070-ti-laptop"),
+        ]);
+    }
+
+    #[test]
+    fn a_mig_profile_is_that_of_the_board() {
+        assert_fit(&[
+            ("A30 1g.6gb+me", "a30-mig-1g.6gb"),
+            ("NVIDIA-H200-MIG-1g.18gb", "h200-sxm-mig-1g.18gb"),
+            ("h100 mig 1g.10gb", "h100-pcie-mig-1g.10gb h100-sxm-mig-1g.10gb"),
+        ]);
+    }
+
+    #[test]
+    fn a_vgpu_has_the_sms_of_its_board_or_instance_and_not_the_memory() {
+        let cases = [
+            ("NVIDIA A10-24Q", "a10"),
+            ("NVIDIA H800-80C", "h800-pcie"),
+            ("GRID A100X-20C", "a100-sxm-40gb"),
+            ("GRID RTX6000-4Q", "quadro-rtx-6000"),
+            ("NVIDIA RTX6000-Ada-4Q", "rtx-6000-ada"),
+            ("A100-1-5C", "a100-pcie-40gb-mig-1g.5gb"),
+            ("NVIDIA H100XM-1-10CME", "h100-sxm-mig-1g.10gb"),
+        ];
+        assert_fit(&cases);
+        for (name, _) in cases {
+            assert_eq!(find(name).unwrap()[0].device().total_memory_bytes, None, "{name}");
+        }
     }
 
     #[test]
@@ -164,14 +145,29 @@ mod tests {
         for name in [
             "rtx-4090-ti",
             "rtx-3070-super",
-            "gtx 1070",
-            "rtx-6000",
+            "gtx 2080",
+            "titan",
             "h10",
             "a100-20gb",
             "nvidia",
             "",
             "h100 sxm mig",
-            "h100 mig 1g.10gb",
+            "h100 sxm4",
+            "b200 pcie",
+            "l40s 24gb",
+            "rtx 4090 48gb",
+            "rtx 4500 ada laptop",
+            "NVIDIA ...",
+            "1g.35gb",
+            "h800 1g.10gb",
+            "a30 1g.5gb",
+            "a100 mig 1c.3g.20gb",
+            "A10-48Q",
+            "A10-1-4C",
+            "H100-94C",
+            "NVIDIA H800L-47C",
+            "4q",
+            "é g1gb",
         ] {
             assert_eq!(slugs(name), "", "{name}");
         }
