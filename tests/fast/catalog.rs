@@ -129,7 +129,51 @@ fn options_select_within_a_record_and_beat_variables() {
 fn the_list_can_be_filtered() {
     let count = |args: &str| bare().json(&format!("gpus {args}"))["gpus"].as_array().unwrap().len();
     assert_eq!(count(""), include_str!("../../data/gpus.csv").lines().count() - 1);
-    assert_eq!([count("H200"), count("h200 --arch 80"), count("--arch 12.1")], [5, 0, 1]);
+    assert_eq!([count("H200"), count("h200 --arch 80"), count("--arch 12.1")], [20, 0, 1]);
     assert_eq!(count("hopper"), count("--arch 90"));
     assert!(bare().run("gpus l40s").stdout.contains("l40s  sm_89  142"));
+}
+
+#[test]
+fn the_list_takes_any_name_that_gpu_takes() {
+    let listed = |name: &str| bare().json(&format!("gpus '{name}'"))["gpus"].clone();
+    assert_eq!(listed("B200-SXM-180GB")[0]["slug"], "b200");
+    assert_eq!(listed("H100 SXM5 80GB").as_array().unwrap().len(), 1);
+    assert!(listed("A10-4Q")[0]["total_memory_bytes"].is_null());
+}
+
+#[test]
+fn the_rtx_5880_has_the_bandwidth_of_the_rtx_6000_ada() {
+    // A spec site gives 864 GB/s.
+    bare().run("get memory_bandwidth_gb_per_s --gpu rtx-5880-ada").prints("960.0");
+}
+
+#[test]
+fn a_vgpu_does_not_get_the_memory_of_its_card() {
+    bare().run("sm-count --gpu A10-4Q").prints("72");
+    bare().run("sm-count --gpu A100-1-5C").prints("14");
+    bare().fails("get total_memory_bytes --gpu A10-4Q", "value-unknown", 4);
+}
+
+#[test]
+fn names_from_public_listings_give_their_sm_count_or_a_list() {
+    let machine = bare();
+    let lines = include_str!("../fixtures/gpu-names.tsv").lines();
+    for line in lines.filter(|line| !line.starts_with('#')) {
+        let cells: Vec<_> = line.split('\t').collect();
+        let ask = format!("sm-count --gpu '{}'", cells[1]);
+        match cells[2] {
+            "unknown" => {
+                machine.fails(&ask, "unknown-gpu", 2);
+            }
+            counts if counts.contains(' ') => {
+                let error = machine.fails(&ask, "ambiguous-gpu", 2);
+                let is_listed = |count| mentions(&error["evidence"], &format!("): {count}"));
+                assert!(counts.split(' ').all(is_listed), "{line}: {error}");
+            }
+            count => {
+                machine.run(&ask).prints(count);
+            }
+        }
+    }
 }

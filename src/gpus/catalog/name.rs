@@ -1,6 +1,9 @@
 //! Matches GPU names as nvidia-smi prints them and as people write them.
 
-use super::{GPUS, Gpu, card, partition, spelling::squeezed};
+use super::{
+    GPUS, Gpu, card, partition,
+    spelling::{essence, squeezed},
+};
 
 /// All the rows that a name may mean.
 pub(super) fn fitting(wanted: &str) -> Vec<&'static Gpu> {
@@ -16,16 +19,22 @@ pub(super) fn fitting(wanted: &str) -> Vec<&'static Gpu> {
     partition::mig_instances(wanted).or_else(|| partition::vgpus(wanted)).unwrap_or_default()
 }
 
-/// The name of one GPU out of `8x H100`, `H100 x8` or `H100:8`.
+/// The name of one GPU out of `8x H100`, `gpu_8x_h100`, `H100x8` or `H100:8`.
 fn without_count(name: &str) -> &str {
-    let is_count = |text: &str| text.trim().parse::<u8>().is_ok();
+    let is_count = |text: &str| essence(text).parse::<u8>().is_ok();
     if let Some((count, rest)) = name.split_once(['x', 'X', '×'])
         && is_count(count)
     {
         return rest;
     }
-    let mut splits = [":", " x", " ×"].into_iter().filter_map(|mark| name.rsplit_once(mark));
-    splits.find(|(_, count)| is_count(count)).map_or(name, |(rest, _)| rest)
+    // A count comes after the model's number, unlike the 150 of "MX150".
+    if let Some((rest, count)) = name.rsplit_once(['x', 'X', '×', ':'])
+        && count.trim().parse::<u8>().is_ok()
+        && rest.contains(|c: char| c.is_ascii_digit())
+    {
+        return rest;
+    }
+    name
 }
 
 /// The cards whose names nvidia-smi's table cuts short to `start`. Old drivers print no "NVIDIA".
@@ -98,6 +107,8 @@ mod tests {
             ("H200 141G", "h200-nvl h200-sxm"),
             ("8x HGX H200", "h200-sxm"),
             ("k80:4", "k80"),
+            ("V100S_32Gx2", "v100s-pcie-32gb"),
+            ("GeForce MX150", "mx150"),
             ("RTX 4070S Ti", "rtx-4070-ti-super"),
             ("RTX 5880", "rtx-5880-ada"),
             ("RTX 4500", "rtx-4500-ada rtx-pro-4500"),
