@@ -55,3 +55,11 @@ fn the_doctor_proves_pytorch_cmake_and_cublas() {
     let report = ask("doctor --strict --for pytorch,cmake,cublas");
     assert_eq!(report["ok"], true, "{report:#}");
 }
+
+#[test]
+#[ignore = "needs a real GPU, and PyTorch"]
+fn the_doctor_proves_the_python_environment() {
+    let report = ask("doctor --for python");
+    assert_eq!(report["ok"], true, "{report:#}");
+    assert!(report.to_string().contains("convolves with cuDNN"), "{report:#}");
+}

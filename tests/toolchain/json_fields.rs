@@ -72,6 +72,7 @@ fn the_json_fields_are_as_recorded() {
     let libraries = kit::root("13.0").join("lib");
     let runtime = format!("-L'{}' -Xlinker=--no-as-needed,-l:libcudart.so.13", libraries.display());
     machine.shell(&format!("nvcc {flags} {runtime} k.cu -o built/k.so")).quietly();
+    machine.shell("gcc -shared -xc /dev/null -Wl,-soname=libcuda.so.1 -o built/libcuda.so.1");
 
     let with_json = |args: &str| match args.split_once(" -- ") {
         Some((own, flags)) => format!("{own} --json -- {flags}"),
@@ -114,7 +115,7 @@ fn the_json_fields_are_as_recorded() {
         let command = args.split(' ').next().filter(|name| !name.is_empty()).unwrap_or("overview");
         add_fields(command, &machine.run(&with_json(args)).json(), &mut lines);
     }
-    let with_no_gpu = machine.var("CUPROBE_DISABLE_GPU", "1").json("inspect built");
+    let with_no_gpu = machine.var("CUPROBE_DISABLE_GPU", "1").run("inspect built --json").json();
     add_fields("inspect", &with_no_gpu, &mut lines);
     write(machine.path("leftover/libcudart.so.13"), "");
     let with_a_note = machine.prepend("LD_LIBRARY_PATH", machine.path("leftover"));

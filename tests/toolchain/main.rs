@@ -15,6 +15,7 @@ mod devices;
 mod doctor_causes;
 mod doctor_consumers;
 mod doctor_gpu;
+mod doctor_python;
 mod doctor_source;
 mod doctor_toolchain;
 mod emit;
