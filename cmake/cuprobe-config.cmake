@@ -2,8 +2,11 @@
 #
 #   project(example LANGUAGES CXX)
 #   find_package(cuprobe CONFIG REQUIRED)
-#   cuprobe_configure()    # add SPECIFIC for sm_90a even where CUPROBE_ARCH says 90
+#   cuprobe_configure(FALLBACK_ARCH "80;90a")
 #   enable_language(CUDA)
+#
+# FALLBACK_ARCH list, or FALLBACK_GPU name, is built for if nothing is named and no GPU is found.
+# SPECIFIC takes sm_90a even where CUPROBE_ARCH says 90. CACHE compiles through cuprobe's cache.
 #
 # What the user or a toolchain file chose wins, and the choice is kept in CMake's cache.
 
@@ -52,8 +55,8 @@ function(_cuprobe_tool_options out)
   set(${out} "${options}" PARENT_SCOPE)
 endfunction()
 
-# The options that name the GPU and the targets. `architectures` is CMake's list, or empty.
-function(_cuprobe_target_options out architectures specific)
+# The options that name the GPU.
+function(_cuprobe_gpu_options out)
   set(options "")
   if(CUPROBE_SNAPSHOT)
     list(APPEND options "--snapshot=${CUPROBE_SNAPSHOT}")
@@ -61,11 +64,23 @@ function(_cuprobe_target_options out architectures specific)
   if(CUPROBE_GPU)
     list(APPEND options "--gpu=${CUPROBE_GPU}")
   endif()
+  set(${out} "${options}" PARENT_SCOPE)
+endfunction()
+
+# The option for a list of CMake's, to which a bare number means PTX as well.
+function(_cuprobe_arch_option out architectures)
+  list(TRANSFORM architectures APPEND "+PTX" REGEX "^[0-9]+[af]?$")
+  string(REPLACE ";" " " architectures "${architectures}")
+  set(${out} "--arch=${architectures}" PARENT_SCOPE)
+endfunction()
+
+# The options that name the GPU and the targets. `architectures` is CMake's list, or empty.
+# `given` has the options that the arguments of cuprobe_configure stand for.
+function(_cuprobe_target_options out architectures given)
+  _cuprobe_gpu_options(options)
   if(architectures)
-    # To CMake a bare number means PTX as well.
-    list(TRANSFORM architectures APPEND "+PTX" REGEX "^[0-9]+[af]?$")
-    string(REPLACE ";" " " architectures "${architectures}")
-    list(APPEND options "--arch=${architectures}")
+    _cuprobe_arch_option(arch "${architectures}")
+    list(APPEND options "${arch}")
   elseif(NOT architectures STREQUAL "")
     # OFF leaves the targets to the user's own flags.
     set(options --toolkit-only)
@@ -74,35 +89,46 @@ function(_cuprobe_target_options out architectures specific)
       string(REPLACE ";" " " architectures "${CUPROBE_ARCH}")
       list(APPEND options "--arch=${architectures}")
     endif()
-    if(specific)
-      list(APPEND options --specific)
-    endif()
+    list(APPEND options ${given})
   endif()
   set(${out} "${options}" PARENT_SCOPE)
 endfunction()
 
-# Writes the constants to `dir`. The cache's settings have taken the place of their variables.
+# Writes cuprobe.h. It refuses a compile for another target, which any flag may have added.
+function(_cuprobe_write_header dir text)
+  include("${dir}/cuprobe.cmake")
+  string(REGEX MATCHALL "[0-9]+" numbers "${CUPROBE_TARGETS}")
+  if(numbers)
+    list(REMOVE_DUPLICATES numbers)
+    list(JOIN numbers "0 && __CUDA_ARCH__ != " others)
+    string(APPEND text "#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ != ${others}0\n"
+      "#error \"cuprobe.h is for ${CUPROBE_TARGETS}, and a flag adds a target. Name it in CUDA_ARCHITECTURES.\"\n"
+      "#endif\n")
+  endif()
+  file(CONFIGURE OUTPUT "${dir}/cuprobe.h" CONTENT "@text@" @ONLY)
+endfunction()
+
+# Writes the constants to `dir`, and sets `status` and `said`. The cache's settings have taken the
+# place of their variables. Further arguments set variables.
 function(_cuprobe_emit dir options)
   file(MAKE_DIRECTORY "${dir}")
-  foreach(format cmake c)
-    string(REGEX REPLACE "^c$" "h" extension ${format})
-    execute_process(
-      COMMAND "${CMAKE_COMMAND}" -E env --unset=CUPROBE_GPU --unset=CUPROBE_SNAPSHOT --unset=CUPROBE_ARCH
-        "${CUPROBE_EXECUTABLE}" emit --format ${format} -o "${dir}/cuprobe.${extension}" ${options}
-      RESULT_VARIABLE status ERROR_VARIABLE said)
-    if(NOT status EQUAL 0)
-      message(FATAL_ERROR "cuprobe failed (${status}):\n${said}")
-    endif()
-  endforeach()
-  if(said)
-    message(WARNING "${said}")
+  set(emit "${CMAKE_COMMAND}" -E env --unset=CUPROBE_GPU --unset=CUPROBE_SNAPSHOT --unset=CUPROBE_ARCH ${ARGN}
+    "${CUPROBE_EXECUTABLE}" emit ${options})
+  execute_process(COMMAND ${emit} --format cmake -o "${dir}/cuprobe.cmake" RESULT_VARIABLE status ERROR_VARIABLE said)
+  if(status EQUAL 0)
+    execute_process(COMMAND ${emit} --format c RESULT_VARIABLE status OUTPUT_VARIABLE text ERROR_VARIABLE said)
   endif()
+  if(status EQUAL 0)
+    _cuprobe_write_header("${dir}" "${text}")
+  endif()
+  set(status "${status}" PARENT_SCOPE)
+  set(said "${said}" PARENT_SCOPE)
 endfunction()
 
 # Sets `_cuprobe_local_gpus` to the GPUs of this machine. One with none keeps the earlier answer.
 function(_cuprobe_look_for_gpus)
-  # A choice that was made with no GPU in sight cannot be of the wrong one.
-  if(CUPROBE_GPU OR CUPROBE_SNAPSHOT OR (DEFINED _cuprobe_wish AND NOT _cuprobe_local_gpus))
+  # A choice that was made with no GPU in sight cannot be of the wrong one, unless it is the fallback.
+  if(CUPROBE_GPU OR CUPROBE_SNAPSHOT OR (DEFINED _cuprobe_wish AND NOT _cuprobe_local_gpus AND NOT _cuprobe_fell_back))
     return()
   endif()
   execute_process(
@@ -120,9 +146,9 @@ endfunction()
 
 # All that the written constants depend on. While it stays, they stay, so that Ninja can rerun CMake
 # in another environment, or on a node with no GPU.
-function(_cuprobe_settings out specific)
+function(_cuprobe_settings out given)
   _cuprobe_tool_options(tools)
-  set(settings "${tools}|${CMAKE_CUDA_ARCHITECTURES}|${CUPROBE_GPU}|${CUPROBE_SNAPSHOT}|${CUPROBE_ARCH}|${specific}")
+  set(settings "${tools}|${CMAKE_CUDA_ARCHITECTURES}|${CUPROBE_GPU}|${CUPROBE_SNAPSHOT}|${CUPROBE_ARCH}|${given}")
   string(APPEND settings "${_cuprobe_local_gpus}")
   foreach(file IN ITEMS "${CUPROBE_SNAPSHOT}" "${CMAKE_CUDA_COMPILER}")
     if(IS_ABSOLUTE "${file}")
@@ -133,9 +159,25 @@ function(_cuprobe_settings out specific)
   set(${out} "${settings}" PARENT_SCOPE)
 endfunction()
 
+# Fails where enable_language(CUDA) would, with a message that says what to do.
+function(_cuprobe_check_suffixes architectures)
+  if(CMAKE_CUDA_COMPILER_LOADED)
+    return()
+  endif()
+  if(CMAKE_VERSION MATCHES "^3\\.24\\." AND architectures MATCHES "[0-9]a")
+    message(FATAL_ERROR "CMake 3.24 refuses ${architectures}. Use CMake 3.25 or later, or "
+      "name a target with no suffix, as with -DCUPROBE_ARCH=90, if no kernel needs one.")
+  endif()
+  if(architectures MATCHES "[0-9]f" AND CMAKE_VERSION VERSION_GREATER_EQUAL 3.24
+      AND (CMAKE_VERSION VERSION_LESS 3.31.8 OR CMAKE_VERSION MATCHES "^4\\.0\\.[01]$"))
+    message(FATAL_ERROR "CMake ${CMAKE_VERSION} refuses the `f` in ${architectures}. Use CMake 3.31.8, or 4.0.2 or "
+      "later. Or name such a target only in the CUDA_ARCHITECTURES property of the CMake targets that need it.")
+  endif()
+endfunction()
+
 # Asks cuprobe, and puts into the cache what the user left open.
-function(_cuprobe_choose dir specific)
-  set(wish "${CUPROBE_GPU}|${CUPROBE_SNAPSHOT}|${CUPROBE_ARCH}|${specific}${_cuprobe_local_gpus}")
+function(_cuprobe_choose dir given)
+  set(wish "${CUPROBE_GPU}|${CUPROBE_SNAPSHOT}|${CUPROBE_ARCH}|${given}${_cuprobe_local_gpus}")
   if(CUPROBE_SNAPSHOT AND EXISTS "${CUPROBE_SNAPSHOT}")
     file(SHA1 "${CUPROBE_SNAPSHOT}" digest)
     string(APPEND wish "|${digest}")
@@ -156,13 +198,18 @@ function(_cuprobe_choose dir specific)
   endif()
 
   _cuprobe_tool_options(tools)
-  _cuprobe_target_options(targets "${architectures}" ${specific})
+  _cuprobe_target_options(targets "${architectures}" "${given}")
   _cuprobe_emit("${dir}" "${tools};${targets}")
+  if(NOT status EQUAL 0)
+    message(FATAL_ERROR "cuprobe failed (${status}):\n${said}")
+  elseif(said)
+    message(WARNING "${said}")
+  endif()
   include("${dir}/cuprobe.cmake")
-
-  if(CMAKE_VERSION MATCHES "^3\\.24\\." AND architectures MATCHES "^(native)?$" AND CUPROBE_CMAKE_ARCHITECTURES MATCHES "[0-9][af]")
-    message(FATAL_ERROR "CMake 3.24 refuses ${CUPROBE_CMAKE_ARCHITECTURES}. Use CMake 3.25 or later, or "
-      "name a target with no suffix, as with -DCUPROBE_ARCH=90, if no kernel needs one.")
+  if(architectures MATCHES "^(native)?$")
+    _cuprobe_check_suffixes("${CUPROBE_CMAKE_ARCHITECTURES}")
+  else()
+    _cuprobe_check_suffixes("${architectures}")
   endif()
 
   # Only now, so that a variable with a bad value does not stay in the cache.
@@ -186,7 +233,9 @@ function(_cuprobe_choose dir specific)
     set(CMAKE_CUDA_HOST_COMPILER "${CUPROBE_TOOLKIT_HOST_COMPILER}" CACHE FILEPATH "nvcc's host compiler" FORCE)
   endif()
   set(_cuprobe_wish "${wish}" CACHE INTERNAL "")
-  _cuprobe_settings(settings ${specific})
+  string(REGEX MATCH "\\[fallback-target\\]" fell_back "${said}")
+  set(_cuprobe_fell_back "${fell_back}" CACHE INTERNAL "")
+  _cuprobe_settings(settings "${given}")
   set(_cuprobe_settings "${settings}" CACHE INTERNAL "")
 endfunction()
 
@@ -209,11 +258,30 @@ function(_cuprobe_complete_wheel)
   add_link_options("-L${dir}")
 endfunction()
 
-function(_cuprobe_update dir)
-  cmake_parse_arguments(given SPECIFIC "" "" ${ARGN})
-  if(given_UNPARSED_ARGUMENTS)
-    message(FATAL_ERROR "cuprobe_configure takes only SPECIFIC, and got ${given_UNPARSED_ARGUMENTS}")
+# Sets `given` to the options that the arguments of cuprobe_configure stand for, and `_cuprobe_uses_cache`.
+function(_cuprobe_parse_arguments)
+  cmake_parse_arguments(arg "SPECIFIC;CACHE" FALLBACK_GPU FALLBACK_ARCH ${ARGN})
+  if(DEFINED arg_UNPARSED_ARGUMENTS OR arg_KEYWORDS_MISSING_VALUES OR (arg_FALLBACK_ARCH AND arg_FALLBACK_GPU))
+    message(FATAL_ERROR "cuprobe_configure takes SPECIFIC, CACHE, and either FALLBACK_ARCH with a list or "
+      "FALLBACK_GPU with a name, and got ${ARGN}")
   endif()
+  set(options "")
+  if(arg_SPECIFIC)
+    list(APPEND options --specific)
+  endif()
+  if(DEFINED arg_FALLBACK_ARCH)
+    list(JOIN arg_FALLBACK_ARCH " " list)
+    list(APPEND options "--fallback-arch=${list}")
+  elseif(DEFINED arg_FALLBACK_GPU)
+    list(APPEND options "--fallback-gpu=${arg_FALLBACK_GPU}")
+  endif()
+  set(given "${options}" PARENT_SCOPE)
+  set(_cuprobe_uses_cache ${arg_CACHE} PARENT_SCOPE)
+endfunction()
+
+function(_cuprobe_update dir)
+  _cuprobe_parse_arguments(${ARGN})
+  set(_cuprobe_uses_cache ${_cuprobe_uses_cache} PARENT_SCOPE)
   # A build has one choice, so a subproject's call gets its parent's.
   get_property(is_chosen GLOBAL PROPERTY cuprobe_is_chosen)
   if(is_chosen)
@@ -235,11 +303,86 @@ function(_cuprobe_update dir)
   endif()
 
   _cuprobe_look_for_gpus()
-  _cuprobe_settings(settings ${given_SPECIFIC})
+  _cuprobe_settings(settings "${given}")
   if(NOT settings STREQUAL "${_cuprobe_settings}" OR NOT EXISTS "${dir}/cuprobe.cmake" OR NOT EXISTS "${dir}/cuprobe.h")
     # If it fails halfway, the files are of no settings at all.
     unset(_cuprobe_settings CACHE)
-    _cuprobe_choose("${dir}" ${given_SPECIFIC})
+    _cuprobe_choose("${dir}" "${given}")
+  endif()
+  cmake_language(DEFER DIRECTORY "${CMAKE_SOURCE_DIR}" CALL _cuprobe_follow_targets "${CMAKE_SOURCE_DIR}")
+endfunction()
+
+# Sets `out` to the directory of a cuprobe.h that holds for `architectures`. It stays while the settings do.
+function(_cuprobe_header_for out architectures)
+  string(SHA1 digest "${architectures}|${_cuprobe_settings}")
+  string(SUBSTRING "${digest}" 0 12 digest)
+  set(dir "${CMAKE_BINARY_DIR}/cuprobe-generated/for-${digest}")
+  set(${out} "${dir}" PARENT_SCOPE)
+  if(EXISTS "${dir}/cuprobe.h")
+    return()
+  endif()
+  _cuprobe_tool_options(tools)
+  _cuprobe_gpu_options(gpu)
+  _cuprobe_arch_option(arch "${architectures}")
+  # What cannot be vouched for is left out: first the GPU's facts, and then the targets.
+  set(status 1)
+  if(architectures AND NOT architectures STREQUAL "native")
+    _cuprobe_emit("${dir}" "${tools};${gpu};${arch}")
+    if(NOT status EQUAL 0)
+      _cuprobe_emit("${dir}" "${tools};${arch}" CUDA_VISIBLE_DEVICES=-1)
+    endif()
+  endif()
+  if(NOT status EQUAL 0)
+    _cuprobe_emit("${dir}" "${tools};--toolkit-only")
+  endif()
+  if(NOT status EQUAL 0)
+    message(FATAL_ERROR "cuprobe failed (${status}):\n${said}")
+  endif()
+endfunction()
+
+# Runs when all the lists have been read. Each target in and below `directory` that is built for other
+# architectures than cuprobe_configure saw gets a cuprobe.h of its own.
+function(_cuprobe_follow_targets directory)
+  get_property(chosen GLOBAL PROPERTY cuprobe_architectures)
+  get_property(targets DIRECTORY "${directory}" PROPERTY BUILDSYSTEM_TARGETS)
+  foreach(target IN LISTS targets)
+    get_property(type TARGET ${target} PROPERTY TYPE)
+    get_property(own TARGET ${target} PROPERTY CUDA_ARCHITECTURES)
+    if(type MATCHES "^(INTERFACE_LIBRARY|UTILITY)$" OR "${own}" STREQUAL "" OR "${own}" STREQUAL "${chosen}")
+      continue()
+    endif()
+    if(own STREQUAL "native" AND CMAKE_CUDA_ARCHITECTURES_NATIVE)
+      set(own "${CMAKE_CUDA_ARCHITECTURES_NATIVE}")
+    endif()
+    _cuprobe_header_for(dir "${own}")
+    target_include_directories(${target} BEFORE PRIVATE "${dir}")
+  endforeach()
+  get_property(subdirectories DIRECTORY "${directory}" PROPERTY SUBDIRECTORIES)
+  foreach(subdirectory IN LISTS subdirectories)
+    _cuprobe_follow_targets("${subdirectory}")
+  endforeach()
+endfunction()
+
+# Puts cuprobe's cache in front of nvcc, unless the user has chosen a launcher.
+function(_cuprobe_use_cache)
+  if(NOT _cuprobe_uses_cache OR CMAKE_HOST_WIN32 OR DEFINED CMAKE_CUDA_COMPILER_LAUNCHER
+      OR DEFINED ENV{CMAKE_CUDA_COMPILER_LAUNCHER})
+    return()
+  endif()
+  set(CMAKE_CUDA_COMPILER_LAUNCHER "${CUPROBE_EXECUTABLE}" cache compile
+    "--project-dir=${CMAKE_SOURCE_DIR}" "--build-dir=${CMAKE_BINARY_DIR}" -- PARENT_SCOPE)
+  # CMake names sources in full, so each assert would tie its object to this checkout. nvcc would
+  # split the flag at other characters than these.
+  if(CMAKE_SOURCE_DIR MATCHES "^[-+./_0-9A-Za-z]+$")
+    add_compile_options("$<$<COMPILE_LANG_AND_ID:CUDA,NVIDIA>:-Xcompiler=-fmacro-prefix-map=${CMAKE_SOURCE_DIR}/=>")
+  endif()
+endfunction()
+
+# Notes the architectures that the first call's cuprobe.h is for.
+function(_cuprobe_note_architectures)
+  get_property(is_noted GLOBAL PROPERTY cuprobe_architectures SET)
+  if(NOT is_noted)
+    set_property(GLOBAL PROPERTY cuprobe_architectures "${CMAKE_CUDA_ARCHITECTURES}")
   endif()
 endfunction()
 
@@ -252,7 +395,9 @@ macro(cuprobe_configure)
   if("${CMAKE_CUDA_ARCHITECTURES}" STREQUAL "native")
     set(CMAKE_CUDA_ARCHITECTURES "${CUPROBE_CMAKE_ARCHITECTURES}")
   endif()
+  _cuprobe_note_architectures()
   include_directories("${CUPROBE_INCLUDE_DIR}")
+  _cuprobe_use_cache()
   _cuprobe_complete_wheel()
 endmacro()
 

@@ -229,6 +229,7 @@ pub use crate::{
         outlier::Outlier,
     },
     tasks::{
+        cached_compile::CachedCompile,
         doctor::{
             options::DoctorOptions,
             report::{Check, Coverage, Execution, Report, Status},

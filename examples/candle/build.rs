@@ -1,10 +1,10 @@
 //! A build script for the crate candle-kernels 0.11.1, in place of its own with cudaforge.
 //! `scripts/build-candle` fetches that crate and builds it with this.
 
-use cuprobe::build::Runtime;
+use cuprobe::build::{Builder, Runtime};
 
 fn main() -> Result<(), cuprobe::Error> {
-    let cuda = cuprobe::build::configure()?;
+    let cuda = Builder::new().fallback_targets("75;80;90a".parse()?).configure()?;
     // cudaforge gives each thread a default stream without being asked.
     let flags = ["--default-stream=per-thread", "--expt-relaxed-constexpr", "-std=c++17", "-O3"];
     let common = cuda.sources().flags(flags);

@@ -71,6 +71,8 @@ class Options(TypedDict, total=False):
     refresh: bool
     no_cache: bool
     specific: bool
+    fallback_arch: int | str | Sequence[int | str] | None
+    fallback_gpu: str | None
     allow_stale: bool
     compile_only: bool
     strict: bool
@@ -135,6 +137,14 @@ def gencode(**options: Unpack[Options]) -> list[str]:
     return list(bare(_native.gencode(options), "flags"))
 
 
+def _torch_dir() -> str | None:
+    """Where this interpreter's PyTorch is, which need not be that of the one on PATH."""
+    from importlib.util import find_spec
+
+    spec = find_spec("torch")
+    return next(iter(spec.submodule_search_locations or ()), None) if spec else None
+
+
 def emit(
     format: _Format = "nvcc",
     *,
@@ -155,7 +165,9 @@ def emit(
         return str(bare(_native.dispatch(tuned, choice, flags, output, None, options), "text"))
     if format == "dispatch" or flags or (tuned is None and (kernel or size)):
         raise TypeError('"dispatch", kernel= and size= need tuned=, and only "dispatch" has flags=')
-    text = str(bare(_native.emit(format, output, tuned, choice, toolkit_only, options), "text"))
+    torch_dir = _torch_dir() if format == "torch" else None
+    answer = _native.emit(format, output, tuned, choice, toolkit_only, torch_dir, options)
+    text = str(bare(answer, "text"))
     return text.rstrip() if format in ("nvcc", "torch") else text
 
 

@@ -46,6 +46,7 @@ def emit(
     tuned: str | PathLike[str] | None,
     choice: _Choice,
     toolkit_only: bool,
+    torch_dir: str | None,
     options: _Fields,
 ) -> str: ...
 def run(

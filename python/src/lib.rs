@@ -141,12 +141,14 @@ mod _native {
         tuned: Option<PathBuf>,
         choice: Choice,
         toolkit_only: bool,
+        torch_dir: Option<PathBuf>,
         options: &Dict<'_>,
     ) -> PyResult<String> {
         let choice = &options::choice(choice);
         ask(options, &[], |cuprobe| {
             let format = format_named(format)?;
-            let request = EmitRequest { format, tuned: tuned.as_deref(), choice, toolkit_only };
+            let (tuned, torch_dir) = (tuned.as_deref(), torch_dir.as_deref());
+            let request = EmitRequest { format, tuned, choice, toolkit_only, torch_dir };
             request.check()?;
             let config = request.config(&cuprobe)?;
             if let Some(path) = output {

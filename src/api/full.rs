@@ -1,13 +1,14 @@
 //! The options and questions of [`Cuprobe`] that need the feature `full`.
 
 use crate::{
-    Code, Cuprobe, Diff, DoctorOptions, Error, Explanation, FinishedRun, Inspection, Installed,
-    Measurements, Probe, Report, RunOptions, Sweep, SweepSummary, TuneOptions, TuneProgress,
-    TuneSpec, Tuning, Version,
+    CachedCompile, Code, Cuprobe, Diff, DoctorOptions, Error, Explanation, FinishedRun, Inspection,
+    Installed, Measurements, Probe, Report, RunOptions, Sweep, SweepSummary, TuneOptions,
+    TuneProgress, TuneSpec, Tuning, Version,
     base::error::Result,
+    compile::MovableDirs,
     gpus::{self, snapshot},
     tasks::{
-        self, doctor,
+        self, cached_compile, doctor,
         inspect::{self, InspectOptions},
         install, measure,
     },
@@ -16,7 +17,7 @@ use crate::{
         tune::{self, TuneRequest},
     },
 };
-use std::{collections::BTreeMap, path::Path, time::Duration};
+use std::{collections::BTreeMap, ffi::OsString, path::Path, time::Duration};
 
 const DOWNLOAD_DEADLINE: Duration = Duration::from_secs(3600);
 
@@ -311,5 +312,25 @@ impl Cuprobe {
             let device = named.transpose()?.and_then(|it| it.devices.into_iter().next());
             tune::replay::run(system, file.as_ref(), device.as_ref(), options)
         })
+    }
+}
+
+/// For other build systems.
+impl Cuprobe {
+    /// Does what `command`, an nvcc with its arguments, would do to make an object, through the
+    /// cache. An entry also serves a build whose sources are not in `project_dir` and whose own
+    /// files are not in `build_dir`, unless the code holds those paths.
+    ///
+    /// # Errors
+    ///
+    /// A [toolkit](crate#errors) code; `compile-failed` if nvcc crashes; `write-failed`.
+    pub fn compile_cached(
+        &self,
+        command: &[OsString],
+        project_dir: Option<&Path>,
+        build_dir: Option<&Path>,
+    ) -> Result<CachedCompile> {
+        let dirs = MovableDirs { project: project_dir, output: build_dir };
+        self.with_build_deadline().ask(|system| cached_compile::compile(system, command, dirs))
     }
 }

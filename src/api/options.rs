@@ -10,7 +10,7 @@ use crate::{
         reporter::{Listener, Reporter},
         system::{Cutoff, System, Trouble},
     },
-    plan::config::{Plan, PlanOptions},
+    plan::config::{Fallback, Plan, PlanOptions},
     toolkit::nvcc::Nvcc,
 };
 use std::{ffi::OsStr, fmt, path::PathBuf, sync::Arc, time::Duration};
@@ -34,6 +34,8 @@ pub struct Cuprobe {
     pub(super) pick: Option<Pick>,
     targets: Option<ArchList>,
     specific: bool,
+    fallback_gpu: Option<String>,
+    fallback_targets: Option<ArchList>,
     pub(super) allow_stale: bool,
     pub(super) compile_only: bool,
     pub(super) strict: bool,
@@ -84,6 +86,8 @@ impl Cuprobe {
             pick: None,
             targets: None,
             specific: false,
+            fallback_gpu: None,
+            fallback_targets: None,
             allow_stale: false,
             compile_only: false,
             strict: false,
@@ -126,6 +130,18 @@ impl Cuprobe {
     /// gets its `a` target.
     pub fn specific(mut self, specific: bool) -> Self {
         self.specific = specific;
+        self
+    }
+
+    /// Has a build take this GPU of the catalog, with a warning, if nothing is named and no GPU is found.
+    pub fn fallback_gpu(mut self, name: impl Into<String>) -> Self {
+        self.fallback_gpu = Some(name.into());
+        self
+    }
+
+    /// Like [`fallback_gpu`](Self::fallback_gpu), with targets and no device facts.
+    pub fn fallback_targets(mut self, targets: ArchList) -> Self {
+        self.fallback_targets = Some(targets);
         self
     }
 
@@ -295,6 +311,13 @@ impl Cuprobe {
         }
     }
 
+    /// The same for a build, which alone has a fallback.
+    pub(crate) fn build_options(&self) -> PlanOptions {
+        let gpu = self.fallback_gpu.clone().map(Fallback::Gpu);
+        let fallback = gpu.or(self.fallback_targets.clone().map(Fallback::Targets));
+        PlanOptions { fallback, ..self.plan_options() }
+    }
+
     /// The configuration of a build that follows `plan`.
     pub(crate) fn config_for(
         &self,
@@ -323,11 +346,15 @@ impl Cuprobe {
         self.timeout.unwrap_or(RUN_DEADLINE)
     }
 
-    /// For a project's own files, which may compile for an hour and must not do so twice.
-    /// Where there is no cache, one in `out_dir` serves.
+    /// For a project's own files, which may compile for an hour.
+    pub(super) fn with_build_deadline(&self) -> Self {
+        let deadline = self.compile_timeout.or(self.timeout).unwrap_or(BUILD_DEADLINE);
+        self.clone().compile_timeout(deadline)
+    }
+
+    /// For a build script, which must not compile twice. With no cache, one in `out_dir` serves.
     pub(crate) fn for_build(&self, out_dir: &std::path::Path) -> Self {
-        let mut patient = self.clone();
-        patient.compile_timeout = self.compile_timeout.or(self.timeout).or(Some(BUILD_DEADLINE));
+        let mut patient = self.with_build_deadline();
         if self.system().is_ok_and(|system| system.cache.prepare().is_err()) {
             patient.env.set("CUPROBE_CACHE_DIR", out_dir.join("cuprobe-cache"));
         }
@@ -352,6 +379,7 @@ impl Cuprobe {
             (is_empty(&tools.ccbin), "--ccbin is empty"),
             (is_empty(&self.snapshot), "--snapshot is empty"),
             (self.gpu.as_deref() == Some(""), "--gpu is empty"),
+            (self.fallback_gpu.as_deref() == Some(""), "--fallback-gpu is empty"),
             (self.launcher.as_deref() == Some(""), "--launcher is empty"),
             (self.jobs == Some(0), "--jobs is zero"),
             (self.timeout == Some(Duration::ZERO), "--timeout is zero"),
@@ -363,6 +391,13 @@ impl Cuprobe {
                     Error::new(Code::BadParam, fault).with_fix("give it a value, or leave it out")
                 );
             }
+        }
+        if self.fallback_gpu.is_some() && self.fallback_targets.is_some() {
+            return Err(Error::new(
+                Code::BadParam,
+                "there is both a fallback GPU and a fallback list",
+            )
+            .with_fix("leave one out"));
         }
         self.cancel.check()
     }

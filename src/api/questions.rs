@@ -143,7 +143,7 @@ impl Cuprobe {
             let query = self.query(system)?;
             let tools = &self.access.tools;
             let nvcc = config::optional_toolkit(system, tools, tools.select(system))?;
-            let plan = config::plan(system, &query, &self.plan_options(), nvcc.as_ref())?;
+            let plan = config::plan(system, &query, &self.build_options(), nvcc.as_ref())?;
             self.config_for(system, &query, &plan, nvcc.as_ref())
         })
     }

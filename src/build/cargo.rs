@@ -2,11 +2,7 @@
 
 use crate::{
     Arch, Cuprobe, Target, Warning,
-    host::{
-        cache,
-        env::{Env, absolute},
-        files,
-    },
+    host::{cache, env::absolute, files},
     model::arch::table::ARCHS,
     toolkit::{flags, nvcc::Nvcc, search},
 };
@@ -38,10 +34,41 @@ pub(super) fn warn(warnings: &[Warning]) {
     }
 }
 
-/// Shows what a compiler printed.
-pub(super) fn pass_on(diagnostics: &str) {
-    for line in diagnostics.lines().filter(|line| !line.trim().is_empty()) {
+/// Whether a line of a compiler's opens a diagnostic, and is no report that a flag asked for.
+fn is_diagnostic(line: &str) -> bool {
+    if line.starts_with("#$ ") {
+        return false;
+    }
+    if line.starts_with("ptxas info") || line.starts_with("nvlink info") {
+        return line.contains("Performance Loss");
+    }
+    let is_severity = |word| ["warning", "error", "note", "remark"].contains(&word);
+    line.to_lowercase().split([' ', ':']).any(is_severity)
+        || line.starts_with("In file included")
+        || line.contains(": In ")
+        || line.contains("required from")
+}
+
+/// The lines of diagnostics, and the others. An indented line goes with the one before it.
+fn split_output(said: &str) -> (Vec<&str>, Vec<&str>) {
+    let (mut diagnostics, mut others, mut is_in_diagnostic) = (Vec::new(), Vec::new(), false);
+    for line in said.lines().filter(|line| !line.trim().is_empty()) {
+        if !line.starts_with(char::is_whitespace) {
+            is_in_diagnostic = is_diagnostic(line);
+        }
+        if is_in_diagnostic { &mut diagnostics } else { &mut others }.push(line);
+    }
+    (diagnostics, others)
+}
+
+/// Shows a compiler's diagnostics as warnings. The rest of what it printed is for `cargo build -vv`.
+pub(super) fn pass_on(said: &str) {
+    let (diagnostics, others) = split_output(said);
+    for line in diagnostics {
         directive("warning", line.replace(char::is_control, " "));
+    }
+    for line in others {
+        eprintln!("{line}");
     }
 }
 
@@ -124,21 +151,26 @@ pub(super) fn link_search(libraries: &Path) {
     }
 }
 
-/// Takes Cargo's own directories out of the search paths. They differ between profiles and hold
-/// no tool, and would keep the cache from serving one profile with another's compiles.
-pub(super) fn remove_own_dirs(env: &mut Env) {
-    let is_cargo_s = |dir: &PathBuf| dir.ancestors().any(|it| it.join(".cargo-lock").exists());
-    for name in ["PATH", "LD_LIBRARY_PATH"] {
-        let Some(value) = env.get(name) else { continue };
-        let mut dirs = Vec::new();
-        for dir in std::env::split_paths(value) {
-            // Each of rustup's proxies adds its directory again.
-            if !is_cargo_s(&dir) && !dirs.contains(&dir) {
-                dirs.push(dir);
-            }
-        }
-        if let Ok(value) = std::env::join_paths(dirs) {
-            env.set(name, value);
-        }
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn only_diagnostics_are_warnings() {
+        let warnings = [
+            "k.cu(2): warning #177-D: variable \"idle\" was declared but never referenced",
+            "  int idle;",
+            "          detected during instantiation of \"void k<T>()\"",
+            "In file included from k.cu:1:",
+            "k.h: In function 'int f()':",
+            "k.h:1:9: note: '#pragma message: slow'",
+            "nvcc warning : incompatible redefinition for option 'std'",
+            "ptxas info    : (C7510) Potential Performance Loss: wgmma instructions are serialized",
+        ];
+        let others = [
+            "#$ gcc -E -D warning k.cu",
+            "ptxas info    : Function properties for warning",
+            "    0 bytes stack frame, 0 bytes spill stores",
+        ];
+        let said = [&others[..], &warnings, &others].concat().join("\n");
+        assert_eq!(super::split_output(&said), (warnings.into(), others.repeat(2)));
     }
 }

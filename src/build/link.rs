@@ -7,7 +7,10 @@ use crate::{
     host::{env::Env, files, platform},
     toolkit::nvcc::Nvcc,
 };
-use std::path::{Path, PathBuf};
+use std::{
+    fs,
+    path::{Path, PathBuf},
+};
 
 const CROSS_VARIABLE: &str = "CUPROBE_CROSS_LIBRARY_DIR";
 
@@ -18,7 +21,7 @@ pub enum Runtime {
     /// `cudart_static`. The program then needs only a driver.
     #[default]
     Static,
-    /// `cudart`, which the loader must find when the program starts.
+    /// `cudart`. `cargo run` and `cargo test` find it, and elsewhere the loader has to.
     Shared,
     /// None, for a crate that links one in another way.
     None,
@@ -29,12 +32,17 @@ pub enum Runtime {
 pub(super) struct Linkage {
     dir: Option<PathBuf>,
     libraries: Vec<String>,
+    /// A directory in `$OUT_DIR` with links to the shared runtime.
+    links: Option<PathBuf>,
 }
 
 impl Linkage {
     pub(super) fn print(&self) {
         if let Some(dir) = &self.dir {
             cargo::link_search(dir);
+        }
+        if let Some(dir) = &self.links {
+            cargo::search_native(dir);
         }
         for library in &self.libraries {
             cargo::directive("rustc-link-lib", library);
@@ -50,6 +58,24 @@ fn shared_runtime(dir: &Path) -> String {
     }
 }
 
+/// Cargo gives the programs that it starts only the search directories within `$OUT_DIR`. An rpath
+/// would not reach the programs of a crate that depends on this one, and would be shipped.
+fn link_shared_runtime(dir: &Path, out_dir: &Path) -> Result<Option<PathBuf>> {
+    let runtimes = files::list(dir, "libcudart.so");
+    if runtimes.is_empty() {
+        return Ok(None);
+    }
+    let links = out_dir.join(".cuprobe-runtime");
+    // They may be of another toolkit, or not there yet.
+    let _ = fs::remove_dir_all(&links);
+    let link = |path: &PathBuf| platform::link_dir(path, &links.join(files::name(path)));
+    fs::create_dir(&links).and_then(|()| runtimes.iter().try_for_each(link)).map_err(|cause| {
+        Error::new(Code::WriteFailed, format!("cannot make links in {}: {cause}", quote(&links)))
+            .with_fix("move Cargo's target directory, or use Runtime::Static")
+    })?;
+    Ok(Some(links))
+}
+
 impl Cuda {
     pub(super) fn linkage(&self, nvcc: &Nvcc, runtime: Runtime) -> Result<Linkage> {
         if runtime == Runtime::None {
@@ -60,7 +86,11 @@ impl Cuda {
             Runtime::Shared => vec![shared_runtime(dir.as_deref().unwrap_or(&nvcc.root()))],
             _ => platform::RUNTIME_LIBRARIES.iter().map(|name| (*name).into()).collect(),
         };
-        Ok(Linkage { dir, libraries })
+        let links = match &dir {
+            Some(dir) if runtime == Runtime::Shared => link_shared_runtime(dir, &self.out_dir)?,
+            _ => None,
+        };
+        Ok(Linkage { dir, libraries, links })
     }
 }
 

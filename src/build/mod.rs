@@ -152,7 +152,6 @@ impl Builder {
     /// Each variable that is read through this copy becomes a `rerun-if-env-changed`.
     fn recording_probe(&self) -> Cuprobe {
         let mut probe = self.probe.clone();
-        cargo::remove_own_dirs(&mut probe.env);
         probe.env.record_reads();
         probe
     }
@@ -170,8 +169,8 @@ impl Builder {
 
     fn resolve(&self, probe: &Cuprobe, is_cross: bool, out_dir: &Path) -> Result<Resolved> {
         probe.ask(|system| {
-            let options =
-                PlanOptions { is_cross, fallback: self.fallback.clone(), ..probe.plan_options() };
+            let mut options = PlanOptions { is_cross, ..probe.build_options() };
+            options.fallback = self.fallback.clone().or(options.fallback);
             let query = probe.query(system)?;
             let tools = &probe.access.tools;
             let nvcc = tools.select(system);

@@ -116,21 +116,20 @@ pub(super) fn directory(dir: &Path, out_dir: &Path) -> bool {
 }
 
 /// Those of `paths` that the script writes on each run, which would have it run for ever.
-/// A user may save a file just as one run starts, so it takes two runs in a row.
+/// A user may save a file just as one run starts, so it takes the same text in two runs in a row.
 fn rewritten_by_script(paths: &BTreeSet<PathBuf>, out_dir: &Path) -> Vec<PathBuf> {
-    let written = |path: &Path| path.metadata().and_then(|meta| meta.modified()).ok();
-    let Some(start) = written(&out_dir.with_file_name("invoked.timestamp")) else {
-        return Vec::new();
-    };
+    let Some(start) = platform::start_time() else { return Vec::new() };
     let list = out_dir.join("cuprobe-rewritten.stamp");
     let before = fs::read_to_string(&list).unwrap_or_default();
     let (mut now, mut twice) = (String::new(), Vec::new());
     for path in paths {
-        if written(path).is_some_and(|time| time >= start) {
-            now += &format!("{}\n", path.display());
-            if before.lines().any(|line| Path::new(line) == path) {
+        if path.metadata().and_then(|meta| meta.modified()).is_ok_and(|time| time >= start) {
+            let text = fs::read(path).unwrap_or_default();
+            let entry = Key::new("rewritten").text(path).bytes(&text).to_string();
+            if before.contains(&entry) {
                 twice.push(path.clone());
             }
+            now += &entry;
         }
     }
     // Without the list, the script only runs more often.

@@ -130,7 +130,7 @@ const GROUPS: &[(&str, &[Subcommand])] = &[
         &[
             Subcommand::of::<cache::CacheCommand>(
                 "cache",
-                "Show or empty the cache",
+                "Show or empty the cache, or compile through it",
                 "cuprobe cache clean",
             ),
             Subcommand::of::<completions::CompletionsCommand>(

@@ -2,7 +2,7 @@
 
 use super::{
     GivenOptions, Printer, Runnable, Section,
-    options::{ALLOW_STALE, SPECIFIC, TARGETS},
+    options::{ALLOW_STALE, FALLBACK_ARCH, FALLBACK_GPU, SPECIFIC, TARGETS},
     printer::named_file,
     progress,
 };
@@ -85,6 +85,8 @@ pub struct EmitRequest<'a> {
     pub choice: &'a TunedChoice,
     /// Whether the targets and the GPU are left out.
     pub toolkit_only: bool,
+    /// The directory of the `torch` package, if the caller knows it.
+    pub torch_dir: Option<&'a Path>,
 }
 
 impl EmitRequest<'_> {
@@ -111,9 +113,13 @@ impl EmitRequest<'_> {
         }
         let config =
             if self.toolkit_only { cuprobe.toolkit_config()? } else { cuprobe.config()? };
-        match self.tuned {
-            Some(file) => config.with_tuned_for(file, self.choice)?.for_format(self.format),
-            None => config.for_format(self.format),
+        let config = match self.tuned {
+            Some(file) => config.with_tuned_for(file, self.choice)?,
+            None => config,
+        };
+        match self.torch_dir {
+            Some(package) if self.format == Format::Torch => config.for_torch_in(package),
+            _ => config.for_format(self.format),
         }
     }
 }
@@ -154,7 +160,7 @@ impl EmitCommand {
 
 impl Runnable for EmitCommand {
     const OPTIONS: &[Section] = &[
-        Section::general(&[TARGETS, SPECIFIC, ALLOW_STALE]),
+        Section::general(&[TARGETS, SPECIFIC, FALLBACK_ARCH, FALLBACK_GPU, ALLOW_STALE]),
         Section::LIVE,
         Section::RECORDED,
         Section::TOOLS,
@@ -172,7 +178,8 @@ impl Runnable for EmitCommand {
             .with_fix("leave them out"));
         }
         let (tuned, choice) = (self.tuned.as_deref(), &self.choice()?);
-        let request = EmitRequest { format, tuned, choice, toolkit_only: self.toolkit_only };
+        let request =
+            EmitRequest { format, tuned, choice, toolkit_only: self.toolkit_only, torch_dir: None };
         if !out.json {
             request.check()?;
         }

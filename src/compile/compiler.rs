@@ -103,16 +103,18 @@ impl<'a> Compiler<'a> {
             return self.run(&workspace);
         };
         let key = self.key(job).key(inputs.digest);
-        self.system.cache.get_or_make(key, STEP, entry::decode, || {
+        let decode = |bytes| entry::decode(job.dirs, bytes);
+        self.system.cache.get_or_make(key, STEP, decode, || {
             let outcome = self.run(&workspace)?;
-            Ok(Made { entry: entry::encode(&inputs, &outcome), value: outcome })
+            Ok(Made { entry: entry::encode(job.dirs, &inputs, &outcome), value: outcome })
         })
     }
 
     /// Our own probes say what the driver says, whichever headers they are built with. So a
     /// cached one holds while the files that it read do, and no process is started to see that.
     fn compile_own(&self, job: &Job<'_>) -> Result<Outcome> {
-        self.system.cache.get_or_make(self.key(job), STEP, entry::decode, || {
+        let decode = |bytes| entry::decode(job.dirs, bytes);
+        self.system.cache.get_or_make(self.key(job), STEP, decode, || {
             let workspace = self.lay_out(job)?;
             let (inputs, outcome) =
                 parallel::both(|| Inputs::ask(&workspace), || self.run(&workspace));
@@ -121,7 +123,7 @@ impl<'a> Compiler<'a> {
             let may_keep =
                 matches!(outcome, Outcome::Built(_)) || job.product == Product::AssembledCubin;
             let entry = match inputs {
-                Some(inputs) if may_keep => entry::encode(&inputs, &outcome),
+                Some(inputs) if may_keep => entry::encode(job.dirs, &inputs, &outcome),
                 _ => None,
             };
             Ok(Made { value: outcome, entry })
@@ -136,7 +138,7 @@ impl<'a> Compiler<'a> {
             .map(AsRef::as_ref)
             .chain(job.paths.iter().map(|path| path.as_os_str()));
         let words = words.map(|word: &OsStr| match word.to_str() {
-            Some(text) => job.without_out_dir(text.to_owned()).into(),
+            Some(text) => job.dirs.hide(text.to_owned()).into(),
             None => word.to_owned(),
         });
         let mut key = Key::new("compile")

@@ -1,7 +1,7 @@
 //! An outcome as a cache entry: a line of JSON, and then the product's bytes.
 
 use super::{
-    Built, Outcome, Rejection,
+    Built, MovableDirs, Outcome, Rejection,
     inputs::{self, Inputs},
 };
 use serde_json::json;
@@ -30,7 +30,7 @@ fn is_verdict(diagnostics: &str) -> bool {
 }
 
 /// The entry for an outcome that is known to follow from `inputs`; otherwise `None`.
-pub(super) fn encode(inputs: &Inputs, outcome: &Outcome) -> Option<Vec<u8>> {
+pub(super) fn encode(dirs: MovableDirs<'_>, inputs: &Inputs, outcome: &Outcome) -> Option<Vec<u8>> {
     let Inputs { files, identity, .. } = inputs;
     // A file that changed during the compile may have been read in either state.
     if inputs::identity_of(files) != *identity {
@@ -49,6 +49,11 @@ pub(super) fn encode(inputs: &Inputs, outcome: &Outcome) -> Option<Vec<u8>> {
     {
         return None;
     }
+    // A last guard against a way for a path into the product that `movable` does not know.
+    if inputs.unkeyed_dirs.iter().any(|dir| String::from_utf8_lossy(bytes).contains(dir)) {
+        return None;
+    }
+    let diagnostics = dirs.hide(diagnostics.clone());
     let header = json!({
         "files": files, "identity": identity,
         "diagnostics": diagnostics, "ptx": ptx, "rejected": rejected,
@@ -58,13 +63,14 @@ pub(super) fn encode(inputs: &Inputs, outcome: &Outcome) -> Option<Vec<u8>> {
 }
 
 /// The outcome in an entry, unless a file that it was made from has changed.
-pub(super) fn decode(mut entry: Vec<u8>) -> Option<Outcome> {
+pub(super) fn decode(dirs: MovableDirs<'_>, mut entry: Vec<u8>) -> Option<Outcome> {
     let bytes = entry.split_off(entry.iter().position(|byte| *byte == b'\n')? + 1);
     let Header { files, identity, diagnostics, ptx, rejected, may_differ } =
         serde_json::from_str(str::from_utf8(&entry).ok()?).ok()?;
     if inputs::identity_of(&files) != identity {
         return None;
     }
+    let diagnostics = dirs.restore(diagnostics);
     Some(match rejected {
         Some(command) => Outcome::Rejected(Rejection { command, diagnostics }),
         None => Outcome::Built(Built { bytes, ptx, diagnostics, may_differ }),

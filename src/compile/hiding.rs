@@ -16,9 +16,9 @@ fn first_missing(dir: &Path, name: &Path) -> Option<PathBuf> {
 /// The headers' directories, which a new file changes, and paths at which no file is yet.
 pub(super) fn places(workspace: &Workspace<'_>, seen: &Seen) -> Vec<String> {
     let Workspace { job, nvcc, .. } = workspace;
-    let is_generated = |dir: &Path| job.out_dir.is_some_and(|out_dir| dir.starts_with(out_dir));
+    let is_generated = |dir: &Path| job.dirs.output.is_some_and(|out_dir| dir.starts_with(out_dir));
     let holds_output =
-        |dir: &Path| job.out_dir.is_some_and(|out_dir| out_dir.starts_with(files::real(dir)));
+        |dir: &Path| job.dirs.output.is_some_and(|out_dir| out_dir.starts_with(files::real(dir)));
 
     // A quoted name is first looked for beside the file that includes it.
     let mut searched: BTreeSet<_> =

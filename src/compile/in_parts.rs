@@ -1,7 +1,7 @@
 //! For a caller that compiles many sources as one, and has each part assembled and cached by itself.
 
 use super::{
-    Compiler, Job, Outcome, Product,
+    Compiler, Job, MovableDirs, Outcome, Product,
     dryrun::Dryrun,
     entry,
     inputs::Inputs,
@@ -60,14 +60,14 @@ impl Compiler<'_> {
     /// `part` is the job that would compile it with no other.
     pub(crate) fn cached_part(&self, common: &CommonInputs, part: &Job<'_>) -> Option<Outcome> {
         let key = self.key_of_part(common.inputs.as_ref()?, part);
-        let outcome = entry::decode(self.system.cache.get(key)?)?;
+        let outcome = entry::decode(MovableDirs::default(), self.system.cache.get(key)?)?;
         self.system.tell(Event::Cached("compiling a variant"));
         Some(outcome)
     }
 
     pub(crate) fn keep_part(&self, common: &CommonInputs, part: &Job<'_>, outcome: &Outcome) {
         if let Some(inputs) = &common.inputs
-            && let Some(entry) = entry::encode(inputs, outcome)
+            && let Some(entry) = entry::encode(MovableDirs::default(), inputs, outcome)
         {
             self.system.cache.put(self.key_of_part(inputs, part), &entry);
         }

@@ -64,8 +64,8 @@ impl Survey {
             && Key::of_files(&self.files) == self.identity
     }
 
-    fn entry(&self, outcome: &Outcome) -> Option<Vec<u8>> {
-        if self.is_steady() { entry::encode(&self.inputs, outcome) } else { None }
+    fn entry(&self, job: &Job<'_>, outcome: &Outcome) -> Option<Vec<u8>> {
+        if self.is_steady() { entry::encode(job.dirs, &self.inputs, outcome) } else { None }
     }
 
     fn reads(self, workspace: &Workspace<'_>, seen: &Seen) -> Reads {
@@ -125,7 +125,7 @@ impl Compiler<'_> {
             Pool::new(self.system).both(|| Survey::ask(workspace, start), || self.run(workspace));
         let ((survey, seen), outcome) = (survey?, outcome?);
         let Some(survey) = survey else { return Ok((outcome, listed_by_nvcc(workspace, &seen)?)) };
-        if let Some(entry) = survey.entry(&outcome) {
+        if let Some(entry) = survey.entry(workspace.job, &outcome) {
             self.system.cache.put(self.key(workspace.job).key(survey.inputs.digest), &entry);
         }
         Ok((outcome, survey.reads(workspace, &seen)))
@@ -140,11 +140,29 @@ impl Compiler<'_> {
         let Some(survey) = survey else {
             return Ok((self.run(workspace)?, listed_by_nvcc(workspace, &seen)?));
         };
-        let key = self.key(workspace.job).key(survey.inputs.digest);
-        let outcome = self.system.cache.get_or_make(key, STEP, entry::decode, || {
+        Ok((self.outcome_of(workspace, &survey)?, survey.reads(workspace, &seen)))
+    }
+
+    fn outcome_of(&self, workspace: &Workspace<'_>, survey: &Survey) -> Result<Outcome> {
+        let job = workspace.job;
+        let key = self.key(job).key(survey.inputs.digest);
+        let decode = |bytes| entry::decode(job.dirs, bytes);
+        self.system.cache.get_or_make(key, STEP, decode, || {
             let outcome = self.run(workspace)?;
-            Ok(Made { entry: survey.entry(&outcome), value: outcome })
-        })?;
-        Ok((outcome, survey.reads(workspace, &seen)))
+            Ok(Made { entry: survey.entry(job, &outcome), value: outcome })
+        })
+    }
+
+    /// The outcome with the sources and headers that it read; `None`, with nothing compiled, for a
+    /// job that cannot be cached.
+    #[cfg(feature = "full")]
+    pub(crate) fn compile_if_cacheable(
+        &self,
+        job: &Job<'_>,
+    ) -> Result<Option<(Outcome, Vec<String>)>> {
+        let start = SystemTime::now();
+        let workspace = self.lay_out(job)?;
+        let (Some(survey), _) = Survey::ask(&workspace, start)? else { return Ok(None) };
+        Ok(Some((self.outcome_of(&workspace, &survey)?, survey.inputs.texts)))
     }
 }

@@ -7,7 +7,7 @@
 use super::{
     Product,
     dryrun::{Dryrun, Step, StepKind},
-    preprocessed,
+    movable, preprocessed,
     workspace::Workspace,
 };
 use crate::{
@@ -18,6 +18,7 @@ use crate::{
         files,
         process::{Command, Output},
     },
+    toolkit::nvcc::PROGRAM_PATHS,
 };
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -47,6 +48,8 @@ pub(super) struct Inputs {
     pub identity: String,
     /// The first `#error` or missing header. What comes after it was not read.
     pub stopped_at: Option<String>,
+    /// The job's movable directories on whose names the digest does not depend.
+    pub unkeyed_dirs: Vec<String>,
 }
 
 /// What is known of a job's reads, even if that is not enough for the cache.
@@ -83,6 +86,9 @@ struct Survey<'a> {
     stopped_at: Option<String>,
     /// Whether all that was met can be vouched for.
     is_sure: bool,
+    /// Whether a flag puts the paths of sources and headers into the product.
+    records_paths: bool,
+    unkeyed_dirs: Vec<&'a str>,
     seen: Seen,
 }
 
@@ -95,6 +101,8 @@ impl Inputs {
             texts: BTreeSet::new(),
             stopped_at: None,
             is_sure: true,
+            records_paths: false,
+            unkeyed_dirs: workspace.job.dirs.all(),
             seen: Seen::default(),
         };
         if workspace.job.product == Product::AssembledCubin {
@@ -130,7 +138,8 @@ impl Survey<'_> {
         }
         let identity = identity_of(&files);
         let digest = self.digest.text(&identity);
-        Some(Inputs { digest, files, texts, identity, stopped_at: self.stopped_at })
+        let unkeyed_dirs = self.unkeyed_dirs.into_iter().map(String::from).collect();
+        Some(Inputs { digest, files, texts, identity, stopped_at: self.stopped_at, unkeyed_dirs })
     }
 
     fn add_text(&mut self, text: &str) {
@@ -182,7 +191,10 @@ impl Survey<'_> {
         let output = command.run_tool(system, scratch)?;
         let plan = Dryrun::parse(if output.succeeded() { &output.stderr } else { "" });
         self.is_sure &= !plan.hides_inputs;
-        self.add_text(&output.stderr);
+        self.add_plan_text(&output.stderr);
+        if plan.steps.iter().any(movable::records_paths) {
+            self.add_recorded_paths();
+        }
         for step in &plan.steps {
             self.add_named_files(step);
             match step.kind {
@@ -191,6 +203,63 @@ impl Survey<'_> {
                 StepKind::Stage => self.add_stage(&plan, step),
                 StepKind::Link => self.add_link(&plan, step)?,
             }
+        }
+        Ok(())
+    }
+
+    /// The plan, less what differs between shells and checkouts and has its effect counted elsewhere.
+    fn add_plan_text(&mut self, plan: &str) {
+        let sets_program_path =
+            |line: &str| PROGRAM_PATHS.iter().any(|name| line.starts_with(&format!("#$ {name}=")));
+        let mut text: String =
+            plan.split_inclusive('\n').filter(|line| !sets_program_path(line)).collect();
+        for source in &self.workspace.job.paths {
+            let real = files::real(source);
+            text = text.replace(&format!("--orig_src_path_name \"{}\"", real.display()), "");
+        }
+        self.add_text(&text);
+    }
+
+    /// Puts a path into the digest as it is, with no stand-in.
+    fn add_path(&mut self, path: &Path) {
+        self.digest = self.digest.text(path);
+        self.unkeyed_dirs.retain(|dir| !path.starts_with(dir));
+    }
+
+    /// Debug information and its like name each source, and the compiler's working directory.
+    fn add_recorded_paths(&mut self) {
+        self.records_paths = true;
+        for source in &self.workspace.job.paths {
+            self.add_path(&files::real(source));
+            self.add_path(&files::real(&self.workspace.resolve(".".as_ref())));
+        }
+    }
+
+    /// Adds what the code gets of the names of the movable directories that `text` has.
+    fn add_named_dirs(
+        &mut self,
+        plan: &Dryrun,
+        step: &Step,
+        args: &[&str],
+        text: &str,
+    ) -> Result<()> {
+        // gcc marks its working directory so under `-g`, even if a wrapper adds that.
+        if !self.records_paths && text.lines().take(3).any(|line| line.ends_with("//\"")) {
+            self.add_recorded_paths();
+        }
+        let named = self.workspace.job.dirs.named_in(text);
+        if named.is_empty() {
+            return Ok(());
+        }
+        let path = self.workspace.scratch.path().join("survey-code.ii");
+        self.is_sure &= self.run(plan, step, &[args, &["-P"]].concat(), &path)?.succeeded();
+        let bytes = self.workspace.read(&path)?.unwrap_or_default();
+        let code = String::from_utf8_lossy(&bytes);
+        // `-fmacro-prefix-map` may leave any part of a path, so all the code counts.
+        self.digest = self.digest.bytes(&bytes);
+        let gets_paths = self.records_paths || movable::asks_for_own_path(&code);
+        for dir in named.into_iter().filter(|dir| gets_paths || code.contains(dir)) {
+            self.add_path(dir.as_ref());
         }
         Ok(())
     }
@@ -239,7 +308,7 @@ impl Survey<'_> {
             .in_dir(self.workspace.working_dir())
             .args(args)
             .args(["-o".as_ref(), output]);
-        for name in ["PATH", "LD_LIBRARY_PATH"] {
+        for name in PROGRAM_PATHS {
             if let Some(value) = plan.variable(name) {
                 command = command.var(name, value);
             }
@@ -268,6 +337,10 @@ impl Survey<'_> {
             (quick.succeeded() || quick.was_stopped(), quick.stderr.clone());
         let expand = |survey: &Self| survey.run(plan, step, &[&args[..], &["-dD"]].concat(), &path);
         let output = if is_quick_enough { quick } else { expand(self)? };
+        // It is what a wrapper such as ccache has found on `PATH`.
+        if let Some(program) = preprocessed::compiler_proper(&listing) {
+            self.add_file(&files::real(&program));
+        }
         let dirs = preprocessed::search_dirs(&listing);
         self.seen
             .search_dirs
@@ -287,6 +360,7 @@ impl Survey<'_> {
         let text = String::from_utf8_lossy(&bytes);
         self.is_sure &= !text.is_empty() && !UNTRACKABLE.iter().any(|word| text.contains(word));
         self.add_text(&text);
+        self.add_named_dirs(plan, step, &args, &text)?;
         self.seen.predefined_macros += &preprocessed::predefined_macros(&text);
         if self.seen.redefinition.is_none() {
             self.seen.redefinition = preprocessed::redefinition(&text, &self.workspace.job.params);

@@ -1,5 +1,6 @@
 //! What is asked of the compiler, and what comes of it.
 
+use super::MovableDirs;
 use crate::{
     Arch, Code, Error, Target,
     base::{
@@ -70,8 +71,7 @@ pub(crate) struct Job<'a> {
     pub files: Vec<InputFile>,
     /// A project's files, which are compiled where they lie and not as copies.
     pub paths: Vec<PathBuf>,
-    /// A build's own directory. Its name is in no cache key, since each profile has another.
-    pub out_dir: Option<&'a Path>,
+    pub dirs: MovableDirs<'a>,
     /// The names and texts of the embedded headers that the files may include.
     pub headers: Vec<(&'static str, &'static str)>,
     pub product: Product,
@@ -99,20 +99,13 @@ impl Job<'_> {
             author: Author::User { source_dir: None, working_dir: None },
             files: Vec::new(),
             paths,
-            out_dir: None,
+            dirs: MovableDirs::default(),
             headers: Vec::new(),
             product,
             targets: targets.to_vec(),
             flags: Vec::new(),
             specific_arch: None,
             params: Point::new(),
-        }
-    }
-
-    pub(super) fn without_out_dir(&self, text: String) -> String {
-        match self.out_dir {
-            Some(dir) => text.replace(&*dir.to_string_lossy(), "$OUT_DIR"),
-            None => text,
         }
     }
 }

@@ -4,7 +4,7 @@
 //! nvcc's plan (`dryrun`), and asks the preprocessor and the linker what they would read now
 //! (`inputs`). After a failure, `diagnose` finds out whether the toolkit is at fault.
 //! `in_place` also says what a project's file read, and `tracker` what a sweep's compiles did.
-//! `built_in`, `probe` and `test_kernel`
+//! `movable` keeps a project's directories out of its keys. `built_in`, `probe` and `test_kernel`
 //! make cuprobe's own jobs.
 
 pub(crate) mod built_in;
@@ -18,6 +18,7 @@ pub(crate) mod in_parts;
 mod in_place;
 mod inputs;
 mod job;
+mod movable;
 mod preprocessed;
 pub(crate) mod probe;
 pub(crate) mod specific;
@@ -28,3 +29,4 @@ mod workspace;
 
 pub(crate) use compiler::Compiler;
 pub(crate) use job::{Author, Built, InputFile, Job, Outcome, Product, Rejection};
+pub(crate) use movable::MovableDirs;

@@ -84,6 +84,13 @@ pub(super) fn listed_headers(messages: &str) -> impl Iterator<Item = &str> {
     lines.filter_map(|line| line.trim_start_matches('.').strip_prefix(' '))
 }
 
+/// The program, such as cc1plus, that `-v` shows the compiler's driver to start.
+pub(super) fn compiler_proper(messages: &str) -> Option<PathBuf> {
+    let command = messages.lines().find(|line| line.starts_with(' ') && line.contains(" -E "))?;
+    let program = PathBuf::from(shlex::Shlex::new(command).next()?);
+    program.is_file().then_some(program)
+}
+
 /// The directories in which `-v` says that headers are searched, or would be if they existed.
 pub(super) fn search_dirs(messages: &str) -> Vec<PathBuf> {
     let absent = messages.lines().filter_map(|line| {

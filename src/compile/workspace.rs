@@ -154,7 +154,7 @@ impl<'a> Workspace<'a> {
         let path = self.scratch.path().to_string_lossy();
         // nvcc also makes a module's name of the path.
         let as_identifier = path.replace(|c: char| !c.is_ascii_alphanumeric(), "_");
-        self.job.without_out_dir(text.replace(&*path, "").replace(&as_identifier, ""))
+        self.job.dirs.hide(text.replace(&*path, "").replace(&as_identifier, ""))
     }
 
     /// What the compiler printed, with the paths that the author knows.

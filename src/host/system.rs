@@ -26,6 +26,13 @@ pub(crate) struct System {
     pub compile_deadline: Duration,
 }
 
+// The environment may hold secrets.
+impl std::fmt::Debug for System {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("System").finish_non_exhaustive()
+    }
+}
+
 impl System {
     pub(crate) fn tell(&self, event: Event<'_>) {
         self.reporter.tell(event);

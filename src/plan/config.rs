@@ -30,9 +30,11 @@ pub struct Config {
     /// The files that it was made from, which [`write`](Self::write) must not replace.
     pub(crate) inputs: Vec<PathBuf>,
     pub(crate) allows_stale: bool,
+    /// Where PyTorch is looked for, if a format needs it.
+    pub(crate) system: Option<System>,
 }
 
-to_object!(Config { targets, device, toolkit, tuned, warnings } skip { inputs, allows_stale });
+to_object!(Config { targets, device, toolkit, tuned, warnings } skip { inputs, allows_stale, system });
 
 impl Config {
     /// With no targets and no GPU.
@@ -40,7 +42,8 @@ impl Config {
         let toolkit =
             nvcc.map(|nvcc| Toolkit { selected: true, ..toolkit::describe(system, nvcc) });
         let inputs = toolkit.iter().map(|toolkit| toolkit.nvcc.clone()).collect();
-        Self { toolkit, warnings: system.take_warnings(), inputs, ..Self::default() }
+        let (warnings, system) = (system.take_warnings(), Some(system.clone()));
+        Self { toolkit, warnings, inputs, system, ..Self::default() }
     }
 
     /// The targets as flags for nvcc.

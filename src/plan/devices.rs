@@ -70,7 +70,7 @@ pub(super) fn candidates(
     fall_back(system, &selector, options.fallback.as_ref(), &cause, wanted)
 }
 
-/// The GPUs of the build script's fallback. If that is a list of targets, it goes into `wanted`.
+/// The GPUs of the build's fallback. If that is a list of targets, it goes into `wanted`.
 fn fall_back(
     system: &System,
     selector: &Selector,

@@ -1,6 +1,6 @@
 //! A build's configuration in the languages of build systems. Text stays text in each.
 
-use super::torch;
+use super::torch::{self, Torch};
 use crate::{
     Config, Target, Tuned,
     base::{
@@ -211,14 +211,28 @@ impl Config {
 
     /// This configuration, less the targets that `format` cannot name. Only [`Format::Torch`] has
     /// such. One is left out, with a warning, if another runs on its GPUs, as 8.6 does on 8.8.
+    /// The PyTorch in question is that of the `python3` on `PATH`, or else the newest.
     ///
     /// # Errors
     ///
     /// `arch-unsupported` if that would lose a GPU, or the instructions of an `f` target.
     pub fn for_format(mut self, format: Format) -> Result<Self> {
-        if format == Format::Torch {
-            self.targets = torch::accepted(&self.targets, &mut self.warnings)?;
+        if format != Format::Torch {
+            return Ok(self);
         }
+        let torch = Torch::installed(self.system.as_ref(), &mut self.warnings);
+        self.accepted_by(&torch)
+    }
+
+    /// Like [`for_format`](Self::for_format) with [`Format::Torch`], for the PyTorch whose `torch`
+    /// package is this directory.
+    pub fn for_torch_in(mut self, package: impl AsRef<Path>) -> Result<Self> {
+        let torch = Torch::in_dir(package.as_ref(), &mut self.warnings);
+        self.accepted_by(&torch)
+    }
+
+    fn accepted_by(mut self, torch: &Torch) -> Result<Self> {
+        self.targets = torch.accepted(&self.targets, self.toolkit.is_some(), &mut self.warnings)?;
         Ok(self)
     }
 

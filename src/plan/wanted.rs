@@ -34,7 +34,7 @@ fn from_variables(
         let list = match name {
             "CUDAARCHS" if is_false_to_cmake(&text) => continue,
             "CUDAARCHS" => ArchList::parse(&text, true),
-            "TORCH_CUDA_ARCH_LIST" => ArchList::parse(&torch::without_names(&text), false),
+            "TORCH_CUDA_ARCH_LIST" => ArchList::parse(&torch::without_names(system, &text), false),
             _ => ArchList::parse(&text, false),
         };
         return Ok(Some((list.map_err(|error| error.about(name))?, name)));

@@ -1,5 +1,6 @@
 //! The larger questions, which build scripts do not ask. They return data and print nothing.
 
+pub(crate) mod cached_compile;
 pub(crate) mod doctor;
 pub(crate) mod explain;
 pub(crate) mod inspect;

@@ -6,6 +6,7 @@ pub(crate) mod flags;
 pub(crate) mod host;
 pub(crate) mod nvcc;
 pub(crate) mod packages;
+pub(crate) mod programs;
 pub(crate) mod python;
 pub(crate) mod search;
 pub(crate) mod variables;

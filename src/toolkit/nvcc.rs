@@ -3,6 +3,7 @@
 use super::{
     diagnose,
     facts::{self, Facts},
+    programs,
     search::Candidate,
     variables,
 };
@@ -24,6 +25,9 @@ use std::{
 };
 
 pub(crate) const STAGES: &[&str] = &["cudafe++", "cicc", "ptxas", "fatbinary", "nvlink"];
+
+/// The variables by which programs, and the libraries that those load, are found.
+pub(crate) const PROGRAM_PATHS: [&str; 2] = ["PATH", "LD_LIBRARY_PATH"];
 
 /// A way to call an nvcc, which may or may not work.
 #[derive(Clone, Debug)]
@@ -54,14 +58,17 @@ impl Caller {
             .args(["--keep-dir".as_ref(), scratch.path()])
     }
 
+    /// A key for all but `PATH` and `LD_LIBRARY_PATH`.
     fn key(&self, system: &System, kind: &str) -> Key {
         let program = &self.candidate.program;
+        let mut search_paths = SEARCH_PATHS.to_vec();
+        search_paths.retain(|name| !PROGRAM_PATHS.contains(name));
         Key::new(kind)
             .file(program)
             .file(program.with_file_name("nvcc.profile"))
             .texts(&self.candidate.leading)
-            .files(&self.ccbin)
-            .vars(&system.env, SEARCH_PATHS)
+            .files(self.ccbin.as_deref().map(programs::in_real_dir))
+            .vars(&system.env, &search_paths)
             .vars(&system.env, &variables::others())
             .vars_with_prefix(&system.env, "NVCC_")
     }
@@ -81,7 +88,7 @@ impl Caller {
             let entry = if facts.targets.is_empty() { None } else { Some(facts.to_json()) };
             Ok(Made { value: facts, entry })
         };
-        let key = self.key(system, "toolkit");
+        let key = self.key(system, "toolkit").vars(&system.env, &PROGRAM_PATHS);
         let facts = system.cache.get_or_make(key, "inspecting the toolkit", decode, make)?;
         Ok(Nvcc { caller: self, facts })
     }
@@ -205,8 +212,7 @@ impl Nvcc {
         Some(flag)
     }
 
-    /// A key for this nvcc and the variables that it is called with.
-    pub(crate) fn own_identity(&self, system: &System) -> Key {
+    fn key(&self, system: &System) -> Key {
         let behind_wrapper = super::search::nvcc_in(&self.facts.bin);
         self.caller
             .key(system, "toolchain")
@@ -214,12 +220,15 @@ impl Nvcc {
             .text(self.facts.version.to_string())
     }
 
-    /// A key for that, and for the programs and the runtime library that it builds with.
+    /// A key for this nvcc and the variables that it is called with.
+    pub(crate) fn own_identity(&self, system: &System) -> Key {
+        self.key(system).vars(&system.env, &PROGRAM_PATHS)
+    }
+
+    /// A key for this nvcc, and for the programs and the runtime library that it builds with.
     pub(crate) fn identity(&self, system: &System) -> Key {
-        let host = [self.facts.host_compiler.as_str(), &self.facts.host_linker, "as", "ld"];
-        let programs = STAGES.iter().chain(&host).filter_map(|name| self.locate(system, name));
-        self.own_identity(system)
-            .files(programs)
+        self.key(system)
+            .key(programs::identity(system, self))
             .files(self.library_dir().map(|dir| dir.join(platform::STATIC_RUNTIME)))
     }
 

@@ -153,3 +153,47 @@ fn the_output_never_replaces_an_input_under_any_name() {
     machine.var("CUPROBE_SNAPSHOT", "node.json").fails("emit -o node.json", "bad-param", 2);
     machine.json(&format!("{emit} out.h"));
 }
+
+#[test]
+fn a_fallback_serves_only_where_there_is_no_gpu_and_no_choice() {
+    let machine = Machine::without_gpu();
+    let emit = "emit --format torch --fallback-arch '80;90a'";
+    machine.run(emit).prints("8.0;9.0a").warns("fallback-target");
+    machine.var("CUPROBE_GPU", "l4").run(emit).prints("8.9").quietly();
+    Machine::new(H100).run(emit).prints("9.0a").quietly();
+    assert_eq!(sm_count(&machine, "--fallback-gpu t4"), 40);
+    machine.fails(&format!("{emit} --fallback-gpu t4"), "bad-param", 2);
+}
+
+/// A virtual environment on `PATH`, with a PyTorch whose builder of extensions has this text.
+fn with_pytorch(builder: &str) -> Machine {
+    let machine = Machine::without_gpu();
+    link("/usr/bin/true", machine.path("cwd/venv/bin/python3"));
+    machine.file("venv/pyvenv.cfg", "");
+    let package = "venv/lib/python3.11/site-packages/torch";
+    machine.file(format!("{package}/version.py"), "__all__ = ['cuda']\n__version__ = '2.8.0'\n");
+    machine.file(format!("{package}/utils/cpp_extension.py"), builder);
+    machine.prepend("PATH", machine.path("cwd/venv/bin"))
+}
+
+#[test]
+fn the_torch_format_follows_the_installed_pytorch() {
+    let torch =
+        |machine: &Machine, list| machine.run(&format!("emit --format torch --arch {list}"));
+    torch(&Machine::without_gpu(), "101,107").prints("10.7;11.0").quietly();
+
+    let older = with_pytorch(
+        "named_arches = OrderedDict([\n('Blackwell', \"10.0;12.0+PTX\"),  # it's new\n])\n\
+        supported_arches = ['10.0', '10.1',\n '10.1a', '12.0']\n",
+    );
+    torch(&older, "110a").prints("10.1a").quietly();
+    torch(&older, "100,107").prints("10.0").warns("arch-unsupported");
+    let refusal = older.fails("emit --format torch --arch 107", "arch-unsupported", 3);
+    assert_eq!(refusal["message"], "PyTorch 2.8.0 does not take 10.7");
+    older
+        .var("TORCH_CUDA_ARCH_LIST", "Blackwell")
+        .run("emit --format torch")
+        .prints("10.0;12.0+PTX");
+
+    torch(&with_pytorch("supported_arches = find()"), "107").prints("10.7").warns("value-unknown");
+}

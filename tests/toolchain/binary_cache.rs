@@ -35,14 +35,14 @@ fn another_arch_misses_the_cache() {
 }
 
 #[test]
-fn each_variable_of_the_build_misses_the_cache() {
+fn each_variable_that_changes_the_build_misses_the_cache() {
     let machine = Machine::new(H100);
     assert_eq!(compiles(&machine, ""), 1);
     for name in ["CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH", "COMPILER_PATH", "LIBRARY_PATH"] {
         assert_eq!(compiles(&machine.var(name, "/elsewhere"), ""), 1, "{name}");
     }
     for name in ["PATH", "LD_LIBRARY_PATH"] {
-        assert_eq!(compiles(&machine.prepend(name, "/elsewhere"), ""), 1, "{name}");
+        assert_eq!(compiles(&machine.prepend(name, "/elsewhere"), ""), 0, "{name}");
     }
     for (name, value) in [
         ("NVCC_APPEND_FLAGS", "-arch=sm_80"),
@@ -81,7 +81,7 @@ fn a_changed_nvcc_profile_stage_or_runtime_misses_the_cache() {
 fn a_changed_host_compiler_or_linker_misses_the_cache() {
     let machine = Machine::new(H100);
     let machine = machine.prepend("PATH", machine.path("bin"));
-    for name in ["gcc", "g++"] {
+    for name in ["gcc", "g++", "as", "ld"] {
         let install = || {
             drop(script(machine.path("bin").join(name), &format!("exec /usr/bin/{name} \"$@\"")))
         };

@@ -174,6 +174,27 @@ fn flags_that_a_wrapper_of_the_host_compiler_adds_count() {
 }
 
 #[test]
+fn the_compiler_that_a_wrapper_finds_on_path_counts() {
+    let machine = printing_v("struct S { char c; int i; };\n#define V (int)sizeof(S)");
+    let machine = machine.var("CUDAHOSTCXX", script(machine.path("wrap/g++"), "exec g++ \"$@\""));
+    script(machine.path("packing/g++"), "exec /usr/bin/g++ -fpack-struct \"$@\"");
+    machine.shell(RUN).prints("8");
+    assert_eq!(machine.prepend("PATH", "/elsewhere").shell(RUN).prints("8").compiles(), 0);
+    machine.prepend("PATH", machine.path("packing")).shell(RUN).prints("5");
+}
+
+#[test]
+fn a_library_that_the_compiler_loads_counts() {
+    let machine = printing_v("#define V 1").prepend("LD_LIBRARY_PATH", "libs");
+    let compiles = || machine.shell(RUN).prints("1").compiles();
+    assert_eq!(compiles(), 1);
+    machine.file("libs/libunrelated.so", "");
+    assert_eq!(compiles(), 0);
+    machine.shell("cp \"$(gcc -print-file-name=libmpfr.so.6)\" libs").quietly();
+    assert_ne!(compiles(), 0);
+}
+
+#[test]
 fn a_link_that_moves_during_the_compile_keeps_its_product_out() {
     let machine = printing_v("#include <v.h>");
     header(&machine, "1/v.h", 1);

@@ -37,7 +37,11 @@ pub(super) fn matches(pattern: &str, path: &Path) -> bool {
 
 /// Relative to the package if it lies there, so that no pattern matches a directory above that.
 pub(super) fn in_package(path: &Path) -> PathBuf {
-    path.strip_prefix(absolute(".")).unwrap_or(path).to_owned()
+    match path.strip_prefix(absolute(".")) {
+        Ok(inner) if inner.as_os_str().is_empty() => ".".into(),
+        Ok(inner) => inner.to_owned(),
+        Err(_) => path.to_owned(),
+    }
 }
 
 /// Refuses a path that nvcc's shell would act on.
@@ -117,10 +121,11 @@ pub(super) fn find(sources: &Sources<'_>) -> Result<Vec<PathBuf>> {
             *path = Path::new(".").join(&*path);
         }
     }
-    for (pattern, _) in &sources.other_targets {
+    let for_targets = sources.other_targets.iter().map(|(pattern, _)| ("targets_for", pattern));
+    let for_flags = sources.file_flags.iter().map(|(pattern, _)| ("flags_for", pattern));
+    for (call, pattern) in for_targets.chain(for_flags) {
         if !paths.iter().any(|path| matches(pattern, path)) {
-            let message =
-                format!("targets_for names {pattern:?}, which matches none of the sources");
+            let message = format!("{call} names {pattern:?}, which matches none of the sources");
             return Err(bad(message, "correct the pattern, or add the file"));
         }
     }

@@ -52,7 +52,7 @@ fn defines(sources: &Sources<'_>, work_dir: &Path) -> Result<Vec<OsString>> {
 
 /// The flags of each compile. None depends on Cargo's profile. It makes `work_dir`.
 pub(super) fn for_compiling(sources: &Sources<'_>, work_dir: &Path) -> Result<Vec<OsString>> {
-    flags::check(&sources.flags).map_err(|error| {
+    flags::check(&sources.all_flags()).map_err(|error| {
         error.with_fix("leave it out; configure() and targets_for() name the targets")
     })?;
     fs::create_dir_all(work_dir).map_err(|cause| cannot_write(work_dir, &cause))?;

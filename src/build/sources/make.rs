@@ -8,10 +8,10 @@ use crate::{
     Arch, Code, Error, Target,
     base::{error::Result, text},
     build::{cargo, watch},
-    compile::{Built, Compiler, Job, Outcome, Product, probe},
-    host::{cache::Key, files, parallel::Pool, system::System},
+    compile::{Built, Compiler, Job, MovableDirs, Outcome, Product, probe},
+    host::{cache::Key, env::absolute, files, parallel::Pool, system::System},
     probe::flags::{flag_files, include_dirs},
-    toolkit::{nvcc::Nvcc, packages, variables},
+    toolkit::{nvcc::Nvcc, packages, programs, variables},
 };
 use std::{
     collections::BTreeSet,
@@ -28,13 +28,16 @@ pub(super) struct Task {
     /// The `a` and `f` targets that were asked for, and that plain PTX has to serve.
     pub replaced: Vec<Arch>,
     /// Flags that go before all others.
-    pub own_flags: Vec<OsString>,
+    pub first_flags: Vec<OsString>,
+    /// Those of [`Sources::flags_for`], which go after all others.
+    pub last_flags: Vec<OsString>,
     pub output: PathBuf,
 }
 
 pub(super) struct Maker<'a> {
     sources: &'a Sources<'a>,
     compiler: Compiler<'a>,
+    package_dir: PathBuf,
     work_dir: PathBuf,
     flags: Vec<OsString>,
 }
@@ -73,12 +76,16 @@ impl<'a> Maker<'a> {
         work_dir: PathBuf,
     ) -> Result<Self> {
         let flags = flags::for_compiling(sources, &work_dir)?;
-        Ok(Self { sources, compiler: Compiler::new(system, nvcc), work_dir, flags })
+        let compiler = Compiler::new(system, nvcc);
+        Ok(Self { sources, compiler, package_dir: absolute("."), work_dir, flags })
     }
 
     fn job(&self, paths: Vec<PathBuf>, product: Product, targets: &[Target]) -> Job<'_> {
-        let out_dir = Some(self.sources.cuda.out_dir.as_path());
-        Job { flags: self.flags.clone(), out_dir, ..Job::in_place(paths, product, targets) }
+        let dirs = MovableDirs {
+            project: Some(&self.package_dir),
+            output: Some(&self.sources.cuda.out_dir),
+        };
+        Job { flags: self.flags.clone(), dirs, ..Job::in_place(paths, product, targets) }
     }
 
     /// Compiles, side by side, the sources whose products are out of date.
@@ -98,7 +105,9 @@ impl<'a> Maker<'a> {
             cargo::pass_on(&stamp.warnings);
             read.extend(stamp.files);
         }
-        self.watch(read.into_iter().map(PathBuf::from).chain(flag_files(&self.flags)));
+        self.watch(
+            read.into_iter().map(PathBuf::from).chain(flag_files(&self.sources.all_flags())),
+        );
         Ok(())
     }
 
@@ -124,7 +133,7 @@ impl<'a> Maker<'a> {
     }
 
     fn include_dirs(&self) -> Vec<PathBuf> {
-        [include_dirs(&self.sources.flags), self.sources.includes.clone()].concat()
+        [include_dirs(&self.sources.all_flags()), self.sources.includes.clone()].concat()
     }
 
     /// A key for the names of the files where headers are searched, since a new one may hide
@@ -133,7 +142,7 @@ impl<'a> Maker<'a> {
         let (env, out_dir) = (&self.compiler.system.env, &self.sources.cuda.out_dir);
         if self.compiler.nvcc.caller.candidate.is_wrapper
             || variables::has_options_file(env)
-            || !flag_files(&self.flags).is_empty()
+            || !flag_files(&self.sources.all_flags()).is_empty()
         {
             return None;
         }
@@ -150,12 +159,15 @@ impl<'a> Maker<'a> {
             }
         }
         names.append(&mut generated_headers(out_dir));
-        Some(Key::new("layout").texts(names))
+        // Two checkouts may share a target directory, and a job's key does not tell them apart.
+        let key = Key::new("layout").text(&self.package_dir).texts(names);
+        Some(key.key(programs::behind_host_wrapper(self.compiler.system, self.compiler.nvcc)))
     }
 
     fn job_and_key(&self, task: &Task, layout: Option<Key>) -> (Job<'_>, Key) {
         let mut job = self.job(vec![task.source.clone()], task.product, &task.targets);
-        job.flags.splice(..0, task.own_flags.clone());
+        job.flags.splice(..0, task.first_flags.clone());
+        job.flags.extend_from_slice(&task.last_flags);
         let key = self.compiler.key(&job).text(format!("{layout:?} {:?}", task.replaced));
         (job, key)
     }
@@ -183,7 +195,9 @@ impl<'a> Maker<'a> {
         }
         let job = Job::in_place(objects, Product::Archive, &[]);
         let files: Vec<_> = job.paths.iter().map(|path| path.display().to_string()).collect();
-        let (key, identity) = (self.compiler.key(&job), Key::of_files(&files));
+        let archiver = self.compiler.nvcc.locate(self.compiler.system, "ar");
+        let key = self.compiler.key(&job).files(archiver.as_deref().map(programs::in_real_dir));
+        let identity = Key::of_files(&files);
         if Stamp::of_current(library, key).is_some() {
             return Ok(());
         }

@@ -9,7 +9,7 @@ mod make;
 mod specific;
 mod stamp;
 
-use super::{Cuda, Runtime, cargo, crate_wide};
+use super::{Cuda, Runtime, cargo, crate_wide, watch};
 use crate::{
     Arch, ArchList, Code, Error, Kernel, KernelOptions, Target, Variant,
     base::error::Result,
@@ -54,6 +54,8 @@ pub struct Sources<'a> {
     dirs: Vec<PathBuf>,
     excluded: Vec<String>,
     flags: Vec<OsString>,
+    /// Patterns, each with more flags.
+    file_flags: Vec<(String, Vec<OsString>)>,
     includes: Vec<PathBuf>,
     defines: Vec<(String, String)>,
     /// Patterns, each with a list of targets.
@@ -71,6 +73,7 @@ impl Cuda {
             dirs: Vec::new(),
             excluded: Vec::new(),
             flags: Vec::new(),
+            file_flags: Vec::new(),
             includes: Vec::new(),
             defines: Vec::new(),
             other_targets: Vec::new(),
@@ -116,9 +119,25 @@ impl Sources<'_> {
         flags.into_iter().fold(self, Self::flag)
     }
 
+    /// Adds flags for the files that match a [pattern](Self::exclude). They come after those of
+    /// all files, and a file gets those of each match.
+    pub fn flags_for(
+        mut self,
+        pattern: &str,
+        flags: impl IntoIterator<Item = impl AsRef<OsStr>>,
+    ) -> Self {
+        let flags = flags.into_iter().map(|flag| flag.as_ref().into()).collect();
+        self.file_flags.push((pattern.into(), flags));
+        self
+    }
+
     /// Adds a directory of headers.
     pub fn include(mut self, dir: impl AsRef<Path>) -> Self {
-        self.includes.push(dir.as_ref().into());
+        let dir = dir.as_ref();
+        // The cache knows `$OUT_DIR` by its full name. Others are named from the package's root,
+        // so that a header's `__FILE__` is the same in each checkout.
+        let is_generated = watch::is_inside(dir, &self.cuda.out_dir);
+        self.includes.push(if is_generated { dir.into() } else { files::in_package(dir) });
         self
     }
 
@@ -212,7 +231,10 @@ impl Sources<'_> {
             cuda.archs.dedup_by_key(|(arch, _)| *arch);
         }
         let dir = self.work_dir("launch", &files::output_name(file, "d"));
-        let flags = |_: &Nvcc| Ok([own_flags.clone(), flags::for_compiling(self, &dir)?].concat());
+        let last_flags = self.flags_of(&files::in_package(file));
+        let flags = |_: &Nvcc| {
+            Ok([&own_flags[..], &flags::for_compiling(self, &dir)?, &last_flags].concat())
+        };
         cuda.write_launch_with(&flags, file, options)
     }
 
@@ -260,6 +282,19 @@ impl Sources<'_> {
         }
     }
 
+    /// What [`flags_for`](Self::flags_for) adds for `source`.
+    fn flags_of(&self, source: &Path) -> Vec<OsString> {
+        let matching =
+            self.file_flags.iter().filter(|(pattern, _)| files::matches(pattern, source));
+        matching.flat_map(|(_, flags)| flags.clone()).collect()
+    }
+
+    /// The author's flags, whichever files they are for.
+    fn all_flags(&self) -> Vec<OsString> {
+        let for_some = self.file_flags.iter().flat_map(|(_, flags)| flags);
+        self.flags.iter().chain(for_some).cloned().collect()
+    }
+
     fn work_dir(&self, kind: &str, name: &str) -> PathBuf {
         self.cuda.out_dir.join(format!("cuprobe-{kind}")).join(name)
     }
@@ -279,7 +314,7 @@ impl Sources<'_> {
         let mut tasks = Vec::new();
         for source in sources {
             let own = self.own_targets(nvcc, source)?;
-            let own_flags = match &own {
+            let first_flags = match &own {
                 Some(targets) => flags::for_own_targets(self.cuda, targets)?,
                 None => Vec::new(),
             };
@@ -297,7 +332,8 @@ impl Sources<'_> {
                 product,
                 targets,
                 replaced,
-                own_flags,
+                first_flags,
+                last_flags: self.flags_of(source),
                 output: dir.join(files::output_name(source, extension)),
             });
         }

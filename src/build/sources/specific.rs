@@ -18,7 +18,7 @@ fn asks_for_suffix(compiler: &Compiler<'_>, path: &Path) -> bool {
 
 fn digest(compiler: &Compiler<'_>, job: &Job<'_>, arch: Arch) -> Result<Option<u64>> {
     let plain = Job::in_place(job.paths.clone(), Product::Ptx, &[Target { arch, ptx: true }]);
-    let job = Job { flags: job.flags.clone(), out_dir: job.out_dir, ..plain };
+    let job = Job { flags: job.flags.clone(), dirs: job.dirs, ..plain };
     match compiler.compile_in_place(&job)?.0 {
         Outcome::Built(built) => Ok(Some(ptx::digest(&String::from_utf8_lossy(&built.bytes)))),
         Outcome::Rejected(_) => Ok(None),

@@ -85,6 +85,8 @@ pub const ALL: &[SharedOption] = &[
     ONLY,
     EXCLUDE,
     SPECIFIC,
+    FALLBACK_ARCH,
+    FALLBACK_GPU,
     ALLOW_STALE,
     JOBS,
     NVCC,
@@ -184,6 +186,17 @@ pub(super) const EXCLUDE: SharedOption = SharedOption {
 
 pub(super) const SPECIFIC: SharedOption = SharedOption::flag("specific", Cuprobe::specific)
     .help("Take the `a` target, such as sm_90a, even where a plain one is spelt out");
+
+pub(super) const FALLBACK_ARCH: SharedOption = SharedOption::new(
+    "fallback-arch",
+    "LIST",
+    Text(|cuprobe, text| Ok(cuprobe.fallback_targets(text.parse()?))),
+)
+.help("Build for these targets if nothing is named and no GPU is found");
+
+pub(super) const FALLBACK_GPU: SharedOption =
+    SharedOption::new("fallback-gpu", "NAME", Text(|cuprobe, name| Ok(cuprobe.fallback_gpu(name))))
+        .help("Build for this GPU of the catalog if nothing is named and no GPU is found");
 
 pub(super) const ALLOW_STALE: SharedOption =
     SharedOption::flag("allow-stale", Cuprobe::allow_stale)

@@ -1,6 +1,9 @@
 //! All code and paths that depend on the operating system. The probes' own are in
 //! `probes/platform.h`, that for output files in `host/files`, and the command's signals in `cli`.
 
+mod start_time;
+pub(crate) use start_time::start_time;
+
 #[cfg(unix)]
 mod limits;
 #[cfg(unix)]

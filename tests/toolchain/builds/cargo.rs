@@ -57,8 +57,7 @@ fn a_script_that_uses_cc_rebuilds_for_a_source_or_a_header() {
     edits_are_seen(&package("with-cc", script, CALLS_ANSWER));
 }
 
-#[test]
-fn what_the_script_itself_writes_does_not_have_it_run_for_ever() {
+fn own_writes_settle(set_up: impl Fn(Machine) -> Machine) {
     let script = r#"let generated = std::env::var("OUT_DIR").unwrap() + "/g.cu";
         std::fs::write(&generated, "__global__ void g() {}").unwrap();
         std::fs::write("api.h", "").unwrap();
@@ -66,12 +65,78 @@ fn what_the_script_itself_writes_does_not_have_it_run_for_ever() {
         // Now OUT_DIR is below the working directory, as with Cargo's default.
         std::env::set_current_dir("/").unwrap();
         cuda.sources().file(generated).ptx("ptx")?;"#;
-    let machine = package("writes", script, "fn main() {}");
-    assert!(
-        !ok(machine.shell("cargo build -q; cargo build -q; cargo build"))
-            .stderr
-            .contains("Compiling")
+    let machine = set_up(package("writes", script, "fn main() {}"));
+    machine.file("mine.h", "");
+    ok(machine.shell("cargo build -q; cargo build -q"));
+    assert_fresh(&machine);
+    // A header that the user saves before each run stays watched.
+    for _ in 0..3 {
+        let said = ok(machine.shell("touch mine.h; sleep 0.1; cargo build")).stderr;
+        assert!(said.contains("Compiling"), "{said}");
+    }
+}
+
+#[test]
+fn what_the_script_itself_writes_does_not_have_it_run_for_ever() {
+    own_writes_settle(|machine| machine);
+}
+
+#[test]
+#[ignore = "installs another Rust; .ci/release runs it"]
+fn the_newest_cargo_works_with_its_next_layout() {
+    let newest = |machine: Machine| {
+        let target = std::path::Path::new(env!("CARGO_TARGET_TMPDIR")).join("newest");
+        machine
+            .prepend("PATH", kit::install("rust-newest").join("bin"))
+            .var("CARGO_TARGET_DIR", target.join("target"))
+            .var("CARGO_BUILD_BUILD_DIR", target.join("build"))
+            .var("RUSTC_BOOTSTRAP", "1")
+            .var("CARGO_UNSTABLE_BUILD_DIR_NEW_LAYOUT", "true")
+    };
+    own_writes_settle(newest);
+    let script =
+        r#"cuda.sources().dir("src").runtime(cuprobe::build::Runtime::Shared).library("a")?;"#;
+    let machine = newest(package("newest", script, CALLS_ANSWER));
+    edits_are_seen(&machine);
+    compiles(&machine);
+    ok(machine.shell("cargo clean -p newest; cargo run")).prints("236");
+    assert_eq!(compiles(&machine), 0);
+}
+
+#[test]
+fn an_empty_directory_on_path_costs_no_compile() {
+    let machine = package("paths", r#"cuda.sources().dir("src").library("a")?;"#, "fn main() {}");
+    machine.file("src/k.cu", "__global__ void k(float *x) { *x = 1; }");
+    ok(machine.shell("cargo build"));
+    assert_eq!(compiles(&machine), 1);
+    let again = ok(machine.shell("mkdir empty; PATH=$PATH:$PWD/empty cargo build"));
+    assert!(again.stderr.contains("Compiling paths"), "{again:#?}");
+    assert_eq!(compiles(&machine), 0);
+}
+
+#[test]
+fn the_manual_s_recipe_takes_headers_from_a_dependency() {
+    let page = include_str!("../../../docs/build-scripts.md");
+    let recipe =
+        page.split("```rust\n").find(|block| block.contains("DEP_CUTLASS_INCLUDE")).unwrap();
+    let machine = package("headers", recipe.split("```").next().unwrap(), CALLS_ANSWER);
+    let manifest = std::fs::read_to_string(machine.path("cwd/Cargo.toml")).unwrap();
+    machine.file("Cargo.toml", manifest + "[dependencies]\ncutlass = { path = 'cutlass' }\n");
+    machine.file(
+        "cutlass/Cargo.toml",
+        "[package]\nname = 'cutlass'\nedition = '2024'\nlinks = 'cutlass'",
     );
+    machine.file("cutlass/src/lib.rs", "");
+    machine.file(
+        "cutlass/build.rs",
+        r#"fn main() { println!("cargo:include={}/include", env!("CARGO_MANIFEST_DIR")); }"#,
+    );
+    machine
+        .file("src/flash_fwd.cu", "#include <cute/n.h>\nextern \"C\" int answer() { return N; }");
+    for value in ["1", "2"] {
+        machine.file("cutlass/include/cute/n.h", format!("#define N {value}"));
+        ok(machine.shell("cargo run")).prints(value);
+    }
 }
 
 #[test]
@@ -125,8 +190,9 @@ fn relocatable_code_links_across_files_with_the_shared_runtime() {
         "src/b.cu",
         "__global__ void child() {}\n__device__ int far() { child<<<1, 1>>>(); return 1; }",
     );
-    let libraries = machine.json("emit")["toolkit"]["library_dir"].as_str().unwrap().to_owned();
-    ok(machine.prepend("LD_LIBRARY_PATH", libraries).shell("cargo run")).prints("35");
+    ok(machine.shell("cargo run")).prints("35");
+    machine.file("src/main.rs", format!("{CALLS_ANSWER}\n#[test]\nfn starts() {{ main() }}"));
+    assert!(ok(machine.shell("cargo test")).stdout.contains("1 passed"));
     let needs = ok(machine.shell("readelf -d \"$CARGO_TARGET_DIR\"/debug/relocatable")).stdout;
     assert!(needs.contains("[libcudart.so.1"), "{needs}");
 }

@@ -130,3 +130,116 @@ fn a_call_after_cuda_was_enabled_is_pointed_out() {
     let machine = machine.var("LIBRARY_PATH", libraries.as_str().unwrap());
     assert!(ok(machine.shell(CONFIGURE)).stderr.contains("CUDA was enabled before"));
 }
+
+#[test]
+fn the_fallback_serves_until_there_is_a_gpu_or_a_choice() {
+    let machine = chooser(r#"FALLBACK_ARCH "80;90a" "#);
+    assert!(ok(machine.shell(CONFIGURE)).stderr.contains("fallback-target"));
+    assert_eq!(chosen(&machine, ""), "80-real;90a-real|sm_80 sm_90a|");
+    let with_gpu = machine.var("LD_LIBRARY_PATH", &*sim::LIBRARIES);
+    assert_eq!(chosen(&with_gpu.var("SIM_GPUS", "L4,cc=89,sms=58"), ""), "89-real|sm_89|58");
+    assert_eq!(chosen(&machine, ""), "89-real|sm_89|58");
+
+    let machine = chooser("FALLBACK_GPU t4");
+    assert_eq!(chosen(&machine, ""), "75-real|sm_75|40");
+    assert_eq!(chosen(&machine, "-DCUPROBE_ARCH=86"), "86-real|sm_86|");
+    for arguments in ["FALLBACK_GPU", "FALLBACK_GPU t4 FALLBACK_ARCH 80", "FALLBACK 80"] {
+        assert!(
+            chooser(arguments).shell(CONFIGURE).stderr.contains("takes SPECIFIC"),
+            "{arguments}"
+        );
+    }
+}
+
+const START: &str = "cmake_minimum_required(VERSION 3.20)\nproject(p LANGUAGES CXX)\n\
+    find_package(cuprobe CONFIG REQUIRED)\n";
+
+#[test]
+fn each_target_s_header_holds_for_its_own_architectures() {
+    let machine = project(&format!(
+        "{START}cuprobe_configure()\nenable_language(CUDA)\nadd_executable(same k.cu)\n\
+        add_executable(flagged k.cu)\ntarget_compile_options(flagged PRIVATE -gencode=arch=compute_86,code=sm_86)\n\
+        add_executable(off k.cu)\nset_property(TARGET off PROPERTY CUDA_ARCHITECTURES OFF)\n\
+        add_subdirectory(inner)\nset_property(TARGET older PROPERTY CUDA_ARCHITECTURES 75-real)\n"
+    ));
+    machine.file(
+        "inner/CMakeLists.txt",
+        "add_executable(older ../k.cu)\nset(CMAKE_CUDA_ARCHITECTURES 80)\nadd_executable(later ../k.cu)\n",
+    );
+    machine.file(
+        "k.cu",
+        "#include <cstdio>\n#include \"cuprobe.h\"\n__global__ void k() {}\nint main() {\n\
+        #ifdef CUPROBE_TARGETS\nprintf(CUPROBE_TARGETS);\n#endif\n\
+        #ifdef CUPROBE_SM_COUNT\nprintf(\" %d\", CUPROBE_SM_COUNT);\n#endif\nputs(\".\"); }",
+    );
+    let build = format!("{CONFIGURE} -DCUPROBE_GPU=h100-sxm; ninja -C build same off older later");
+    ok(machine.shell(&build));
+    machine
+        .shell("cd build; ./same; ./off; inner/older; inner/later")
+        .prints("sm_90a 132.\n.\nsm_75.\nsm_80 compute_80 132.");
+    assert_eq!(targets_in(&machine, "build/inner/older"), ["sm_75 sass"]);
+    assert!(machine.shell("ninja -C build flagged").stdout.contains("a flag adds a target"));
+}
+
+#[test]
+fn a_cmake_that_refuses_a_family_target_says_what_works() {
+    if kit::RELEASE.as_str() == "12.0" {
+        return;
+    }
+    let machine = project(&format!(
+        "{START}cuprobe_configure()\nenable_language(CUDA)\nadd_library(k STATIC count_blocks.cu)\n\
+        set_property(TARGET k PROPERTY CUDA_ARCHITECTURES 100f-real)\n"
+    ));
+    let machine = machine.prepend("PATH", kit::install("cmake-3.28").join("cmake/data/bin"));
+    for option in ["CUPROBE_ARCH", "CMAKE_CUDA_ARCHITECTURES"] {
+        let said = machine.shell(&format!("{CONFIGURE} -D{option}=100f; true")).stderr;
+        assert!(said.contains("3.31.8"), "{said}");
+        fs::remove_dir_all(machine.path("cwd/build")).unwrap();
+    }
+    ok(machine.shell(&format!("{CONFIGURE} -DCUPROBE_GPU=b200; ninja -C build")));
+    assert_eq!(targets_in(&machine, "build/libk.a"), ["sm_100f sass"]);
+}
+
+#[test]
+fn the_cache_serves_another_checkout_and_follows_its_headers() {
+    let checkout = || {
+        let machine = project(&format!(
+            "{START}cuprobe_configure(FALLBACK_ARCH 80 CACHE)\nenable_language(CUDA)\n\
+            add_executable(k k.cu)\ntarget_include_directories(k PRIVATE \"my headers\")\n"
+        ));
+        machine.file("my headers/n.h", "#define N 1\n");
+        machine.file(
+            "k.cu",
+            "#include <cstdio>\n#include <n.h>\n#include \"cuprobe.h\"\n\
+            __global__ void k() { int idle; }\nint main() { printf(\"%s %d\\n\", __FILE__, N); }",
+        );
+        machine
+    };
+    // nvcc puts its process id into each object, so the same bytes are the same compile.
+    let object =
+        |machine: &Machine| fs::read(machine.path("cwd/build/CMakeFiles/k.dir/k.cu.o")).unwrap();
+    let first = checkout();
+    ok(first.shell(&format!("{CONFIGURE}; ninja -C build")));
+
+    let second =
+        checkout().var("CUPROBE_CACHE_DIR", first.path("cache")).prepend("PATH", "/elsewhere");
+    let said = ok(second.shell(&format!("{CONFIGURE}; ninja -C build"))).stdout;
+    assert!(object(&first) == object(&second));
+    assert!(said.contains(&format!("{}(4): warning", second.path("cwd/k.cu").display())), "{said}");
+    second.shell("build/k").prints("k.cu 1");
+    assert!(ok(second.shell("ninja -C build")).stdout.contains("no work to do"));
+
+    second.file("my headers/n.h", "#define N nonesuch\n");
+    let refused = second.shell("ninja -C build");
+    assert!(refused.status != 0 && refused.stdout.contains("nonesuch"), "{refused:#?}");
+    // What reads the clock goes to nvcc as it is.
+    second.file("my headers/n.h", "#define N (int)sizeof(__DATE__)\n");
+    second.shell("ninja -C build >/dev/null; build/k").prints("k.cu 12");
+
+    let make = CONFIGURE.replace("Ninja", "'Unix Makefiles'").replace("-B build", "-B made");
+    for value in [1, 2] {
+        first.file("my headers/n.h", format!("#define N {value}\n"));
+        ok(first.shell(&format!("{make}; make -C made")));
+        first.shell("made/k").prints(&format!("k.cu {value}"));
+    }
+}

@@ -2,6 +2,7 @@
 
 mod cargo;
 mod cmake;
+mod ports;
 mod sources;
 
 use crate::support::builds::*;

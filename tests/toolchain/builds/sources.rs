@@ -1,6 +1,9 @@
 //! `sources()`, with this program run again as the build script.
 
-use crate::support::{builds::targets_in, *};
+use crate::support::{
+    builds::{ok, targets_in},
+    *,
+};
 use cuprobe::{Cuprobe, Event, build::Builder};
 use std::fs;
 
@@ -30,6 +33,7 @@ fn act_as_build_script(script: &str) -> Result<(), cuprobe::Error> {
             "dir" => sources = sources.dir(argument),
             "exclude" => sources = sources.exclude(argument),
             "flag" => sources = sources.flag(argument),
+            "flags_for" => sources = sources.flags_for(first, second.split(' ')),
             "include" => sources = sources.include(argument),
             "define" => sources = sources.define(first, second),
             "targets" => sources = sources.targets_for(first, second),
@@ -129,6 +133,125 @@ fn only_what_changed_is_compiled_and_the_cache_serves_another_profile() {
 
     assert_eq!(compiled(&in_out_dir(&machine, "release/out"), script), NONE);
     assert_eq!(compiled(&machine, &script.replace("a, b", "a, c")).len(), 2);
+}
+
+#[test]
+fn another_path_costs_nothing_unless_it_leads_to_another_tool() {
+    let machine = package();
+    let script = "file=src/b.cu library=k";
+    compiled(&machine, script);
+    let editor = machine.var("PATH", "/bin:/elsewhere").prepend("PATH", kit::ROOT.join("bin"));
+    let said = run(&editor.prepend("LD_LIBRARY_PATH", "/usr/lib/x86_64-linux-gnu"), script);
+    assert!(
+        said.contains("link-lib") && !said.contains("ASK") && !said.contains("COMPILE "),
+        "{said}"
+    );
+
+    ok(machine.shell("mkdir tools; cp /usr/bin/as tools"));
+    assert_eq!(compiled(&machine.prepend("PATH", machine.path("cwd/tools")), script), ["src/b.cu"]);
+}
+
+#[test]
+fn a_stamp_does_not_trust_a_wrapper_with_another_path() {
+    let machine = package();
+    machine.file("src/a.h", "#ifndef A\n#define A 1001\n#endif\n");
+    let machine = machine.var("CUDAHOSTCXX", script(machine.path("wrap/g++"), "exec c++ \"$@\""));
+    script(machine.path("other/c++"), "exec /usr/bin/c++ -DA=3003 \"$@\"");
+    compiled(&machine, "file=src/a.cu ptx=ptx");
+    compiled(&machine.prepend("PATH", machine.path("other")), "file=src/a.cu ptx=ptx");
+    assert!(ptx(&machine, "A").contains("3003"));
+}
+
+/// Builds `k.cu` in two checkouts, with `$ROOT` in `script` for each one's path. Gives whether the
+/// second was compiled, once its PTX is seen to be what it would be with no cache.
+#[track_caller]
+fn second_checkout_compiles(code: &str, script: &str) -> bool {
+    let first = package();
+    let second = package().var("CUPROBE_CACHE_DIR", first.path("cache"));
+    let build = |machine: &Machine| {
+        machine.file("k.cu", format!("#include \"cuprobe.h\"\n#include <assert.h>\n{code}\n"));
+        machine.file("inc/check.h", "__global__ void check(int *p) { assert(p); }\n");
+        fs::copy(machine.path("cwd/inc/check.h"), machine.path("out/generated.h")).unwrap();
+        let script = script.replace("$ROOT", machine.path("cwd").to_str().unwrap());
+        let count = compiled(machine, &format!("file=k.cu {script} ptx=ptx")).len();
+        (count, ptx(machine, "K"))
+    };
+    build(&first);
+    let (count, cached) = build(&second);
+    if count == 0 {
+        fs::remove_dir_all(second.path("out/cuprobe-modules")).unwrap();
+        let (_, fresh) = build(&second.var("CUPROBE_CACHE_DIR", second.path("cache")));
+        let without_hash = |ptx: &str| match ptx.split_once("_GLOBAL__N__") {
+            Some((_, rest)) => ptx.replace(&rest[..8], ""),
+            None => ptx.to_owned(),
+        };
+        assert_eq!(without_hash(&cached), without_hash(&fresh));
+    }
+    count == 1
+}
+
+#[test]
+fn another_checkout_costs_no_compile() {
+    let code = "#include <check.h>\nnamespace { __global__ void k(int *p) { assert(p); } }\n\
+        void launch() { k<<<1, 1>>>(0); }";
+    assert!(!second_checkout_compiles(code, "include=$ROOT/inc"));
+    let mapped = "flag=-I$ROOT/inc flag=-Xcompiler=-fmacro-prefix-map=$ROOT/=";
+    assert!(!second_checkout_compiles(code, mapped));
+}
+
+#[test]
+fn another_checkout_is_compiled_if_its_path_reaches_the_code() {
+    let kernel = "__global__ void k(int *p) { *p = 1; }";
+    for (code, script) in [
+        ("#include <check.h>", "flag=-I$ROOT/inc"),
+        ("#include <check.h>", "flag=-I$ROOT/inc flag=-Xcompiler=-fmacro-prefix-map=/=x"),
+        ("#include <generated.h>", ""),
+        ("__global__ void k(int *p) { *p = DIR[*p]; }", "'define=DIR=\"$ROOT\"'"),
+        (kernel, "flag=-lineinfo"),
+        (kernel, "flag=-G"),
+        (kernel, "flag=-rdc=true"),
+    ] {
+        assert!(second_checkout_compiles(code, script), "{code} with {script}");
+    }
+}
+
+#[test]
+fn line_info_still_lets_two_profiles_share_a_compile() {
+    let machine = package();
+    machine.file("src/b.cu", "#include \"cuprobe.h\"\n__global__ void b() {}\n");
+    let script = "file=src/b.cu flag=-lineinfo library=k";
+    compiled(&machine, script);
+    assert_eq!(compiled(&in_out_dir(&machine, "release"), script), NONE);
+}
+
+#[test]
+fn flags_for_some_files_reach_those_alone_and_come_last() {
+    let machine = package();
+    machine.file("src/a.h", "#include <n.h>\n");
+    machine.file("late/n.h", "#define A (X + Y)\n");
+    machine.file("early/other.h", "");
+    machine.file("src/b.cu", "#if X != 1 || defined(Y)\n#error\n#endif\n");
+    let script = "dir=src 'flags_for=a.*=-DX=4000 -Iearly -Ilate' flags_for=src/a.cu=-DY=4 flag=-DX=1 \
+        ptx=ptx launch=src/a.cu";
+    compiled(&machine, script);
+    assert!(ptx(&machine, "A").contains("4004"));
+    let changed = script.replace("Y=4", "Y=5").replace("launch=src/a.cu", "");
+    assert_eq!(compiled(&machine, &changed), ["src/a.cu"]);
+    machine.file("early/n.h", "#define A 6006\n");
+    compiled(&machine, &changed);
+    assert!(ptx(&machine, "A").contains("6006"));
+}
+
+#[test]
+fn what_a_flag_asks_nvcc_to_print_is_no_warning() {
+    let machine = package();
+    let script = "file=src/b.cu flag=--verbose flag=-Xptxas=-v library=k";
+    let said = Run::from(command(&machine, script).output().unwrap());
+    assert!(
+        said.stdout.contains("link-lib") && !said.stdout.contains("cargo:warning"),
+        "{said:#?}"
+    );
+    assert!(said.stderr.contains("#$ ptxas") && said.stderr.contains(" registers"), "{said:#?}");
 }
 
 #[test]
@@ -274,6 +397,8 @@ fn bad_input_is_named_before_anything_is_compiled() {
         ("dir=src include=nowhere ptx=k", "no directory nowhere"),
         ("dir=src define=1A=1 ptx=k", "no name for a macro"),
         ("dir=src targets=c.cu=90 ptx=k", "matches none"),
+        ("dir=src flags_for=c.cu=-O3 ptx=k", "flags_for names \"c.cu\", which matches none"),
+        ("dir=src flags_for=b.cu=-arch=sm_90 ptx=k", "-arch is for cuprobe to set"),
         ("dir=src targets=b.cu=9x ptx=k", "error[bad-arch]: b.cu"),
         ("dir=src targets=b.cu=35 ptx=k", "error[arch-unsupported]"),
         ("dir=src relocatable ptx=k", "only a library"),
