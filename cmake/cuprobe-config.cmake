@@ -239,9 +239,16 @@ function(_cuprobe_choose dir given)
   set(_cuprobe_settings "${settings}" CACHE INTERNAL "")
 endfunction()
 
-# NVIDIA's wheels lack a link that FindCUDAToolkit wants, and the nvcc of 13.0 looks in lib64.
+# NVIDIA's wheels lack the links that FindCUDAToolkit wants, and the nvcc of 13.0 looks in lib64.
 function(_cuprobe_complete_wheel)
   set(dir "${CUPROBE_TOOLKIT_LIBRARY_DIR}")
+  foreach(name cublas cublasLt cufft cufftw cupti curand cusolver cusparse nvJitLink nvjpeg nvrtc)
+    file(GLOB versioned "${dir}/lib${name}.so.*")
+    if(dir AND versioned AND NOT EXISTS "${dir}/lib${name}.so")
+      list(GET versioned 0 library)
+      set(CUDA_${name}_LIBRARY "${library}" CACHE FILEPATH "The shared ${name}")
+    endif()
+  endforeach()
   file(GLOB versioned "${dir}/libcudart.so.*")
   if(NOT dir OR NOT versioned OR EXISTS "${dir}/libcudart.so")
     return()

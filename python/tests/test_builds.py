@@ -14,6 +14,17 @@ PROJECT = Path(__file__).resolve().parents[2]
 EXAMPLE = PROJECT / "examples/cmake"
 
 
+def test_the_torch_format_follows_this_interpreter_s_pytorch(tmp_path, monkeypatch):
+    package = tmp_path / "site/torch"
+    (package / "utils").mkdir(parents=True)
+    (package / "__init__.py").write_text("raise ImportError")
+    (package / "utils/cpp_extension.py").write_text("named_arches = []\nsupported_arches = ['8.0']")
+    monkeypatch.syspath_prepend(package.parent)
+    assert cuprobe.emit("torch", arch="80") == "8.0"
+    with pytest.raises(cuprobe.Error, match="does not take 9.0"):
+        cuprobe.emit("torch", arch="90")
+
+
 def test_emit_gives_and_writes_what_the_command_does():
     for format in "nvcc", "torch", "env", "make", "cmake", "c", "rust":
         command = ["cuprobe", "emit", "--format", format, "--gpu", "l4"]

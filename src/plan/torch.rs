@@ -177,3 +177,16 @@ pub(crate) fn list(targets: &[Target]) -> String {
     };
     join(targets.chunk_by(|a, b| a.arch == b.arch).map(with_ptx), ";")
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_target_is_not_given_a_name_that_the_toolkit_lacks() {
+        let thor = [Target::machine_code("101".parse().unwrap())];
+        let accepted = |has_toolkit| Torch::newest().accepted(&thor, has_toolkit, &mut Vec::new());
+        assert_eq!(list(&accepted(false).unwrap()), "11.0");
+        assert!(accepted(true).unwrap_err().to_string().contains("a toolkit that has sm_110"));
+    }
+}

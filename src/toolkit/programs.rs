@@ -53,9 +53,11 @@ pub(crate) fn in_real_dir(program: &Path) -> PathBuf {
 }
 
 fn locate(dirs: &[PathBuf], names: &[&str]) -> Vec<PathBuf> {
-    let path = std::env::join_paths(dirs).ok();
-    let found = names.iter().filter_map(|name| which_in(name, path.as_deref()));
-    found.map(|program| in_real_dir(&program)).collect()
+    let find = |name: &&str| match Path::new(name).components().count() {
+        1 => dirs.iter().find_map(|dir| which_in(dir.join(name), None)),
+        _ => which_in(name, None),
+    };
+    names.iter().filter_map(find).map(|program| in_real_dir(&program)).collect()
 }
 
 /// Whether it may search `PATH` for another program: a script, or a link such as `gcc -> ccache`.

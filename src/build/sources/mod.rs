@@ -37,7 +37,8 @@ use std::{
 ///
 /// Only what changed is compiled, and Cargo is told of every file that was read. Debug and release
 /// builds get the same code, and share it through the cache. On docs.rs nothing is compiled, and
-/// the constants are empty.
+/// the constants are empty. Files compile side by side within Cargo's `-j`, with no timeout unless
+/// one is set. nvcc cannot take a comma in a file's name, or `$`, a quote or a backquote in its path.
 ///
 /// # Errors
 ///
@@ -95,7 +96,8 @@ impl Sources<'_> {
         paths.into_iter().fold(self, Self::file)
     }
 
-    /// Adds each `.cu` file in and below a directory, except hidden ones.
+    /// Adds each `.cu` file in and below a directory, except hidden ones. If Cargo's own output
+    /// is below it, the script runs in every build.
     pub fn dir(mut self, path: impl AsRef<Path>) -> Self {
         self.dirs.push(path.as_ref().into());
         self
@@ -141,7 +143,8 @@ impl Sources<'_> {
         self
     }
 
-    /// Defines a macro. The value is C++, so a string needs its quotes.
+    /// Defines a macro. The value is C++, so a string needs its quotes. One that is more than
+    /// a name or a number is defined only after `cuda_runtime.h` is included.
     pub fn define(mut self, name: &str, value: impl Display) -> Self {
         self.defines.retain(|(earlier, _)| earlier != name);
         self.defines.push((name.into(), value.to_string()));
@@ -196,7 +199,8 @@ impl Sources<'_> {
     }
 
     /// Writes `$OUT_DIR/<name>.rs`, where `affine.cu` is `pub const AFFINE: &[u8]`: a fatbin with
-    /// all the targets, for `cuModuleLoadData`.
+    /// all the targets, for `cuModuleLoadData`. A constant's name is the file's stem in capitals,
+    /// with `_` for other characters and before a leading digit.
     pub fn modules(&self, name: &str) -> Result<()> {
         self.embed(name, Product::Fatbin)
     }
