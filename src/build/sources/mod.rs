@@ -9,7 +9,7 @@ mod make;
 mod specific;
 mod stamp;
 
-use super::{Cuda, Runtime, cargo, crate_wide};
+use super::{Cuda, Runtime, cargo, crate_wide, watch};
 use crate::{
     Arch, ArchList, Code, Error, Kernel, KernelOptions, Target, Variant,
     base::error::Result,
@@ -37,7 +37,8 @@ use std::{
 ///
 /// Only what changed is compiled, and Cargo is told of every file that was read. Debug and release
 /// builds get the same code, and share it through the cache. On docs.rs nothing is compiled, and
-/// the constants are empty.
+/// the constants are empty. Files compile side by side within Cargo's `-j`, with no timeout unless
+/// one is set. nvcc cannot take a comma in a file's name, or `$`, a quote or a backquote in its path.
 ///
 /// # Errors
 ///
@@ -54,6 +55,8 @@ pub struct Sources<'a> {
     dirs: Vec<PathBuf>,
     excluded: Vec<String>,
     flags: Vec<OsString>,
+    /// Patterns, each with more flags.
+    file_flags: Vec<(String, Vec<OsString>)>,
     includes: Vec<PathBuf>,
     defines: Vec<(String, String)>,
     /// Patterns, each with a list of targets.
@@ -71,6 +74,7 @@ impl Cuda {
             dirs: Vec::new(),
             excluded: Vec::new(),
             flags: Vec::new(),
+            file_flags: Vec::new(),
             includes: Vec::new(),
             defines: Vec::new(),
             other_targets: Vec::new(),
@@ -92,7 +96,8 @@ impl Sources<'_> {
         paths.into_iter().fold(self, Self::file)
     }
 
-    /// Adds each `.cu` file in and below a directory, except hidden ones.
+    /// Adds each `.cu` file in and below a directory, except hidden ones. If Cargo's own output
+    /// is below it, the script runs in every build.
     pub fn dir(mut self, path: impl AsRef<Path>) -> Self {
         self.dirs.push(path.as_ref().into());
         self
@@ -116,13 +121,30 @@ impl Sources<'_> {
         flags.into_iter().fold(self, Self::flag)
     }
 
-    /// Adds a directory of headers.
-    pub fn include(mut self, dir: impl AsRef<Path>) -> Self {
-        self.includes.push(dir.as_ref().into());
+    /// Adds flags for the files that match a [pattern](Self::exclude). They come after those of
+    /// all files, and a file gets those of each match.
+    pub fn flags_for(
+        mut self,
+        pattern: &str,
+        flags: impl IntoIterator<Item = impl AsRef<OsStr>>,
+    ) -> Self {
+        let flags = flags.into_iter().map(|flag| flag.as_ref().into()).collect();
+        self.file_flags.push((pattern.into(), flags));
         self
     }
 
-    /// Defines a macro. The value is C++, so a string needs its quotes.
+    /// Adds a directory of headers.
+    pub fn include(mut self, dir: impl AsRef<Path>) -> Self {
+        let dir = dir.as_ref();
+        // The cache knows `$OUT_DIR` by its full name. Others are named from the package's root,
+        // so that a header's `__FILE__` is the same in each checkout.
+        let is_generated = watch::is_inside(dir, &self.cuda.out_dir);
+        self.includes.push(if is_generated { dir.into() } else { files::in_package(dir) });
+        self
+    }
+
+    /// Defines a macro. The value is C++, so a string needs its quotes. One that is more than
+    /// a name or a number is defined only after `cuda_runtime.h` is included.
     pub fn define(mut self, name: &str, value: impl Display) -> Self {
         self.defines.retain(|(earlier, _)| earlier != name);
         self.defines.push((name.into(), value.to_string()));
@@ -177,7 +199,8 @@ impl Sources<'_> {
     }
 
     /// Writes `$OUT_DIR/<name>.rs`, where `affine.cu` is `pub const AFFINE: &[u8]`: a fatbin with
-    /// all the targets, for `cuModuleLoadData`.
+    /// all the targets, for `cuModuleLoadData`. A constant's name is the file's stem in capitals,
+    /// with `_` for other characters and before a leading digit.
     pub fn modules(&self, name: &str) -> Result<()> {
         self.embed(name, Product::Fatbin)
     }
@@ -212,7 +235,10 @@ impl Sources<'_> {
             cuda.archs.dedup_by_key(|(arch, _)| *arch);
         }
         let dir = self.work_dir("launch", &files::output_name(file, "d"));
-        let flags = |_: &Nvcc| Ok([own_flags.clone(), flags::for_compiling(self, &dir)?].concat());
+        let last_flags = self.flags_of(&files::in_package(file));
+        let flags = |_: &Nvcc| {
+            Ok([&own_flags[..], &flags::for_compiling(self, &dir)?, &last_flags].concat())
+        };
         cuda.write_launch_with(&flags, file, options)
     }
 
@@ -260,6 +286,19 @@ impl Sources<'_> {
         }
     }
 
+    /// What [`flags_for`](Self::flags_for) adds for `source`.
+    fn flags_of(&self, source: &Path) -> Vec<OsString> {
+        let matching =
+            self.file_flags.iter().filter(|(pattern, _)| files::matches(pattern, source));
+        matching.flat_map(|(_, flags)| flags.clone()).collect()
+    }
+
+    /// The author's flags, whichever files they are for.
+    fn all_flags(&self) -> Vec<OsString> {
+        let for_some = self.file_flags.iter().flat_map(|(_, flags)| flags);
+        self.flags.iter().chain(for_some).cloned().collect()
+    }
+
     fn work_dir(&self, kind: &str, name: &str) -> PathBuf {
         self.cuda.out_dir.join(format!("cuprobe-{kind}")).join(name)
     }
@@ -279,7 +318,7 @@ impl Sources<'_> {
         let mut tasks = Vec::new();
         for source in sources {
             let own = self.own_targets(nvcc, source)?;
-            let own_flags = match &own {
+            let first_flags = match &own {
                 Some(targets) => flags::for_own_targets(self.cuda, targets)?,
                 None => Vec::new(),
             };
@@ -297,7 +336,8 @@ impl Sources<'_> {
                 product,
                 targets,
                 replaced,
-                own_flags,
+                first_flags,
+                last_flags: self.flags_of(source),
                 output: dir.join(files::output_name(source, extension)),
             });
         }
