@@ -36,7 +36,9 @@ def step(name: str, action: Callable[[], str]) -> bool:
     except Exception:
         error = traceback.format_exc()
     with open("/proc/self/maps", encoding="utf-8", errors="replace") as maps:
-        loaded = sorted({line[line.index("/") :].rstrip() for line in maps if ".so" in line and "/" in line})
+        loaded = sorted(
+            {line[line.index("/") :].rstrip() for line in maps if ".so" in line and "/" in line}
+        )
     with open(f"{name}.json", "w", encoding="utf-8") as output:
         json.dump({"found": found, "error": error, "loaded": loaded}, output)
     return error is None
@@ -164,7 +166,9 @@ def onnxruntime() -> str:
     if hasattr(onnxruntime, "preload_dlls"):
         onnxruntime.preload_dlls()
     providers = [(cuda, {"device_id": ORDINAL})]
-    session = onnxruntime.InferenceSession(datasets.get_example("sigmoid.onnx"), providers=providers)
+    session = onnxruntime.InferenceSession(
+        datasets.get_example("sigmoid.onnx"), providers=providers
+    )
     require(cuda in session.get_providers(), "it falls back to the CPU")
     session.disable_fallback()
     result = session.run(None, {"x": numpy.zeros((3, 4, 5), "float32")})[0]
