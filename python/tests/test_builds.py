@@ -21,7 +21,7 @@ def test_the_torch_format_follows_this_interpreter_s_pytorch(tmp_path, monkeypat
     (package / "utils/cpp_extension.py").write_text("named_arches = []\nsupported_arches = ['8.0']")
     monkeypatch.syspath_prepend(package.parent)
     assert cuprobe.emit("torch", arch="80") == "8.0"
-    with pytest.raises(cuprobe.Error, match="does not take 9.0"):
+    with pytest.raises(cuprobe.Error, match=r"does not take 9\.0"):
         cuprobe.emit("torch", arch="90")
 
 
