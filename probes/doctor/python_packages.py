@@ -23,7 +23,6 @@ def libraries(package: metadata.Distribution) -> list[dict[str, object]]:
         {
             "path": os.path.normpath(str(package.locate_file(row[0]))),
             "top": row[0].split("/")[0].split(".")[0],
-            "hash": row[1],
             "bytes": int(row[2]) if row[2].isdigit() else None,
         }
         for row in rows

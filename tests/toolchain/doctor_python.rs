@@ -100,8 +100,31 @@ fn the_files_and_libraries_of_a_package_are_mended() {
     let finding = machine.is_cured(H100, "fail torch package-mismatch");
     assert!(mentions(&finding["message"], "needs nvidia-nccl-cu13==2.2, and 2.1 is installed"));
 
-    let shadowed = machine.prepend("LD_LIBRARY_PATH", machine.path("cwd"));
+    let shadowed = machine.clone().prepend("LD_LIBRARY_PATH", machine.path("cwd"));
     assert!(shadowed.is_cured(H100, "fail torch wrong-file")["tried"].is_string());
+
+    sh(
+        &machine,
+        "mkdir -p pack/triton; touch pack/triton/__init__.py; python pack.py triton 3.0; pip install triton",
+    );
+    let finding = machine.var("CC", "/gone/gcc").is_cured(H100, "warn triton package-missing");
+    assert_eq!(finding["fix"], "unset CC");
+}
+
+#[test]
+fn the_wheel_that_was_overwritten_is_told_by_any_file_of_another_size() {
+    let machine = with_environment();
+    torch(&machine, "2.16.0", "90", "now");
+    // Two builds share a first library of one size.
+    for (package, functions) in
+        [("cu13 2.2", "void ncclNew() {} char room[9000] = {1};"), ("cu12 2.1", "")]
+    {
+        machine.file("pack/nvidia/nccl/lib/liba.so", package);
+        nccl(&machine, &format!("nvidia-nccl-{package}"), functions);
+    }
+    sh(&machine, "pip install torch; pip install nvidia-nccl-cu12");
+    let finding = machine.finding(H100, "fail python-files package-mismatch");
+    assert!(mentions(&finding["message"], "nvidia-nccl-cu12 2.1 has overwritten"), "{finding}");
 }
 
 #[test]
@@ -145,6 +168,11 @@ fn no_python_no_package_and_no_cuda_are_each_named() {
     sh(&machine, "echo uv > $(echo ../env/lib/*/site-packages/torch-*)/INSTALLER");
     let finding = machine.finding(H100, "fail python-builds package-mismatch");
     assert!(mentions(&finding["fix"], "uv pip install --python"), "{finding}");
+
+    sh(&machine, "echo conda > $(echo ../env/lib/*/site-packages/torch-*)/INSTALLER");
+    let finding = machine
+        .finding("--for python --gpu b200 --driver 12.8", "fail python-builds package-mismatch");
+    assert!(mentions(&finding["fix"], "'pytorch >=2.8 *cuda*' cuda-version=12.9"), "{finding}");
 
     let plain = machine.without_toolkit().run("doctor --compile-only --json").json();
     assert_eq!(plain["notes"][0]["fix"], "cuprobe doctor --for python");

@@ -35,11 +35,12 @@ fn is_among(list: &str, path: &str) -> bool {
     list.split_whitespace().any(fits)
 }
 
-/// By its name, or by the folders in which pip puts the toolkit's parts.
+/// By its name, or by the folders in which pip puts the toolkit's parts and Triton its CUPTI.
 pub(crate) fn is_nvidia(path: &str) -> bool {
     let dirs: Vec<_> = path.split(['/', '\\', '!']).collect();
     let is_of_toolkit = |dirs: &[&str]| matches!(dirs, ["nvidia", part, "lib" | "bin", _] if part.starts_with("cuda_") || part.starts_with("cu1"));
-    is_among(NVIDIA, path) || dirs.windows(4).any(is_of_toolkit)
+    let is_of_cupti = matches!(dirs[..], [.., "nvidia", "lib", dir, _] if dir.starts_with("cupti"));
+    is_among(NVIDIA, path) || dirs.windows(4).any(is_of_toolkit) || is_of_cupti
 }
 
 pub(super) fn is_driver(path: &str) -> bool {
@@ -108,6 +109,7 @@ mod tests {
             "x.whl!libcusparseLt-f80c68d1.so.0",
             "cudnn_ops64_9.dll",
             "libcufft_static.a",
+            "triton/backends/nvidia/lib/cupti-blackwell/libcheckpoint.so",
         ] {
             assert_eq!(kinds(name), (true, false), "{name}");
         }
@@ -119,6 +121,7 @@ mod tests {
         for name in [
             "cublas.cpython-312.so",
             "libcublas_mine.so",
+            "libcheckpoint.so",
             "libcuda_ops.so",
             "libcuda-ops.so",
             "libnvidia-dali.so",

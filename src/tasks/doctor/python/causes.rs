@@ -159,7 +159,7 @@ fn from_error(exam: &Exam<'_>, package: &Package, said: &str) -> (Code, String, 
 }
 
 /// The code, cause and fix from the table of messages.
-pub(super) fn recognized(said: &str) -> Option<(Code, String, String)> {
+fn recognized(said: &str) -> Option<(Code, String, String)> {
     let known = explain::explain(said).ok()?.into_iter().next()?;
     Some((known.code.unwrap_or(Code::ConsumerFailed), known.description, known.fix?))
 }
@@ -178,4 +178,44 @@ pub(super) fn of_failure(
     });
     finding.check.add_evidence(&error);
     finding
+}
+
+/// Triton builds a module in C at its first launch.
+fn lack_of_c_tools(exam: &Exam<'_>, said: &str) -> Option<(Code, String, String)> {
+    let env = &exam.setup.system.env;
+    let (cause, fix) = match env.path("CC") {
+        Some(named) if env.which(&named).is_none() => {
+            (format!("CC names {}, which is no program", named.display()), "unset CC".into())
+        }
+        None if env.which("gcc").or(env.which("clang")).is_none() => {
+            ("there is no C compiler".into(), "sudo apt install gcc  # or with dnf".into())
+        }
+        _ if said.contains("Python.h: No such file") => {
+            let version = exam.environment.python_version();
+            let fix =
+                format!("sudo apt install python{version}-dev  # with dnf, python{version}-devel");
+            ("this Python has no headers".into(), fix)
+        }
+        _ => return None,
+    };
+    Some((Code::PackageMissing, cause, fix))
+}
+
+/// A warning, since PyTorch works without Triton, but for `torch.compile`.
+pub(super) fn of_triton(
+    exam: &Exam<'_>,
+    torch: &Package,
+    proven: &Proven,
+    traceback: &str,
+) -> Finding {
+    let error = last_error(traceback);
+    let said = format!("{}\n{error}", proven.log);
+    let unknown =
+        || (Code::ConsumerFailed, "no cause was found".into(), exam.fixes.complete(torch));
+    let (code, cause, fix) =
+        lack_of_c_tools(exam, &said).or_else(|| recognized(&said)).unwrap_or_else(unknown);
+    let message = format!("Triton, and so torch.compile, fails: {cause}");
+    let mut finding = Finding::fail(torch, code, message, fix);
+    finding.check.add_evidence(&error);
+    finding.softened()
 }

@@ -49,7 +49,6 @@ pub(super) struct RecordedFile {
     pub path: PathBuf,
     /// The top-level module that it lies in.
     pub top: String,
-    pub hash: String,
     pub bytes: Option<u64>,
 }
 
@@ -193,6 +192,12 @@ impl Environment {
                 || self.parts_for(user).iter().any(|it| it.name == package.name)
         };
         self.cuda_packages().filter(uses).collect()
+    }
+
+    /// The major versions of CUDA whose runtime a package has brought.
+    pub(super) fn runtime_majors(&self) -> Vec<u32> {
+        let major = |path| files::name(path).strip_prefix("libcudart.so.")?.parse().ok();
+        self.nvidia_libraries().filter_map(major).collect()
     }
 
     /// NVIDIA's libraries that the packages have brought.

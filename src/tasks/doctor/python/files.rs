@@ -17,12 +17,15 @@ fn overwritten(exam: &Exam<'_>, winner: &Package, loser: &Package, file: &Path) 
     let (environment, fixes) = (exam.environment, &exam.fixes);
     let message = format!("{winner} has overwritten {} of {loser}", files::name(file));
     let torch_majors = environment.get("torch").map(Package::majors).unwrap_or_default();
-    // The better claim to stay is being used, then fitting PyTorch, then being on disk.
+    // The better claim to stay is being used, then fitting the machine and PyTorch, then having
+    // CUDA's libraries, then being on disk.
     let claim = |package: &Package| {
         let users = environment.users_of(package);
         let majors = || users.iter().flat_map(|user| user.majors());
         let fits = majors().all(|major| exam.machine.suits(major));
-        (!users.is_empty(), fits, majors().any(|major| torch_majors.contains(&major)))
+        let has_libraries = majors().any(|major| environment.runtime_majors().contains(&major));
+        let fits_torch = majors().any(|major| torch_majors.contains(&major));
+        (!users.is_empty(), fits, fits_torch, has_libraries)
     };
     let (kept, dropped) =
         if claim(loser) > claim(winner) { (loser, winner) } else { (winner, loser) };
@@ -65,14 +68,12 @@ pub(super) fn findings(exam: &Exam<'_>) -> Vec<Finding> {
     let mut on_disk = HashMap::new();
     for package in wheels() {
         let own = package.libraries.iter().filter(|file| is_as_recorded(file));
-        on_disk.extend(own.map(|file| (&file.path, (package, &file.hash))));
+        on_disk.extend(own.map(|file| (&file.path, package)));
     }
     let mut findings = Vec::new();
     for package in wheels() {
-        let lost = package.libraries.iter().find_map(|file| {
-            let (winner, hash) = on_disk.get(&file.path)?;
-            (**hash != file.hash).then_some((*winner, &file.path))
-        });
+        let mut changed = package.libraries.iter().filter(|file| !is_as_recorded(file));
+        let lost = changed.find_map(|file| Some((*on_disk.get(&file.path)?, &file.path)));
         let is_of_cuda = |it: &Package| it.uses_cuda() || it.is_part_of_cuda();
         match lost {
             Some((winner, file)) if is_of_cuda(winner) || is_of_cuda(package) => {

@@ -156,10 +156,11 @@ impl Fixes<'_> {
         format!("{} && {}", self.remove(&removed), self.install(old[0], specs))
     }
 
-    /// The major version that a new build should be for: PyTorch's, so that the two share libraries.
+    /// The major version that a new build should be for: one that is there, PyTorch's first, so that
+    /// no wheel overwrites another's libraries.
     fn major_for(&self, package: &Package) -> Option<u32> {
         let torch = self.environment.get("torch").into_iter().flat_map(Package::majors);
-        let mut present = torch.chain(package.majors());
+        let mut present = torch.chain(package.majors()).chain(self.environment.runtime_majors());
         present.find(|major| self.machine.suits(*major)).or(self.machine.best_major())
     }
 
@@ -189,13 +190,17 @@ impl Fixes<'_> {
             return "update the driver: no version of CUDA has both this GPU and this driver"
                 .into();
         };
+        let python = self.environment.python_version();
         if package.installer == "conda" {
             let name = Self::conda_name(package);
-            let build = if name == "cupy" { name.to_owned() } else { format!("{name}=*=*cuda*") };
+            // The solver knows nothing of the GPU, and would settle for a release from before it.
+            let fitting = self.machine.builds_of(&package.name, python);
+            let versions = fitting.last().map_or("*".into(), |it| format!(">={}", it.version));
+            let build =
+                if name == "cupy" { name.to_owned() } else { format!("{name} {versions} *cuda*") };
             let cuda = if major == 12 { LAST_OF_12.to_string() } else { major.to_string() };
             return self.conda(&[build, format!("cuda-version={cuda}")]);
         }
-        let python = self.environment.python_version();
         if package.name == "torch" {
             return self.other_torch(package, major);
         }

@@ -159,23 +159,7 @@ fn add_proof(
         );
     }
     if let Some(step) = &proven.triton {
-        // PyTorch works without it, but for `torch.compile`.
-        let warning = step.error.as_deref().map(|traceback| {
-            let error = causes::last_error(traceback);
-            let unknown = || {
-                (Code::ConsumerFailed, "no cause was found".into(), exam.fixes.complete(package))
-            };
-            let (code, cause, fix) =
-                causes::recognized(&format!("{}\n{error}", proven.log)).unwrap_or_else(unknown);
-            let mut finding = Finding::fail(
-                package,
-                code,
-                format!("Triton, and so torch.compile, fails: {cause}"),
-                fix,
-            );
-            finding.check.add_evidence(&error);
-            finding.softened()
-        });
+        let warning = step.error.as_deref().map(|it| causes::of_triton(exam, package, proven, it));
         all.add("triton", Vec::from_iter(warning), format!("Triton {}", step.found));
     }
 }
