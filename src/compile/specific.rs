@@ -1,4 +1,8 @@
 //! Finds out, without a second compile, whether an `a` target might get other code than the job's.
+//!
+//! Any header can test the macros of such a target, and CCCL always does, so their names prove
+//! nothing. Only a source whose preprocessed text differs, or that does not compile for the plain
+//! target, has its PTX compared.
 
 use super::{preprocessed::included_files, workspace::Workspace};
 use crate::{Target, base::error::Result, host::files};

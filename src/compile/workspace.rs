@@ -1,4 +1,7 @@
 //! A job laid out in a temporary directory, and the command that compiles it there.
+//!
+//! nvcc takes `cuda_runtime.h` from its working directory if there is one there. So built-in probes
+//! are compiled away from the caller's directory, unless a variable adds flags.
 
 use super::{Author, Built, Job, Outcome, Product, specific};
 use crate::{

@@ -1,4 +1,7 @@
 //! Runs a probe on another machine, through a command such as `srun`.
+//!
+//! Each program that is run is one job: the list of GPUs, the doctor's kernel, the cluster probe,
+//! each probe of `measure`, and each point of a sweep or batch of variants.
 
 use super::{
     protocol,

@@ -1,4 +1,7 @@
 //! Reads a probe's reply out of whatever else reached its stdout.
+//!
+//! Preloaded libraries write there too, so each record is a marked line of JSON. A closing count
+//! makes a cut-off reply an error.
 
 use super::records::{DriverRecord, Failure, Record};
 use crate::{

@@ -1,4 +1,6 @@
 //! Asks the toolkit's assembler whether it takes an instruction.
+//!
+//! ptxas is the stage that knows the instructions, and takes a twentieth of a `.cu` file's time.
 
 use super::{Assembled, Lack, Test};
 use crate::{

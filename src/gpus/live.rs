@@ -1,4 +1,7 @@
 //! Asks the machine itself: picks a program for the access, and runs it.
+//!
+//! A query probe lists every GPU and the caller selects, so one binary and one cached result serve
+//! all devices. Only the CUTLASS-style probe is rendered for one device.
 
 use super::{
     Access, Via,

@@ -1,4 +1,8 @@
 //! Tells when this machine has run out of something, so that the toolkit is not blamed for it.
+//!
+//! A shortage replaces any answer that worked around it, with two exceptions: the prebuilt probe
+//! stands in for a compiled one, with a warning, and a point whose compile runs out of memory fails
+//! alone.
 
 use super::platform;
 use crate::{Code, Error, base::text::join};

@@ -1,5 +1,8 @@
 //! Compiles many instances of templates together, so that their headers are parsed once. An
 //! instance that does not compile is taken out, and the others are compiled again.
+//!
+//! A template is instantiated by taking its address. That needs none of the kernel's parameter
+//! types, and the PTX then names the instance's symbol.
 
 use super::{
     compile::{Attempt, SourceCompiler},

@@ -26,7 +26,8 @@ use std::fmt;
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct KernelOptions {
-    /// Keeps the kernels with this in their name, or whose mangled name starts so.
+    /// Keeps the kernels with this in their name, or whose mangled name starts so. The name
+    /// includes its template arguments and, if this has a `(`, its parameter types.
     pub filter: Option<String>,
     /// Threads per block, such as `256`, `32x8` or `BX,BY`.
     pub block: Option<String>,

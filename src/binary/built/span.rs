@@ -1,4 +1,5 @@
 //! A part of a file, read in pieces so that a large library never has to be in memory.
+//! It is not mapped, since a file that shrinks would then crash the caller.
 
 use crate::{
     Code, Error,

@@ -2,6 +2,10 @@
 //!
 //! It holds a checksum, then the files that were read, then an empty line and the warnings. The
 //! checksum covers the product too, so whatever a killed build left is made again.
+//!
+//! Asking the tools takes too long to repeat for every file after each edit. There is no stamp for
+//! what cannot be cached, or with an options file or a wrapper around nvcc. With a wrapper around
+//! the host compiler, a stamp holds for one `PATH`.
 
 use crate::{Code, Error, base::error::Result, host::cache::Key};
 use std::{

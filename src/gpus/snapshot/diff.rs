@@ -1,4 +1,8 @@
 //! How machines differ.
+//!
+//! Devices are compared in order. What can differ between healthy machines is ignored: host names,
+//! paths, UUIDs, PCI addresses, free memory, cluster capacities, and the current PCIe generation,
+//! which drops on an idle GPU.
 
 use super::{
     Snapshot,

@@ -27,6 +27,8 @@ impl GpuModel {
 /// What all the lines of a log have in common.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Setup {
+    /// A digest of the sources, the inputs that the flags name, and the headers that a plain
+    /// `#include` finds beside the sources or through `-I` and `CPATH`.
     pub source: String,
     /// With their macros' values masked, unless there is no digest.
     pub flags: Vec<String>,
