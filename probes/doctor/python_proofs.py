@@ -44,13 +44,13 @@ def step(name: str, action: Callable[[], str]) -> bool:
     return error is None
 
 
-def in_child(name: str, action: Callable[[], str]) -> int:
+def in_child(name: str, action: Callable[[], str]) -> None:
     """A fork shares the import, which takes seconds, and keeps a crash from the other steps."""
     child = os.fork()
     if child == 0:
         step(name, action)
         os._exit(0)
-    return child
+    os.waitpid(child, 0)
 
 
 def import_torch() -> str:
@@ -108,16 +108,17 @@ def load_extension(target: str) -> str:
 def prove_torch() -> None:
     if not step("torch", import_torch):
         return
-    # CUDA cannot be used after a fork, so these come before the first call.
-    child = in_child("triton", triton) if importlib.util.find_spec("triton") else None
     with open("extensions.json", encoding="utf-8") as listed:
         for index, target in enumerate(json.load(listed)):
-            os.waitpid(in_child(f"extension-{index}", partial(load_extension, target)), 0)
+            in_child(f"extension-{index}", partial(load_extension, target))
     if ORDINAL is not None:
         os.remove("torch.json")
         step("torch", run_torch)
-    if child:
-        os.waitpid(child, 0)
+    # Asking for cuDNN's version has started CUDA, which a fork could not use.
+    if importlib.util.find_spec("triton"):
+        with open("triton.json", "w", encoding="utf-8") as output:
+            json.dump({"found": "", "error": "it crashed", "loaded": []}, output)
+        step("triton", triton)
 
 
 def jax() -> str:

@@ -59,7 +59,7 @@ fn the_doctor_proves_pytorch_cmake_and_cublas() {
 #[test]
 #[ignore = "needs a real GPU, and PyTorch"]
 fn the_doctor_proves_the_python_environment() {
-    let report = ask("doctor --for python");
+    let report = ask("doctor --strict --for python");
     assert_eq!(report["ok"], true, "{report:#}");
     assert!(report.to_string().contains("convolves with cuDNN"), "{report:#}");
 }

@@ -111,7 +111,7 @@ fn a_dispatch_file_launches_clusters_with_constants_from_a_new_thread() {
         namespace own { __constant__ int table[4]; }
         template <int CLUSTER> __global__ void k(int *out, Pair pair, int n, int share) {
             extern __shared__ int tile[];
-            tile[20000 + n] = table[3] + pair.high + n;
+            tile[20000 + n] = own::table[3] + pair.high + n;
             cooperative_groups::this_cluster().sync();
             if (blockIdx.x + threadIdx.x == 0) *out = tile[20000 + n] + cooperative_groups::this_cluster().num_blocks() - share;
         }"#;

@@ -172,7 +172,7 @@ fn no_python_no_package_and_no_cuda_are_each_named() {
     sh(&machine, "echo conda > $(echo ../env/lib/*/site-packages/torch-*)/INSTALLER");
     let finding = machine
         .finding("--for python --gpu b200 --driver 12.8", "fail python-builds package-mismatch");
-    assert!(mentions(&finding["fix"], "'pytorch >=2.8 *cuda*' cuda-version=12.9"), "{finding}");
+    assert!(mentions(&finding["fix"], "'pytorch >=2.8.0 *cuda*' cuda-version=12.9"), "{finding}");
 
     let plain = machine.without_toolkit().run("doctor --compile-only --json").json();
     assert_eq!(plain["notes"][0]["fix"], "cuprobe doctor --for python");
