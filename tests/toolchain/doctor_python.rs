@@ -177,3 +177,17 @@ fn no_python_no_package_and_no_cuda_are_each_named() {
     let plain = machine.without_toolkit().run("doctor --compile-only --json").json();
     assert_eq!(plain["notes"][0]["fix"], "cuprobe doctor --for python");
 }
+
+#[test]
+fn of_two_builds_of_one_package_the_one_whose_runtime_is_installed_stays() {
+    let machine = with_environment();
+    sh(&machine, "nvcc -c -Xcompiler=-fPIC -arch=sm_90 k.cu
+        mkdir -p pack/nvidia/cu13/lib; gcc -shared -xc /dev/null -o pack/nvidia/cu13/lib/libcudart.so.13
+        python pack.py nvidia-cuda-runtime 13.0; pip install nvidia-cuda-runtime
+        for major in 13 12; do
+            mkdir -p pack/ops; echo \"char room[${major}000] = {1};\" | gcc -shared -xc - -xnone k.o -o pack/ops/k.so
+            python pack.py ops-cuda${major}x 1.0; pip install ops-cuda${major}x
+        done");
+    let finding = machine.is_cured(H100, "fail python-files package-mismatch");
+    assert!(mentions(&finding["fix"], "uninstall -y ops-cuda12x"), "{finding}");
+}

@@ -52,6 +52,13 @@ pub(super) struct RecordedFile {
     pub bytes: Option<u64>,
 }
 
+/// The major version of CUDA in a name such as `cupy-cuda12x` or `nvidia-nccl-cu13`.
+pub(super) fn named_major(name: &str) -> Option<u32> {
+    let number =
+        |word: &str| word.strip_prefix("cuda").or(word.strip_prefix("cu"))?.get(..2)?.parse().ok();
+    name.split('-').skip(1).find_map(number)
+}
+
 /// Whether a requirement with this name is a part of CUDA.
 pub(super) fn names_a_part(name: &str) -> bool {
     name.starts_with("nvidia-") || name == "cuda-toolkit"

@@ -2,7 +2,7 @@
 
 use super::{
     Exam, Finding,
-    environment::{Package, RecordedFile},
+    environment::{Package, RecordedFile, named_major},
 };
 use crate::{Code, host::files, tasks::inspect::survey::is_unreadable};
 use std::{collections::HashMap, fs, path::Path};
@@ -21,7 +21,10 @@ fn overwritten(exam: &Exam<'_>, winner: &Package, loser: &Package, file: &Path) 
     // CUDA's libraries, then being on disk.
     let claim = |package: &Package| {
         let users = environment.users_of(package);
-        let majors = || users.iter().flat_map(|user| user.majors());
+        // The binaries of an overwritten package are the other's, so its name says more.
+        let majors_of =
+            |user: &&Package| named_major(&user.name).map_or(user.majors(), |it| [it].into());
+        let majors = || users.iter().flat_map(majors_of);
         let fits = majors().all(|major| exam.machine.suits(major));
         let has_libraries = majors().any(|major| environment.runtime_majors().contains(&major));
         let fits_torch = majors().any(|major| torch_majors.contains(&major));

@@ -2,7 +2,7 @@
 
 use super::{
     builds::{Build, LAST_OF_12, Machine},
-    environment::{Environment, Package, names_a_part},
+    environment::{Environment, Package, named_major, names_a_part},
 };
 use crate::{
     base::text::{join, quote},
@@ -39,9 +39,9 @@ fn with_libraries(name: &str, package: &Package) -> String {
 
 /// The name of the same package for another CUDA, as `cupy-cuda13x` is for `cupy-cuda12x`.
 fn renamed(name: &str, major: u32) -> Option<String> {
-    let old = ["-cuda11", "-cuda12", "-cuda13", "-cu11", "-cu12", "-cu13"];
-    let mark = old.iter().find(|mark| name.contains(*mark))?;
-    Some(name.replace(mark, &format!("{}{major}", &mark[..mark.len() - 2])))
+    let old = named_major(name)?;
+    let with = |name: &str, mark| name.replace(&format!("{mark}{old}"), &format!("{mark}{major}"));
+    Some(with(&with(name, "-cuda"), "-cu"))
 }
 
 impl Fixes<'_> {
