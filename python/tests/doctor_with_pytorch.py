@@ -64,7 +64,7 @@ def test_a_toolkit_of_another_major_version_is_replaced_by_one_that_fits(machine
 
     failed = finding()
     assert failed.code == "pytorch-mismatch"
-    assert "cuda-version=12.4" in failed.fix
+    assert "cuprobe toolkits install 12.4 --with" in failed.fix
     assert_cured(failed.fix)
 
 

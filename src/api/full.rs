@@ -245,30 +245,29 @@ impl Cuprobe {
         tasks::explain::explain_log(log)
     }
 
-    /// Installs a CUDA release from NVIDIA's wheels, through pip, into cuprobe's own directory.
-    /// With no release named, it takes the newest that the driver fully supports or, if that one
-    /// does not build here, the newest whose machine code the driver runs.
+    /// Installs a CUDA release into cuprobe's own directory, through pip: NVIDIA's wheels, or
+    /// conda-forge's packages for CUDA 12. With no release named, it takes the newest that builds
+    /// for the GPUs and that the driver fully supports or, if that one does not build here, the
+    /// newest whose machine code the driver runs.
     ///
     /// `libraries`, such as `cublas`, then link by their plain names. Those that the release already
     /// has are kept.
     ///
     /// # Errors
     ///
-    /// `install-failed` if pip fails or the directory cannot be written; `driver-too-old` if no
-    /// release is named and the wheels have none for the driver; a [toolkit](crate#errors) code if
-    /// the download does not work; `bad-param` for an unknown library.
+    /// `install-failed` if a download fails or the directory cannot be written; `driver-too-old` or
+    /// `arch-unsupported` if no release is named and none fits; a [toolkit](crate#errors) code if
+    /// the download does not work; `bad-param` for an unknown library or a release before 12.0.
     pub fn install_toolkit(
         &self,
         release: Option<Version>,
         libraries: &[&str],
     ) -> Result<Installed> {
         self.clone().no_cache(true).ask(|system| {
-            let driver = match release {
-                Some(_) => None,
-                None => gpus::live::driver_version(system, &self.access),
-            };
+            let (driver, archs) = gpus::live::driver_and_archs(system, &self.access).unzip();
+            let archs = &archs.unwrap_or_default();
             let deadline = self.timeout.unwrap_or(DOWNLOAD_DEADLINE);
-            let request = install::Request { release, driver, libraries, deadline };
+            let request = install::Request { release, driver, archs, libraries, deadline };
             install::install(system, &self.access.tools, &request)
         })
     }

@@ -15,11 +15,11 @@ const INSTALL_OPTIONS: &[Section] = &[Section::general(&[
 
 #[derive(clap::Subcommand)]
 enum ToolkitsAction {
-    /// Install a private toolkit from NVIDIA's wheels, through pip
+    /// Install a private toolkit that fits the GPUs and the driver, through pip
     #[command(after_help = "Example:\n  cuprobe toolkits install 13.0 --with cublas,curand")]
     #[command(args = sections::arguments(INSTALL_OPTIONS))]
     Install {
-        /// A release from 13.0 on [default: the newest that the driver fully supports]
+        /// A release from 12.0 on [default: the newest that fits]
         version: Option<String>,
         /// Also install these libraries, such as cublas,curand
         #[arg(long, value_name = "LIST", value_delimiter = ',')]

@@ -188,9 +188,14 @@ pub(crate) fn ask_cuda(
     Ok((Listing::of(system, &reply, prober.source)?, reply))
 }
 
-/// The newest CUDA version that the driver implements, if there is a driver to ask.
-pub(crate) fn driver_version(system: &System, access: &Access) -> Option<crate::Version> {
+/// The newest CUDA version that the driver implements and its GPUs' archs, if there is a driver.
+pub(crate) fn driver_and_archs(
+    system: &System,
+    access: &Access,
+) -> Option<(crate::Version, Vec<crate::Arch>)> {
     let prober = Prober::for_inventory(system, &access.through(Via::Driver)).ok()?;
     let reply = prober.ask_cuda(system, &["cuda".into()], true).ok()?;
-    crate::Version::from_encoded(reply.driver()?.api_version?)
+    let version = crate::Version::from_encoded(reply.driver()?.api_version?)?;
+    let devices = Listing::of(system, &reply, Source::Driver).unwrap_or_default().devices;
+    Some((version, devices.iter().filter_map(|device| device.arch).collect()))
 }

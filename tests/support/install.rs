@@ -13,7 +13,10 @@ pub fn online(machine: &Machine) -> Machine {
         &format!("HOME={} exec {} \"$@\"", std::env::var("HOME").unwrap(), python.trim()),
     );
     let is_for_pip = |name: &str| {
-        name.starts_with("PIP_") || name.contains("CERT") || name.to_lowercase().ends_with("_proxy")
+        name.starts_with("PIP_")
+            || name == "CONDA_CHANNEL_ALIAS"
+            || name.contains("CERT")
+            || name.to_lowercase().ends_with("_proxy")
     };
     let settings = std::env::vars().filter(|(name, _)| is_for_pip(name));
     settings.fold(machine.prepend("PATH", machine.path("py")), |machine, (name, value)| {

@@ -93,6 +93,6 @@ fn a_snapshot_s_old_driver_fails_the_doctor_and_warns_in_emit() {
     let machine = machine.without(sim::DRIVER).with_toolkit(&kit::root("13.5"));
     let finding = machine
         .finding("--compile-only --snapshot node.json", "fail driver-version driver-too-old");
-    assert!(mentions(&finding["fix"], "cuda-nvcc cuda-version=12.4"), "{finding}");
+    assert!(mentions(&finding["fix"], "cuprobe toolkits install 12.4 &&"), "{finding}");
     machine.run("emit --snapshot node.json").warns("driver-too-old");
 }

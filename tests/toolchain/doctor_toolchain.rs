@@ -149,7 +149,7 @@ fn a_target_that_the_toolkit_lacks_points_to_one_that_has_it() {
     let expected = "fail targets arch-unsupported";
     assert!(mentions(
         &machine.finding("--compile-only --arch 70", expected)["fix"],
-        "cuda-version=12.9"
+        "cuprobe toolkits install 12.9 && export"
     ));
     machine.finding("--compile-only --gpu h100-sxm --arch 80", "fail targets no-kernel-image");
     let args = "--compile-only --arch 107a";

@@ -98,6 +98,15 @@ fn family_members(family: &str, plain: &[Arch]) -> Vec<Arch> {
 }
 
 impl ArchList {
+    /// The archs that it names one by one, which do not depend on a toolkit or a GPU.
+    #[cfg(feature = "full")]
+    pub(crate) fn named(&self) -> impl Iterator<Item = Arch> {
+        self.0.iter().filter_map(|entry| match entry.archs {
+            ArchSet::One(arch) => Some(arch),
+            _ => None,
+        })
+    }
+
     /// To CMake, and so in `CUDAARCHS`, a bare number means PTX as well.
     pub(crate) fn parse(text: &str, bare_has_ptx: bool) -> Result<Self> {
         let lower = text.to_lowercase().replace(" +", "+");

@@ -139,6 +139,22 @@ impl Examination<'_> {
         Diagnoser { setup: &self.setup, targets: &self.targets, driver: self.driver() }
     }
 
+    /// The check for a `fault` that leaves no nvcc to work out the targets with. A toolkit that is
+    /// offered in its place must still build for the GPUs, or for the archs that were named.
+    fn unusable_toolchain(&self, id: &'static str, fault: crate::Error) -> Check {
+        let mut archs = Vec::new();
+        if let Some((list, _)) = &self.wanted.list {
+            archs.extend(list.named());
+        }
+        if self.wanted.needs_devices() {
+            archs.extend(self.known().iter().filter_map(|gpu| gpu.arch));
+        }
+        let for_elsewhere = self.recorded.is_some() || self.wanted.list.is_some();
+        let fault =
+            diagnoser::installs::with_first_install(fault, &archs, self.driver(), for_elsewhere);
+        self.diagnoser().for_toolchain_with(id, &fault, &archs)
+    }
+
     /// Makes the checks that every report has, and gives the toolkit if it is fit to build with.
     fn check_toolchain(&mut self, checks: &mut Checks) -> Option<Toolkit> {
         let (query, compile_only) = (self.query, self.request.compile_only);
@@ -160,7 +176,7 @@ impl Examination<'_> {
         let gpu_fault = gpu_checks.first_failure().cloned();
         checks.add_all(gpu_checks);
         if let Err((id, fault)) = examined {
-            checks.add(self.diagnoser().for_toolchain(id, &fault));
+            checks.add(self.unusable_toolchain(id, fault));
             return None;
         }
 

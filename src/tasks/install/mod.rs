@@ -1,30 +1,28 @@
-//! Installs a private toolkit from NVIDIA's wheels. Nothing else in cuprobe downloads.
+//! Installs a private toolkit that fits the machine. Nothing else in cuprobe downloads.
 
-mod wheels;
+mod conda;
+pub(crate) mod releases;
+mod stub;
+pub(crate) mod wheels;
 
 use crate::{
-    Code, Error, Event, Version, Warning,
+    Arch, Code, Error, Event, Version, Warning,
     base::{error::Result, shell},
     compile::test_kernel::{TestKernel, default_target},
     host::{env::Env, platform, process::Command, scratch::Scratch, system::System},
     toolkit::{
         Choice, Toolkit, describe,
-        nvcc::Nvcc,
         packages::Package,
         search::{self, Candidate},
     },
 };
+use releases::{OLDEST, Span};
 use std::{
     fs, io,
     path::{Path, PathBuf},
     time::Duration,
 };
 use wheels::Order;
-
-/// The first release whose wheels hold nvcc.
-pub(crate) const OLDEST: Version = Version::new(13, 0);
-/// The newest release that cuprobe is tested with. It compiles with glibc 2.43.
-pub(crate) const NEWEST_TESTED: Version = Version::new(13, 5);
 
 /// A toolkit that cuprobe has installed.
 #[derive(Clone, Debug, serde::Serialize)]
@@ -54,37 +52,27 @@ fn cannot_write(dir: &Path, cause: &io::Error) -> Error {
         .with_fix("make room there, or set XDG_DATA_HOME to another directory")
 }
 
-/// The release to install for a driver: its own, since that one's PTX is sure to run.
-fn choose(asked: Option<Version>, driver: Option<Version>) -> Result<Option<Version>> {
-    let conda = "install an older nvcc from conda-forge (cuda-nvcc) or from NVIDIA's packages";
-    match (asked, driver) {
-        (Some(version), _) if version.patch.is_some() => Err(Error::new(
-            Code::BadParam,
-            format!("{version} names one part, and the parts' numbers differ"),
-        )
-        .with_fix(format!("name the release: {}", version.release()))),
-        (Some(old), _) if old < OLDEST => {
-            Err(Error::new(Code::BadParam, format!("NVIDIA's wheels hold no nvcc before {OLDEST}"))
-                .with_fix(conda))
-        }
-        (None, Some(old)) if old < OLDEST => {
-            let message = format!(
-                "the driver supports CUDA {old}, and NVIDIA's wheels hold no nvcc before {OLDEST}"
-            );
-            Err(Error::new(Code::DriverTooOld, message)
-                .with_fix(format!("{conda}; or name a release to install anyway")))
-        }
-        _ => Ok(asked.or(driver)),
+/// Fails if no download could give the release that was named.
+fn check_named(release: Version) -> Result<()> {
+    if release.patch.is_some() {
+        let message = format!("{release} names one part, and the parts' numbers differ");
+        return Err(Error::new(Code::BadParam, message)
+            .with_fix(format!("name the release: {}", release.release())));
     }
+    if release < OLDEST {
+        let message = format!("cuprobe installs no release before {OLDEST}");
+        return Err(Error::new(Code::BadParam, message).with_fix(releases::by_hand(release)));
+    }
+    Ok(())
 }
 
-/// Inspects the toolkit at `root`, and has plain nvcc build and link a kernel.
-fn prove(system: &System, tools: &Choice, root: &Path) -> Result<Nvcc> {
+/// Inspects the toolkit at `root`, has plain nvcc build and link a kernel, and then its stub.
+fn prove(system: &System, tools: &Choice, root: &Path) -> Result<()> {
     let candidate = Candidate::new(search::nvcc_in(&root.join("bin")), "cuprobe", Vec::new());
     let nvcc = tools.inspect(system, candidate)?;
     let targets = Vec::from_iter(default_target(&nvcc));
     TestKernel::compile(system, &nvcc, &targets, None)?.link(None)?;
-    Ok(nvcc)
+    stub::add(system, &nvcc)
 }
 
 /// A fault that lies with the machine, and that another download would not fix.
@@ -108,9 +96,9 @@ struct Placed {
     host_fault: Option<Error>,
 }
 
-fn host_fault(proof: Result<Nvcc>) -> Result<Option<Error>> {
+fn host_fault(proof: Result<()>) -> Result<Option<Error>> {
     match proof {
-        Ok(_) => Ok(None),
+        Ok(()) => Ok(None),
         Err(fault) if is_the_host_s(&fault) => Ok(Some(fault)),
         Err(fault) => Err(fault),
     }
@@ -131,7 +119,8 @@ fn fetch(system: &System, tools: &Choice, mut order: Order) -> Result<Placed> {
         .and_then(|()| Scratch::under(system, &home))
         .map_err(unwritable)?;
     scratch.sweep_stale_siblings();
-    let staged = wheels::download(system, &scratch, &order)?;
+    let download = if order.releases.is_in_wheels() { wheels::download } else { conda::download };
+    let staged = download(system, &scratch, &order)?;
     let release = release_of(system, &scratch, &staged)?;
     let root = root(&system.env, release)?;
     wheels::add_separate(system, &scratch, &order, &staged, release)?;
@@ -177,36 +166,57 @@ fn existing(
 
 /// What to install.
 pub(crate) struct Request<'a> {
-    /// With none, the newest up to the driver's is taken.
+    /// With none, the newest that fits the driver and the GPUs is taken.
     pub release: Option<Version>,
     pub driver: Option<Version>,
+    /// Those of this machine's GPUs.
+    pub archs: &'a [Arch],
     pub libraries: &'a [&'a str],
     pub deadline: Duration,
 }
 
+/// Warns if a release that the user named is of no use on this machine.
+fn warn_of_misfit(system: &System, request: &Request<'_>, release: Version) {
+    let misfits =
+        |archs, driver| !Span::fitting(archs, driver).is_ok_and(|it| it.contains(release));
+    let (code, flaw) = if misfits(&[], request.driver) {
+        (Code::DriverTooOld, "is too new for this machine's driver")
+    } else if misfits(request.archs, None) {
+        (Code::ArchUnsupported, "does not build for every GPU of this machine")
+    } else {
+        return;
+    };
+    let fix = match Span::fitting(request.archs, request.driver) {
+        Ok(_) => "name no release, to get one that fits".into(),
+        Err(refusal) => refusal.fix().unwrap_or_default().to_owned(),
+    };
+    system.warn(Warning::new(code, format!("CUDA {release} {flaw}"), fix));
+}
+
 fn place(system: &System, tools: &Choice, request: &Request<'_>) -> Result<Placed> {
-    let named = request.libraries.iter().map(|name| wheels::package_named(name));
-    let packages = named.collect::<Result<Vec<_>>>()?;
-    let order =
-        |releases| Order { releases, packages: packages.clone(), deadline: request.deadline };
-    let Some(release) = choose(request.release, request.driver)? else {
-        return fetch(system, tools, order(format!(">={OLDEST}")));
+    let packages = wheels::packages_named(request.libraries)?;
+    let newest_of = |releases: Span| {
+        let kept = releases.newest.map(|newest| existing(system, tools, newest, &packages));
+        let order = Order { releases, packages: packages.clone(), deadline: request.deadline };
+        kept.transpose()?.flatten().map_or_else(|| fetch(system, tools, order), Ok)
     };
-    let releases = match request.release {
-        Some(_) => format!("=={release}.*"),
-        None => format!(">={OLDEST},<{}.{}", release.major, release.minor + 1),
-    };
-    let placed = match existing(system, tools, release, &packages)? {
-        Some(placed) => placed,
-        None => fetch(system, tools, order(releases))?,
-    };
-    if request.release.is_some() || !placed.host_fault.as_ref().is_some_and(may_be_outgrown) {
+    if let Some(release) = request.release {
+        check_named(release)?;
+        warn_of_misfit(system, request, release);
+        return newest_of(Span { oldest: release, newest: Some(release) });
+    }
+    let fitting = Span::fitting(request.archs, request.driver)?;
+    let Some(driver) = request.driver else { return newest_of(fitting.up_to(fitting.newest)) };
+    // The PTX of the driver's own release is sure to run.
+    let release = fitting.nearest(driver, None);
+    let placed = newest_of(fitting.up_to(Some(release)))?;
+    if fitting.newest == Some(release) || !placed.host_fault.as_ref().is_some_and(may_be_outgrown) {
         return Ok(placed);
     }
 
     // A driver runs the machine code of every release with its major version.
     system.tell(Event::Progress("That release does not build here; trying the newest one"));
-    let newest = fetch(system, tools, order(format!(">={OLDEST},<{}", release.major + 1)))?;
+    let newest = newest_of(fitting.up_to(fitting.newest))?;
     if newest.host_fault.is_some() {
         return Ok(placed);
     }
@@ -223,6 +233,10 @@ pub(crate) fn activation(env: &Env, root: &Path, packages: &[&Package]) -> Strin
     let mut assignments = search::assignments_for(env, &search::nvcc_in(&root.join("bin")));
     let mut prepend =
         |name: &str, dir: &str| assignments.push(shell::prepending(name, root.join(dir)));
+    // nvcc looks there by itself, but most builds leave the link to the host compiler.
+    if !cfg!(windows) {
+        prepend("LIBRARY_PATH", stub::DIRECTORY);
+    }
     // The linker writes this into each program. `LD_LIBRARY_PATH` would also reach other programs.
     if packages.iter().any(|package| package.name != "cccl") {
         if cfg!(windows) {

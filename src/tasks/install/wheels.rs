@@ -1,5 +1,6 @@
 //! Downloads NVIDIA's wheels with pip, and makes one toolkit of them.
 
+use super::releases::Span;
 use crate::{
     Code, Error, Version,
     base::{error::Result, text},
@@ -15,18 +16,23 @@ use std::{
     time::Duration,
 };
 
-/// These have releases of their own, and are no extras of `cuda-toolkit`.
-const SEPARATE: [&str; 2] = ["cudnn", "nccl"];
+/// cuDNN opens these when it first needs them, so no linker would show that they are missing.
+const LOADED_BY_CUDNN: [&str; 2] = ["cublas", "nvrtc"];
 
-/// What pip is to fetch.
+/// Whether it has releases and a wheel of its own, and is no extra of `cuda-toolkit`.
+pub(super) fn is_separate(package: &Package) -> bool {
+    ["cudnn", "nccl"].contains(&package.name)
+}
+
+/// What is to be fetched.
 pub(super) struct Order {
-    /// The releases that will do, as pip writes them: `==13.0.*`.
-    pub releases: String,
+    /// The releases that will do. The newest is taken.
+    pub releases: Span,
     pub packages: Vec<&'static Package>,
     pub deadline: Duration,
 }
 
-pub(super) fn package_named(name: &str) -> Result<&'static Package> {
+fn package_named(name: &str) -> Result<&'static Package> {
     let wanted = name.trim().to_lowercase();
     PACKAGES.iter().find(|package| package.name == wanted).ok_or_else(|| {
         let names = || PACKAGES.iter().map(|package| package.name);
@@ -34,6 +40,15 @@ pub(super) fn package_named(name: &str) -> Result<&'static Package> {
         Error::new(Code::BadParam, format!("{name:?} is no library that cuprobe installs"))
             .with_fix(text::suggest(&wanted, names(), &all))
     })
+}
+
+/// The packages of these names, and those that they cannot work without.
+pub(crate) fn packages_named(names: &[&str]) -> Result<Vec<&'static Package>> {
+    let mut packages = names.iter().map(|name| package_named(name)).collect::<Result<Vec<_>>>()?;
+    if packages.iter().any(|package| package.name == "cudnn") {
+        packages.extend(PACKAGES.iter().filter(|it| LOADED_BY_CUDNN.contains(&it.name)));
+    }
+    Ok(PACKAGES.iter().filter(|package| packages.contains(package)).collect())
 }
 
 /// The packages that the toolkit at `root` has.
@@ -44,30 +59,35 @@ pub(super) fn packages_in(root: &Path) -> Vec<&'static Package> {
     PACKAGES.iter().filter(has).collect()
 }
 
-fn pip_install(system: &System, scratch: &Scratch, order: &Order) -> Result<Command> {
+pub(super) fn python(system: &System, scratch: &Scratch, order: &Order) -> Result<Command> {
     let python = python::interpreter(system).ok_or_else(|| {
         Error::new(Code::InstallFailed, "there is no python3 on PATH to run pip with")
             .with_fix("install python3 and pip")
     })?;
     Ok(Command::new(python, order.deadline)
-        .args(["-u", "-m", "pip", "install", "--disable-pip-version-check", "--no-input"])
-        .args(["--no-compile", "--only-binary=:all:", "--no-user"])
+        .args(["-u"])
         .var(platform::TEMP_VARIABLE, scratch.path())
         .var("PYENV_DIR", absolute("."))
         .showing_progress())
+}
+
+pub(super) fn pip_install(system: &System, scratch: &Scratch, order: &Order) -> Result<Command> {
+    Ok(python(system, scratch, order)?
+        .args(["-m", "pip", "install", "--disable-pip-version-check", "--no-input"])
+        .args(["--no-compile", "--only-binary=:all:", "--no-user"]))
 }
 
 /// Gives the new toolkit's root. NVIDIA's `cuda-toolkit` pins the parts of one release to each other.
 pub(super) fn download(system: &System, scratch: &Scratch, order: &Order) -> Result<PathBuf> {
     let mut extras = vec!["nvcc", "crt", "nvvm", "cudart", "cccl"];
     for package in &order.packages {
-        if !extras.contains(&package.name) && !SEPARATE.contains(&package.name) {
+        if !extras.contains(&package.name) && !is_separate(package) {
             extras.push(package.name);
         }
     }
     let output = pip_install(system, scratch, order)?
         .args(["--target", "site"])
-        .args([format!("cuda-toolkit[{}]{}", extras.join(","), order.releases)])
+        .args([format!("cuda-toolkit[{}]{}", extras.join(","), order.releases.requirement())])
         .run(system, scratch)?;
     let roots = files::newest_first(&scratch.path().join("site/nvidia"), "cu");
     match roots.into_iter().find(|root| search::nvcc_in(&root.join("bin")).is_file()) {
@@ -93,10 +113,12 @@ pub(super) fn add_separate(
     root: &Path,
     release: Version,
 ) -> Result<()> {
-    for Package { name, .. } in order.packages.iter().filter(|it| SEPARATE.contains(&it.name)) {
+    for Package { name, .. } in order.packages.iter().filter(|it| is_separate(it)) {
         let wheel = format!("nvidia-{name}-cu{}", release.major);
+        // Later ones lack the GPUs before Turing, for which people stay with CUDA 12.
+        let limit = if wheel == "nvidia-cudnn-cu12" { "<9.11" } else { "" };
         let output = pip_install(system, scratch, order)?
-            .args(["--no-deps", "--target", name, &wheel])
+            .args(["--no-deps", "--target", name, &format!("{wheel}{limit}")])
             .run(system, scratch)?;
         if !output.succeeded() {
             return Err(output

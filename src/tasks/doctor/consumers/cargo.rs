@@ -11,15 +11,66 @@ use crate::{
     host::{env::Env, process::Command},
     tasks::doctor::setup::{Outcome, Setup, Workdir},
 };
+use std::{
+    env::consts::ARCH,
+    path::{Path, PathBuf},
+};
+
+/// The crate takes the word after one of these for the compiler, and gives nvcc that alone.
+const WRAPPERS: [&str; 7] =
+    ["ccache", "distcc", "sccache", "icecc", "cachepot", "buildcache", "kache"];
 
 /// The names under which the crate looks for a variable, in its order.
-pub(crate) fn spellings(name: &str) -> [String; 3] {
-    let for_target = format!("{name}_{}_unknown_linux_gnu", std::env::consts::ARCH);
-    [for_target, format!("HOST_{name}"), name.to_owned()]
+pub(crate) fn spellings(name: &str) -> [String; 4] {
+    let target = format!("{ARCH}-unknown-linux-gnu");
+    let with_underscores = format!("{name}_{}", target.replace('-', "_"));
+    [format!("{name}_{target}"), with_underscores, format!("HOST_{name}"), name.to_owned()]
 }
 
 fn variable(env: &Env, name: &str) -> Option<String> {
-    spellings(name).iter().find_map(|name| env.text(name))
+    let value = spellings(name).iter().find_map(|name| env.raw(name))?;
+    Some(value.to_string_lossy().into_owned())
+}
+
+/// What the crate gives nvcc as `-ccbin`. It drops any flags that follow the compiler in `CXX`.
+fn host_compiler(env: &Env) -> String {
+    let cxx = variable(env, "CXX").unwrap_or_default();
+    if Path::new(cxx.trim()).is_file() {
+        return cxx.trim().into();
+    }
+    let custom = env.text("CC_KNOWN_WRAPPER_CUSTOM");
+    let is_wrapper = |word: &str| {
+        let stem = Path::new(word).file_stem().unwrap_or_default();
+        WRAPPERS.into_iter().chain(custom.as_deref()).any(|it| stem.eq_ignore_ascii_case(it))
+    };
+    match cxx.split_whitespace().collect::<Vec<_>>()[..] {
+        [wrapper, compiler, ..] if is_wrapper(wrapper) => compiler.into(),
+        [compiler, ..] => compiler.into(),
+        [] => "c++".into(),
+    }
+}
+
+/// Unlike other variables, flags add up over all their spellings, the most specific last.
+fn host_flags(env: &Env) -> Vec<String> {
+    let is_on = |value: String| !["0", "false", "no"].contains(&&*value);
+    let has_quoting = env.text("CC_SHELL_ESCAPED_FLAGS").is_some_and(is_on);
+    let names = ["CPPFLAGS", "CXXFLAGS"].into_iter().flat_map(|it| spellings(it).into_iter().rev());
+    let mut flags = Vec::new();
+    for text in names.filter_map(|name| env.text(&name)) {
+        if has_quoting {
+            flags.extend(shlex::Shlex::new(&text));
+        } else {
+            flags.extend(text.split_ascii_whitespace().map(String::from));
+        }
+    }
+    flags
+}
+
+/// The one place where the crate looks for the runtime.
+fn runtime_dir(nvcc: &Path, processor: &str) -> PathBuf {
+    let target = |name: &str| nvcc.with_file_name(format!("../targets/{name}-linux"));
+    let is_server = processor == "aarch64" && !target(processor).exists();
+    target(if is_server { "sbsa" } else { processor }).join("lib")
 }
 
 /// The `-L` flags that rustc passes on from `RUSTFLAGS`.
@@ -39,22 +90,18 @@ pub(super) fn build(setup: &Setup, context: &Context<'_>) -> Outcome {
                 "the cc crate looks for nvcc in NVCC and on PATH alone",
             )
         })?;
-    let cxx = variable(env, "CXX").unwrap_or_else(|| "c++".into());
-    // In `ccache g++`, the compiler is the word after the wrapper.
-    let mut cxx_words = cxx.split_whitespace().skip_while(|word| word.ends_with("cache"));
-    let compiler = cxx_words.next().unwrap_or("c++");
-    let cxx_flags = variable(env, "CXXFLAGS").unwrap_or_default();
+    let compiler = host_compiler(env);
 
     let mut common = work.tool(&nvcc).args([format!("-ccbin={compiler}")]);
-    for flag in ["-fPIC"].into_iter().chain(cxx_words).chain(cxx_flags.split_whitespace()) {
-        common = common.args(["-Xcompiler", flag]);
+    for flag in ["-fPIC".to_owned()].into_iter().chain(host_flags(env)) {
+        common = common.args(["-Xcompiler", &flag]);
     }
     let common = common.args(context.targets.iter().map(|target| target.gencode()));
     let compile = common.clone().args(["-c", "consumer.cu", "consumer_main.cpp"]);
     let device_link = common.args(["--device-link", "-o", "device.o", "consumer.o"]);
 
-    // The crate knows one place for the runtime, and rustc links through `cc`.
-    let libraries = nvcc.with_file_name(format!("../targets/{}-linux/lib", std::env::consts::ARCH));
+    // rustc links through `cc`.
+    let libraries = runtime_dir(&nvcc, ARCH);
     let link = work.tool(env.which("cc").unwrap_or_else(|| "cc".into()));
     let link = link.args(["-o", "program", "consumer_main.o", "consumer.o", "device.o", "-L"]);
     let link = link.args([libraries]).args(search_flags_of_rustc(env)).args([
@@ -72,4 +119,55 @@ pub(super) fn build(setup: &Setup, context: &Context<'_>) -> Outcome {
     let program = Command::new(work.path("program"), setup.system.run_deadline);
     context.start(&work, program, "a program built as the cc crate builds it does not run")?;
     Ok(format!("the cc crate's commands build a program that {}", context.extent()))
+}
+
+#[cfg(all(test, unix))]
+mod tests {
+    use super::*;
+
+    fn env(variables: &[(&str, &str)]) -> Env {
+        let mut env = Env::default();
+        variables.iter().for_each(|(name, value)| env.set(name, value));
+        env
+    }
+
+    #[test]
+    fn the_compiler_is_the_word_after_a_known_wrapper() {
+        for (cxx, expected) in [
+            ("distcc g++", "g++"),
+            ("/usr/bin/icecc clang++ -m64", "clang++"),
+            ("mine g++-12", "g++-12"),
+            ("mycache g++", "mycache"),
+            ("ccache", "ccache"),
+            (" ", "c++"),
+        ] {
+            let env = env(&[("CXX", cxx), ("CC_KNOWN_WRAPPER_CUSTOM", "mine")]);
+            assert_eq!(host_compiler(&env), expected, "{cxx}");
+        }
+    }
+
+    #[test]
+    fn flags_add_up_over_their_spellings() {
+        let for_target = format!("CXXFLAGS_{ARCH}-unknown-linux-gnu");
+        let mut env = env(&[
+            (&for_target, "-d"),
+            ("HOST_CXXFLAGS", "-c"),
+            ("CXXFLAGS", "'-b b'"),
+            ("CPPFLAGS", "-a"),
+        ]);
+        assert_eq!(host_flags(&env), ["-a", "'-b", "b'", "-c", "-d"]);
+        env.set("CC_SHELL_ESCAPED_FLAGS", "1");
+        assert_eq!(host_flags(&env), ["-a", "-b b", "-c", "-d"]);
+    }
+
+    #[test]
+    fn on_arm_the_runtime_is_in_sbsa_unless_there_is_a_jetson_s() {
+        let root = tempfile::tempdir().unwrap();
+        let nvcc = root.path().join("bin/nvcc");
+        std::fs::create_dir(root.path().join("bin")).unwrap();
+        assert!(runtime_dir(&nvcc, "aarch64").ends_with("sbsa-linux/lib"));
+        assert!(runtime_dir(&nvcc, "x86_64").ends_with("x86_64-linux/lib"));
+        std::fs::create_dir_all(root.path().join("targets/aarch64-linux")).unwrap();
+        assert!(runtime_dir(&nvcc, "aarch64").ends_with("aarch64-linux/lib"));
+    }
 }

@@ -14,11 +14,13 @@ use crate::{
 use std::path::{Path, PathBuf};
 
 /// Lists of flags, from which one flag can be taken.
-const FLAG_VARIABLES: [&str; 7] = [
+const FLAG_VARIABLES: [&str; 9] = [
     "NVCC_PREPEND_FLAGS",
     "NVCC_APPEND_FLAGS",
     "CUDAFLAGS",
     "CXXFLAGS",
+    "HOST_CXXFLAGS",
+    "HOST_CPPFLAGS",
     "CFLAGS",
     "CPPFLAGS",
     "LDFLAGS",
@@ -28,7 +30,8 @@ const FLAG_VARIABLES: [&str; 7] = [
 const OTHER_PATHS: [&str; 4] = ["LD_PRELOAD", "LD_RUN_PATH", "PYTHONPATH", "CMAKE_PREFIX_PATH"];
 
 /// How the names of other likely variables start.
-const LIKELY: [&str; 9] = ["CC", "CXX", "CUDA", "NVCC", "GCC", "LD_", "CMAKE", "TORCH", "PYTORCH"];
+const LIKELY: [&str; 10] =
+    ["CC", "HOST_C", "CXX", "CUDA", "NVCC", "GCC", "LD_", "CMAKE", "TORCH", "PYTORCH"];
 
 /// The programs through which an entry of `PATH` bears on a build.
 const PROGRAMS: [&str; 14] = [

@@ -1,25 +1,45 @@
 //! Fixes that download something. They cannot be tried, so each is chosen to fit the machine.
 
-use super::{
-    change::{Change, Edit},
-    missing_files::Missing,
-};
+use super::{change::Change, missing_files::Missing};
 use crate::{
-    Code, Target, Version,
+    Arch, Code, Error, Target, Version,
     base::text::{join, quote},
     compile::diagnose::newest_accepted,
     host::platform,
     model::arch::table,
     tasks::{
         doctor::setup::{Failure, Setup},
-        install,
+        install::{
+            self,
+            releases::{FIRST_IN_WHEELS, NEWEST_TESTED, Span},
+        },
     },
-    toolkit::packages::Package,
+    toolkit::{packages::Package, search},
 };
 use std::path::{Path, PathBuf};
 
-/// The last release before CUDA 13.
-const LAST_OF_12: Version = Version::new(12, 9);
+/// `fault`, with an install that builds for `archs` if it says that there is no toolkit. The plain
+/// command fits this machine by itself, so only a build `for_elsewhere` has to name a release.
+pub(crate) fn with_first_install(
+    fault: Error,
+    archs: &[Arch],
+    driver: Option<Version>,
+    for_elsewhere: bool,
+) -> Error {
+    if !search::found_none(&fault) {
+        return fault;
+    }
+    match Span::fitting(archs, driver) {
+        Err(refusal) => {
+            fault.with_fix(format!("{}: {}", refusal.message(), refusal.fix().unwrap_or_default()))
+        }
+        Ok(span) if for_elsewhere && span.newest.is_some() => {
+            let release = span.nearest(driver.unwrap_or(NEWEST_TESTED).min(NEWEST_TESTED), driver);
+            fault.with_fix(format!("cuprobe toolkits install {release}"))
+        }
+        Ok(_) => fault,
+    }
+}
 
 pub(crate) struct Installs<'a> {
     pub setup: &'a Setup,
@@ -57,41 +77,22 @@ impl Installs<'_> {
 
     /// The release nearest to `wanted` that has all the targets and that the driver runs.
     fn fitting_release(&self, wanted: Version) -> Option<Version> {
-        let (mut oldest, mut newest) = (Version::new(12, 0), None::<Version>);
-        for target in self.targets {
-            let (first, last) = table::toolkit_span(target.arch)?;
-            oldest = oldest.max(first);
-            newest = newest.into_iter().chain(last).min();
-        }
-        let mut release = wanted.max(oldest);
-        if let Some(driver) = self.driver.filter(|driver| driver.major < release.major) {
-            release = driver.release().max(oldest);
-        }
-        release = release.min(newest.unwrap_or(release));
-        let runs = self.driver.is_none_or(|driver| release.major <= driver.major);
-        (runs && release >= oldest).then_some(release)
+        let archs: Vec<_> = self.targets.iter().map(|target| target.arch).collect();
+        Some(Span::fitting(&archs, self.driver).ok()?.nearest(wanted, self.driver))
     }
 
-    /// Installs and selects `release`: from wheels where they have it, and else from conda-forge.
-    fn toolkit(&self, release: Version, packages: &[&Package]) -> Option<String> {
+    /// Installs and selects `release`.
+    fn toolkit(&self, release: Version, libraries: &[&str]) -> Option<String> {
         let env = &self.setup.system.env;
         let note = if self.setup.tools.nvcc.is_some() { "  # and leave out --nvcc" } else { "" };
-        if release >= install::OLDEST {
-            let names = join(packages.iter().map(|package| package.name), ",");
-            let with = if packages.is_empty() { String::new() } else { format!(" --with {names}") };
-            let root = install::root(env, release).ok()?;
-            let activation = install::activation(env, &root, packages);
-            return Some(format!("cuprobe toolkits install {release}{with} && {activation}{note}"));
-        }
-        let prefix = self.conda_prefix(&format!("cuda-{release}"))?;
-        let names = ["cuda-nvcc"].into_iter().chain(packages.iter().map(|package| package.conda));
-        let wanted = format!("{} cuda-version={}", join(names, " "), release.min(LAST_OF_12));
-        let mut change = Change::naming_toolkit(self.setup, &prefix.join("bin"));
-        // conda keeps the headers where only nvcc looks.
-        let cpu = if cfg!(target_arch = "aarch64") { "sbsa" } else { std::env::consts::ARCH };
-        let headers = prefix.join(format!("targets/{cpu}-linux/include"));
-        change.0.insert(0, Edit::Prepend("CPATH", headers));
-        Some(format!("{} && {change}", self.conda("create", &prefix, &wanted)))
+        let with = if libraries.is_empty() {
+            String::new()
+        } else {
+            format!(" --with {}", join(libraries, ","))
+        };
+        let packages = install::wheels::packages_named(libraries).ok()?;
+        let activation = install::activation(env, &install::root(env, release).ok()?, &packages);
+        Some(format!("cuprobe toolkits install {release}{with} && {activation}{note}"))
     }
 
     /// Adds `package` to the toolkit in the way that the toolkit was installed.
@@ -102,22 +103,19 @@ impl Installs<'_> {
             let wanted = format!("{} cuda-version={release}", package.conda);
             return Some(self.conda("install", &root, &wanted));
         }
-        self.toolkit(self.fitting_release(release)?, &[package])
+        self.toolkit(self.fitting_release(release)?, &[package.name])
     }
 
     /// The message and the fix for a part of CUDA that is nowhere on this machine.
     pub(crate) fn for_missing(&self, missing: &Missing) -> Option<(String, String)> {
         let file = missing.file();
-        let stubs = [("libcuda.so", "cuda-driver-dev"), ("libnvidia-ml.so", "cuda-nvml-dev")];
-        if let Some((_, package)) = stubs.iter().find(|(stub, _)| *stub == file) {
-            let message =
-                format!("there is no {file}: neither the driver's nor the toolkit's stub");
-            return Some((
-                message,
-                format!(
-                    "install the driver, or use conda-forge's toolkit with {package}; wheels have no stubs"
-                ),
-            ));
+        let no_stub = format!("there is no {file}: neither the driver's nor the toolkit's stub");
+        if file == "libcuda.so" {
+            return Some((no_stub, self.toolkit(self.fitting_release(self.own_release()?)?, &[])?));
+        }
+        if file == "libnvidia-ml.so" {
+            let fix = "install the driver, or use conda-forge's toolkit with cuda-nvml-dev";
+            return Some((no_stub, fix.into()));
         }
         let package = missing.package()?;
         let by_hand = format!("add {} to this toolkit", package.conda);
@@ -133,19 +131,16 @@ impl Installs<'_> {
     pub(crate) fn for_failure(&self, failure: &Failure) -> Option<String> {
         if let Some(release) = failure.needs {
             // PyTorch's headers include these libraries' headers.
-            let packages = ["cublas.h", "cusparse.h", "cusolverDn.h"].map(Package::with_file);
-            let packages: Vec<_> = packages.into_iter().flatten().collect();
+            let libraries = ["cublas", "cusparse", "cusolver"];
             let fitting = self.fitting_release(release).filter(|it| it.major == release.major);
-            return self.toolkit(fitting?, &packages);
+            return self.toolkit(fitting?, &libraries);
         }
         let own = self.own_release();
         match failure.error.code() {
             Code::GlibcConflict
-                if own.is_some_and(|own| {
-                    (install::OLDEST..install::NEWEST_TESTED).contains(&own)
-                }) =>
+                if own.is_some_and(|own| (FIRST_IN_WHEELS..NEWEST_TESTED).contains(&own)) =>
             {
-                self.toolkit(self.fitting_release(install::NEWEST_TESTED)?, &[])
+                self.toolkit(self.fitting_release(NEWEST_TESTED)?, &[])
             }
             Code::GlibcConflict | Code::HostCompilerUnsupported => self.compiler(),
             Code::ToolkitBroken
@@ -153,7 +148,11 @@ impl Installs<'_> {
             | Code::ToolkitMixed
             | Code::ArchUnsupported
             | Code::DriverTooOld => {
-                let wanted = own.unwrap_or(install::OLDEST).max(install::OLDEST);
+                let is_known = |target: &Target| table::toolkit_span(target.arch).is_some();
+                if !self.targets.iter().all(is_known) {
+                    return None;
+                }
+                let wanted = own.unwrap_or(FIRST_IN_WHEELS).max(FIRST_IN_WHEELS);
                 self.toolkit(self.fitting_release(wanted)?, &[])
             }
             _ => None,

@@ -4,7 +4,7 @@ pub(crate) mod alternatives;
 pub(crate) mod change;
 pub(crate) mod env_settings;
 mod experiments;
-mod installs;
+pub(crate) mod installs;
 mod missing_files;
 
 use super::{
@@ -12,7 +12,7 @@ use super::{
     setup::{Failure, Outcome, Setup, Step},
 };
 use crate::{
-    Code, Error, Target, Version,
+    Arch, Code, Error, Target, Version,
     compile::test_kernel::{self, TestKernel},
     plan::wanted,
 };
@@ -71,6 +71,16 @@ impl Diagnoser<'_> {
 
     /// The check for a `fault` that keeps the test kernel from being built.
     pub(crate) fn for_toolchain(&self, id: &'static str, fault: &Error) -> Check {
+        self.for_toolchain_with(id, fault, &[])
+    }
+
+    /// The same, where a toolkit that is to be installed must have `archs` too.
+    pub(crate) fn for_toolchain_with(
+        &self,
+        id: &'static str,
+        fault: &Error,
+        archs: &[Arch],
+    ) -> Check {
         // These are about what was asked for, or have a fix that needs no trial.
         let is_known = matches!(
             fault.code(),
@@ -84,7 +94,10 @@ impl Diagnoser<'_> {
             let error = Error::new(Code::CompileFailed, format!("a small kernel does not {id}"));
             failure.error = error.with_evidence(&failure.said);
         }
-        self.judge(id, Err(failure), &|setup| self.builds_test_kernel(setup))
+        let mut targets = self.targets.to_vec();
+        targets.extend(archs.iter().copied().map(Target::machine_code));
+        let step = |setup: &Setup| self.builds_test_kernel(setup);
+        Diagnoser { targets: &targets, ..*self }.judge(id, Err(failure), &step)
     }
 
     pub(crate) fn check(&self, id: &'static str, step: Step<'_>) -> Check {
