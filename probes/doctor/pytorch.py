@@ -6,8 +6,11 @@ Usage: pytorch.py describe|build|load [ORDINAL]
 from __future__ import annotations
 
 import importlib
+import importlib.util
 import os
+import shutil
 import sys
+import sysconfig
 
 import torch
 
@@ -22,7 +25,19 @@ def describe(device: str | None) -> None:
             sys.exit("error: a matrix product is wrong")
 
 
+def check_needs() -> None:
+    """Says which of the things that extensions are built with are missing."""
+    if not importlib.util.find_spec("pip"):
+        print("installer", "uv" if shutil.which("uv") else "python3 -m ensurepip && python3 -m")
+    print("python", sysconfig.get_python_version())
+    if not importlib.util.find_spec("setuptools"):
+        print("lacks setuptools")
+    if not shutil.which("ninja"):
+        print("lacks ninja")
+
+
 def build() -> None:
+    check_needs()
     from setuptools import setup
     from torch.utils import cpp_extension
 

@@ -108,16 +108,18 @@ def toolkits(**options: Unpack[Options]) -> results.Toolkits:
 
 def doctor(
     file: _Path | None = None,
-    *,
+    *more_files: _Path,
     flags: Sequence[str] = (),
     consumers: Sequence[str] = (),
     **options: Unpack[Options],
 ) -> results.Report:
     """Builds and runs real programs, and reports on each step.
 
-    It also builds your `file` with `flags`, and builds as `consumers` such as "pytorch" would.
+    It also builds your files together with `flags`, and builds as `consumers` such as "pytorch"
+    would.
     """
-    return parse(results.Report, json.loads(_native.doctor(file, flags, consumers, options)))
+    files = more_files if file is None else (file, *more_files)
+    return parse(results.Report, json.loads(_native.doctor(files, flags, consumers, options)))
 
 
 def features(**options: Unpack[Options]) -> results.Features:

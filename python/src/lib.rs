@@ -107,7 +107,7 @@ mod _native {
 
     #[pyfunction]
     fn doctor(
-        file: Option<PathBuf>,
+        files: Vec<PathBuf>,
         flags: Vec<String>,
         consumers: Vec<String>,
         options: &Dict<'_>,
@@ -115,9 +115,7 @@ mod _native {
         let mut asked = cuprobe::DoctorOptions::new();
         asked = flags.into_iter().fold(asked, cuprobe::DoctorOptions::flag);
         asked = consumers.into_iter().fold(asked, cuprobe::DoctorOptions::consumer);
-        if let Some(file) = file {
-            asked = asked.source(file);
-        }
+        asked = files.into_iter().fold(asked, cuprobe::DoctorOptions::source);
         ask(options, &[], |cuprobe| cuprobe.doctor_with(&asked))
     }
 

@@ -12,10 +12,10 @@ use std::path::PathBuf;
 
 #[derive(clap::Args)]
 pub(super) struct DoctorCommand {
-    /// Also build this file of yours, and find the cause if that fails
+    /// Also build these files of yours together, and find the cause if that fails
     #[arg(value_name = "FILE")]
-    source: Option<PathBuf>,
-    /// The flags that your build gives nvcc for that file
+    sources: Vec<PathBuf>,
+    /// Your build's flags for them: nvcc's, or the host compiler's for C and C++ alone
     #[arg(last = true, value_name = "FLAGS")]
     flags: Vec<String>,
     /// Also build as these would: pytorch, cmake, cargo, driver-api, shared-runtime, or a library
@@ -45,9 +45,7 @@ impl Runnable for DoctorCommand {
     fn run(&self, options: GivenOptions<'_>, out: &Printer) -> Result<u8, Error> {
         let mut asked = self.consumers.iter().fold(DoctorOptions::new(), DoctorOptions::consumer);
         asked = self.flags.iter().fold(asked, DoctorOptions::flag);
-        if let Some(path) = &self.source {
-            asked = asked.source(path);
-        }
+        asked = self.sources.iter().fold(asked, DoctorOptions::source);
         let report = options.cuprobe()?.doctor_with(&asked)?;
         out.answer(&report, &[], || {
             if self.markdown { report.to_markdown() } else { describe(&report) }

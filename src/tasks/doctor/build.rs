@@ -2,8 +2,9 @@
 
 use super::{
     Checks,
-    diagnoser::{Diagnoser, change::Change},
+    diagnoser::{Diagnoser, change::Change, experiments::Experiment, named},
     report::Check,
+    setup::{Failure, Outcome, Setup},
 };
 use crate::{
     Code, Device, Error, Target,
@@ -60,10 +61,46 @@ pub(super) fn targets(
     let check = match try_targets(&diagnoser.setup.system, nvcc, wanted, devices, &mut targets) {
         Ok(check) => check,
         Err(fault) => {
-            Diagnoser { targets: &targets, ..*diagnoser }.for_toolchain("targets", &fault)
+            let diagnoser = Diagnoser { targets: &targets, ..*diagnoser };
+            shortened_list(&diagnoser, wanted, devices, &fault)
+                .unwrap_or_else(|| diagnoser.for_toolchain("targets", &fault))
         }
     };
     (check, targets)
+}
+
+/// The check for a variable that lists an arch which the toolkit has dropped and no GPU needs.
+fn shortened_list(
+    diagnoser: &Diagnoser<'_>,
+    wanted: &Wanted,
+    devices: &[Device],
+    fault: &Error,
+) -> Option<Check> {
+    let variable = wanted.origin();
+    let change = named::without_dropped_archs(diagnoser.setup, variable)?;
+    // With no GPU and no arch left, the list was the only word on what to build for.
+    let has_rest = change.applied_to_system(&diagnoser.setup.system).env.get(variable).is_some();
+    if fault.code() != Code::ArchUnsupported || (devices.is_empty() && !has_rest) {
+        return None;
+    }
+    let step = |setup: &Setup| -> Outcome {
+        let wanted = Wanted::new(&setup.system, None, wanted.recording.clone())?;
+        let mut targets = Vec::new();
+        try_targets(&setup.system, setup.nvcc()?, &wanted, devices, &mut targets)?;
+        check_coverage(&targets, devices)?;
+        Diagnoser { targets: &targets, ..*diagnoser }.builds_test_kernel(setup)
+    };
+    let failure = Failure::from(fault.clone().about(variable)).with_hint(change);
+    Some(diagnoser.judge("targets", Err(failure), &step))
+}
+
+fn check_coverage(targets: &[Target], devices: &[Device]) -> Result<()> {
+    let is_left_out = |device: &&Device| {
+        device.compute_capability.is_some_and(|own| Target::chosen_for(targets, own).is_none())
+    };
+    let Some(device) = devices.iter().find(is_left_out) else { return Ok(()) };
+    let message = format!("{} runs none of {}", device.label(), join(targets, " "));
+    Err(Error::new(Code::NoKernelImage, message).with_fix("add its arch to the targets"))
 }
 
 fn try_targets(
@@ -86,16 +123,8 @@ fn try_targets(
     let listed = join(targets.iter(), " ");
 
     // A recorded GPU cannot be launched on, so the kernel's check will not find this.
-    let is_left_out = |device: &&Device| {
-        device.compute_capability.is_some_and(|own| Target::chosen_for(targets, own).is_none())
-    };
-    if wanted.recording.is_some()
-        && let Some(device) = devices.iter().find(is_left_out)
-    {
-        let message = format!("{} runs none of {listed}", device.label());
-        return Err(
-            Error::new(Code::NoKernelImage, message).with_fix("add its arch to the targets")
-        );
+    if wanted.recording.is_some() {
+        check_coverage(targets, devices)?;
     }
     if let Some(check) = override_of(system, nvcc, targets)? {
         return Ok(check);
@@ -124,9 +153,11 @@ fn link(
         let message = format!("nvcc cannot link by itself: it does not look in {}", dir.display());
         let error = Error::new(Code::ToolkitLayout, message)
             .with_evidence(fault.evidence().unwrap_or_default());
-        let fix = Change::default()
-            .adding_flag(&diagnoser.setup.system.env, &format!("-L{}", flags::word(&dir)))
-            .to_string();
+        let flag = format!("-L{}", flags::word(&dir));
+        let change = Change::default().adding_flag(&diagnoser.setup.system.env, &flag);
+        let fix = change.to_string();
+        let passed = Experiment::new(change, "with the -L that link needs".into());
+        diagnoser.setup.proven.add(passed.showing(Code::ToolkitLayout, error.message().into()));
         return (
             Check::fail("link", &error).worked_around().proven(fix, "with that -L, it links"),
             Some(program),

@@ -1,7 +1,7 @@
 //! The order of the checks, and which of them depend on which.
 
 use super::report::{Check, Status};
-use crate::{Event, base::error::ASK_THE_DOCTOR, host::reporter::Reporter};
+use crate::{Event, host::reporter::Reporter, tasks::explain};
 
 /// The checks that come first, with those that each needs.
 const TOOLCHAIN: &[(&str, &[&str])] = &[
@@ -25,7 +25,8 @@ const GPU: &[(&str, &[&str])] = &[
 const REAL_CODE: &[(&str, &[&str])] =
     &[("headers", &["link"]), ("host-program", &["headers"]), ("search-paths", &["link"])];
 
-const UNKNOWN_CAUSE: &str = "no cause was found; `cuprobe explain` may know the message above";
+const UNKNOWN_CAUSE: &str = "no cause was found, and the message is none that cuprobe knows; \
+    search for its first line, or add --markdown to get a page for a bug report";
 
 fn needs(id: &str) -> &'static [&'static str] {
     match TOOLCHAIN.iter().chain(GPU).chain(REAL_CODE).find(|(name, _)| *name == id) {
@@ -115,7 +116,12 @@ impl Checks {
             if strict && check.status == Status::Warn {
                 check.status = Status::Fail;
             }
-            if check.code.is_some() && check.fix.as_ref().is_none_or(|fix| fix == ASK_THE_DOCTOR) {
+            if check.lacks_fix() {
+                let seen =
+                    format!("{}\n{}", check.message, check.evidence.as_deref().unwrap_or_default());
+                check.explain(explain::causes(&seen));
+            }
+            if check.lacks_fix() {
                 check.fix = Some(UNKNOWN_CAUSE.into());
             }
             all.push(check);

@@ -12,7 +12,7 @@ use std::path::PathBuf;
 #[derive(Clone, Debug, Default)]
 #[must_use]
 pub struct DoctorOptions {
-    pub(super) source: Option<PathBuf>,
+    pub(super) sources: Vec<PathBuf>,
     pub(super) flags: Vec<String>,
     pub(super) consumers: Vec<String>,
 }
@@ -23,13 +23,15 @@ impl DoctorOptions {
         Self::default()
     }
 
-    /// Builds this file of yours with nvcc. It is never run.
+    /// Builds this file of yours, together with any that were named before. A C or C++ file goes
+    /// to the host compiler, and any other to nvcc. The program is never run.
     pub fn source(mut self, path: impl Into<PathBuf>) -> Self {
-        self.source = Some(path.into());
+        self.sources.push(path.into());
         self
     }
 
-    /// Adds one word to the flags that your build gives nvcc for that file.
+    /// Adds one word to the flags that your build has for those files. They are nvcc's, or the
+    /// host compiler's if that can build them all.
     pub fn flag(mut self, word: impl Into<String>) -> Self {
         self.flags.push(word.into());
         self

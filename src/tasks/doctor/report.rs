@@ -1,7 +1,10 @@
 //! What the doctor found.
 
 use super::markdown::Context;
-use crate::{Arch, Code, Device, Error, Target, Toolkit, Warning};
+use crate::{
+    Arch, Code, Device, Error, Target, Toolkit, Warning, base::error::ASK_THE_DOCTOR,
+    tasks::explain::Cause,
+};
 use std::fmt;
 
 /// How a check ended.
@@ -101,6 +104,21 @@ impl Check {
     /// The same finding, with a fix that was tried and what came of it.
     pub(super) fn proven(self, fix: String, tried: impl Into<String>) -> Self {
         Self { fix: Some(fix), tried: Some(tried.into()), ..self }
+    }
+
+    /// Whether it has found a fault, and nothing to do about it.
+    pub(super) fn lacks_fix(&self) -> bool {
+        self.code.is_some() && self.fix.as_ref().is_none_or(|fix| fix == ASK_THE_DOCTOR)
+    }
+
+    /// Takes the cause and the fix from the table of messages, if that has one.
+    pub(super) fn explain(&mut self, mut causes: Vec<Cause>) {
+        causes.retain(|cause| cause.fix.is_some());
+        // CMake reports a failed compile before it quotes the compiler's own error.
+        let first = if self.id == "cmake" { causes.last() } else { causes.first() };
+        let Some(cause) = causes.iter().find(|it| it.is_in_source).or(first) else { return };
+        self.message += &format!(": {}", cause.description);
+        self.fix.clone_from(&cause.fix);
     }
 
     pub(super) fn add_evidence(&mut self, line: &str) {

@@ -1,6 +1,6 @@
 //! The conditions under which a step is tried, and how a step fails.
 
-use super::diagnoser::change::Change;
+use super::diagnoser::{change::Change, experiments::Proven};
 use crate::{
     Code, Error, Version,
     base::{error::Result, text},
@@ -10,6 +10,7 @@ use crate::{
         scratch::{Purpose, Scratch},
         system::System,
     },
+    tasks::explain::{self, Cause},
     toolkit::{
         Choice,
         nvcc::Nvcc,
@@ -18,6 +19,13 @@ use crate::{
 };
 use std::{path::PathBuf, sync::OnceLock};
 
+/// The program whose flags the user gives for their own files.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Builder {
+    Nvcc,
+    HostCompiler,
+}
+
 /// The user's variables, tools and flags, or those of an experiment.
 #[derive(Clone)]
 pub(crate) struct Setup {
@@ -25,16 +33,27 @@ pub(crate) struct Setup {
     pub tools: Choice,
     /// The flags of the user's own file, each with its value.
     pub flags: Vec<Vec<String>>,
+    /// `None` unless the step builds the user's own files.
+    pub builder: Option<Builder>,
+    /// The fixes that earlier checks have found.
+    pub proven: Proven,
     nvcc: OnceLock<Result<Nvcc>>,
 }
 
 impl Setup {
     pub(crate) fn new(system: System, tools: Choice, flags: Vec<Vec<String>>) -> Self {
-        Self { system, tools, flags, nvcc: OnceLock::new() }
+        Self {
+            system,
+            tools,
+            flags,
+            builder: None,
+            proven: Proven::default(),
+            nvcc: OnceLock::new(),
+        }
     }
 
-    pub(crate) fn with_flags(&self, flags: Vec<Vec<String>>) -> Self {
-        Self { flags, ..self.clone() }
+    pub(crate) fn with_flags(&self, builder: Builder, flags: Vec<Vec<String>>) -> Self {
+        Self { flags, builder: Some(builder), ..self.clone() }
     }
 
     /// The toolkit that a build would meet first, whether or not it works.
@@ -96,6 +115,13 @@ impl Failure {
 
     pub(crate) fn beyond_experiment(error: Error) -> Self {
         Self { is_final: true, ..error.into() }
+    }
+
+    /// What the table of messages recognizes in the output.
+    pub(crate) fn causes(&self) -> Vec<Cause> {
+        let mut causes = explain::causes(&self.said);
+        causes.retain(|cause| !cause.is_status || self.error.code() != Code::CompileFailed);
+        causes
     }
 
     pub(crate) fn with_hint(self, change: Change) -> Self {

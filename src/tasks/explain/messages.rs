@@ -44,6 +44,8 @@ pub(super) struct Message {
     pub description: String,
     pub fix: Option<String>,
     pub next: Option<String>,
+    /// Flags of nvcc that may mend it, the likeliest first, and `none` if nothing else will.
+    pub flags: Vec<String>,
 }
 
 pub(super) static MESSAGES: LazyLock<Vec<Message>> = LazyLock::new(|| {
@@ -79,6 +81,7 @@ impl Message {
             None => panic!("no code {name}"),
         };
         let name = cell("name").unwrap_or_default();
+        let flags = cell("flags").unwrap_or_default();
         Self {
             status: STATUSES.iter().find(|status| status.name == name),
             name,
@@ -90,6 +93,7 @@ impl Message {
             description: cell("description").unwrap_or_default(),
             fix: cell("fix"),
             next: cell("next"),
+            flags: flags.split_terminator(';').map(|flag| flag.trim().to_owned()).collect(),
         }
     }
 

@@ -2,8 +2,9 @@
 //!
 //! A text that is one number or name is looked up (`known`). Any other is cut into lines and words
 //! (`line`), and searched (`search`) for names, for the `pattern`s of the table of `messages`, and
-//! for `numbers`.
+//! for `numbers`. The doctor reads the same table, through `causes`.
 
+mod causes;
 mod explanation;
 mod known;
 mod line;
@@ -12,6 +13,7 @@ mod numbers;
 mod pattern;
 mod search;
 
+pub(crate) use causes::{Cause, causes};
 pub use explanation::Explanation;
 
 use crate::{

@@ -143,8 +143,13 @@ fn matches(line: &Line<'_>, is_alone: bool) -> Vec<Match> {
 /// user picked it out, so it needs less around it to count.
 pub(super) fn errors_in(text: &str) -> Vec<Explanation> {
     let is_alone = !text.trim().contains(['\n', '\r']);
-    let causes = scan(text, is_alone, |line| matches(line, is_alone));
+    let causes = causes_in(text, is_alone);
     if causes.is_empty() { scan(text, is_alone, fallback_matches) } else { causes }
+}
+
+/// The same, without the wordings that only tell of a failure.
+pub(super) fn causes_in(text: &str, is_alone: bool) -> Vec<Explanation> {
+    scan(text, is_alone, |line| matches(line, is_alone))
 }
 
 fn scan(text: &str, is_alone: bool, find: impl Fn(&Line<'_>) -> Vec<Match>) -> Vec<Explanation> {

@@ -89,7 +89,6 @@ impl Span {
     /// As pip and conda write it.
     pub(super) fn requirement(self) -> String {
         match self.newest {
-            Some(newest) if newest == self.oldest => format!("=={newest}.*"),
             Some(newest) => format!(">={},<{}.{}", self.oldest, newest.major, newest.minor + 1),
             None => format!(">={}", self.oldest),
         }

@@ -23,18 +23,17 @@ fn functions_in(header: &str) -> BTreeSet<String> {
     let is_function = |name: &str| {
         name.strip_prefix("cu").is_some_and(|rest| rest.starts_with(char::is_uppercase))
     };
+    let words: Vec<_> = text::words(header).collect();
     let mut names = BTreeSet::new();
-    for line in header.lines() {
-        let words: Vec<_> = text::words(line).collect();
-        let is_macro = words.first() == Some(&"define");
-        for pair in words.windows(2).filter(|pair| is_function(pair[1])) {
-            let name = pair[1];
-            match pair[0] {
-                "__CUDA_API_PTDS" => names.extend([name.to_owned(), format!("{name}_ptds")]),
-                "__CUDA_API_PTSZ" => names.extend([name.to_owned(), format!("{name}_ptsz")]),
-                before if before == "CUDAAPI" || is_macro => names.extend([name.to_owned()]),
-                _ => {}
-            }
+    for window in words.windows(3) {
+        let name = window[2];
+        match (window[0], window[1]) {
+            _ if !is_function(name) => {}
+            (_, "__CUDA_API_PTDS") => names.extend([name.to_owned(), format!("{name}_ptds")]),
+            (_, "__CUDA_API_PTSZ") => names.extend([name.to_owned(), format!("{name}_ptsz")]),
+            (_, "CUDAAPI" | "define") => names.extend([name.to_owned()]),
+            ("define", old_name) if is_function(old_name) => names.extend([name.to_owned()]),
+            _ => {}
         }
     }
     names
@@ -77,12 +76,12 @@ mod tests {
 
     #[test]
     fn versioned_and_per_thread_names_are_defined_and_types_and_comments_are_not() {
-        let header = "#define cuMemAlloc   cuMemAlloc_v2\n\
+        let header = "#endif\n#define cuMemAlloc   cuMemAlloc_v2\n\
             #define cuMemcpyHtoD __CUDA_API_PTDS(cuMemcpyHtoD_v2)\n\
             # define cuLaunchKernel __CUDA_API_PTSZ(cuLaunchKernel)\n\
             typedef void (CUDA_CB *CUhostFn)(cuuint64_t x);\n\
             * \\sa ::cuGone\n\
-            CUresult CUDAAPI cuInit(unsigned int Flags);";
+            CUresult CUDAAPI\ncuInit(unsigned int Flags);";
         assert_eq!(
             text::join(functions_in(header), " "),
             "cuInit cuLaunchKernel cuLaunchKernel_ptsz cuMemAlloc cuMemAlloc_v2 \

@@ -4,7 +4,7 @@ use super::{Context, KERNEL_FILES};
 use crate::{
     Code, Error, Version, Warning,
     base::text::join,
-    host::{files, process::Command},
+    host::{env::Env, files, process::Command},
     plan::emit::cmake_target,
     tasks::doctor::{
         diagnoser::change::Change,
@@ -17,8 +17,12 @@ use crate::{
 };
 use std::path::PathBuf;
 
+const GENERATOR: &str = "CMAKE_GENERATOR";
+const INSTALL_NINJA: &str = "python3 -m pip install ninja";
 const PROJECT: (&str, &str) =
     ("CMakeLists.txt", include_str!("../../../../probes/doctor/project.cmake"));
+/// The first with `CMAKE_CUDA_ARCHITECTURES`, which the project asks for.
+const OLDEST: Version = Version::new(3, 18);
 const FIRST_WITH_NATIVE: Version = Version::new(3, 24);
 
 fn find(work: &Workdir<'_>) -> Outcome<(PathBuf, Version)> {
@@ -34,6 +38,24 @@ fn find(work: &Workdir<'_>) -> Outcome<(PathBuf, Version)> {
     let version =
         labelled(&banner, "cmake version").and_then(|it| it.split('-').next()?.parse().ok());
     Ok((cmake, version.ok_or_else(|| absent("cmake does not tell its version"))?))
+}
+
+/// CMake builds nothing itself. Fails if the program that its generator needs is not there.
+fn check_build_program(env: &Env) -> Outcome<()> {
+    let has = |names: &[&str]| names.iter().any(|name| env.which(name).is_some());
+    let (has_make, has_ninja) =
+        (has(&["gmake", "make", "smake"]), has(&["ninja-build", "ninja", "samu"]));
+    let generator = env.text(GENERATOR).unwrap_or_else(|| "Unix Makefiles".into());
+    let to_ninja = Change::default().set(GENERATOR, "Ninja");
+    let (program, fix, hint) = if generator.contains("Ninja") && !has_ninja {
+        ("ninja", INSTALL_NINJA.to_owned(), has_make.then(|| Change::default().set(GENERATOR, "")))
+    } else if generator.ends_with("Unix Makefiles") && !has_make {
+        ("make", format!("{INSTALL_NINJA} && {to_ninja}"), has_ninja.then_some(to_ninja))
+    } else {
+        return Ok(());
+    };
+    let message = format!("CMake's generator is {generator}, and there is no {program} on PATH");
+    Err(Failure { hint, ..Error::new(Code::PackageMissing, message).with_fix(fix).into() })
 }
 
 fn native_is_unknown(version: Version) -> Error {
@@ -91,6 +113,15 @@ fn check_toolkit(nvcc: &Nvcc, found: &str) -> Outcome<()> {
 pub(super) fn build(setup: &Setup, context: &Context<'_>) -> Outcome {
     let work = Workdir::new(setup, &[KERNEL_FILES[0], KERNEL_FILES[1], PROJECT])?;
     let (cmake, version) = find(&work)?;
+    if version < OLDEST {
+        let message =
+            format!("CMake {version} is too old: it has targets for CUDA from {OLDEST} on");
+        let error = Error::new(Code::ConsumerFailed, message);
+        return Err(Failure::beyond_experiment(
+            error.with_fix("python3 -m pip install --upgrade cmake"),
+        ));
+    }
+    check_build_program(&setup.system.env)?;
     let nvcc = setup.nvcc()?;
     let mut targets = context.targets.to_vec();
     if context.wanted.needs_devices() {

@@ -2,6 +2,7 @@
 
 pub(crate) mod cargo;
 pub(crate) mod cmake;
+pub(crate) mod host_files;
 pub(crate) mod libraries;
 pub(crate) mod own_flags;
 mod pytorch;
@@ -34,7 +35,7 @@ const KERNEL_FILES: [(&str, &str); 2] = [
 
 #[derive(Clone, PartialEq)]
 pub(crate) enum Consumer {
-    Source(PathBuf),
+    Source(Vec<PathBuf>),
     Pytorch,
     Cmake,
     Cargo,
@@ -185,8 +186,8 @@ pub(crate) fn examine(
     diagnoser.setup.system.tell(Event::Progress(&format!("{id}: building")));
     let exported = |setup: &Setup| with_options_exported(setup).map_err(Failure::from);
     match consumer {
-        Consumer::Source(file) => {
-            checks.add(source::check(diagnoser, context, file, &options.flags));
+        Consumer::Source(files) => {
+            checks.add(source::check(diagnoser, context, files, &options.flags));
         }
         Consumer::Pytorch => {
             if checks.add(diagnoser.check(id, &|setup| pytorch::import(setup, context)))

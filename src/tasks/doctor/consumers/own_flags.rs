@@ -1,7 +1,7 @@
-//! Reads the flags that the user's build gives nvcc.
+//! Reads the flags that the user's build gives its compiler.
 
 use crate::{
-    Arch, Target,
+    Arch,
     base::text,
     host::env::absolute,
     probe::flags::takes_next_word,
@@ -75,9 +75,8 @@ pub(crate) fn is_input(flag: &Flag) -> bool {
     !flag[0].starts_with('-') && Path::new(&flag[0]).is_file()
 }
 
-/// The flags for `file` as given, less those that write or run something. `targets` are added if
-/// the flags name none.
-pub(super) fn adapted(words: &[String], file: &Path, targets: &[Target]) -> Vec<Flag> {
+/// The flags for `files` as given, less those that write or run something.
+pub(super) fn adapted(words: &[String], files: &[PathBuf]) -> Vec<Flag> {
     let mut flags = with_their_values(words.iter().cloned());
     // The product is made elsewhere, so its run path must name the place that it was meant for.
     let output = flags.iter().find(|flag| flag[0] == "-o").and_then(|flag| flag.get(1));
@@ -86,12 +85,10 @@ pub(super) fn adapted(words: &[String], file: &Path, targets: &[Target]) -> Vec<
         *word = word.replace("$ORIGIN", &origin.to_string_lossy());
     }
     flags.retain(|flag| {
-        let is_repeated = is_input(flag) && absolute(&flag[0]) == absolute(file);
+        let is_repeated =
+            is_input(flag) && files.iter().any(|it| absolute(it) == absolute(&flag[0]));
         !is_repeated && !is_one_of(flag, &LEFT_OUT_WITH_VALUE) && !is_one_of(flag, &LEFT_OUT)
     });
-    if !flags.iter().any(|flag| is_one_of(flag, TARGET_OPTIONS)) {
-        flags.extend(targets.iter().map(|target| vec![target.gencode()]));
-    }
     flags
 }
 

@@ -9,7 +9,8 @@ use crate::{
         diagnoser::change::Change,
         setup::{Failure, Outcome, Setup, Workdir, labelled},
     },
-    toolkit::{python, search::Candidate},
+    tasks::explain,
+    toolkit::{packages, python, search::Candidate},
 };
 use std::path::Path;
 
@@ -104,6 +105,41 @@ fn check_toolkit(setup: &Setup, pytorch: &Pytorch, said: &str) -> Outcome<()> {
     Err(Failure { needs: Some(*cuda), ..error.into() })
 }
 
+/// The command that installs a package into the Python that has `said` this. uv's have no pip.
+fn pip_install(said: &str, package: &str) -> String {
+    format!("{} pip install {package}", labelled(said, "installer").unwrap_or("python3 -m"))
+}
+
+/// The failure of a build that lacked setuptools, Python's headers or memory.
+fn unmet_need(failure: &Failure) -> Option<Failure> {
+    let said = &failure.said;
+    let failed = |code, message: &str, fix: String| {
+        let error = Error::new(code, format!("PyTorch does not build an extension: {message}"));
+        error.with_fix(fix).with_evidence(failure.error.evidence().unwrap_or_default())
+    };
+    if said.contains("lacks setuptools") {
+        let fix = pip_install(said, "setuptools");
+        return Some(failed(Code::PackageMissing, "this Python has no setuptools", fix).into());
+    }
+    if packages::missing_header(said) == Some("Python.h") {
+        let version = labelled(said, "python").unwrap_or("3");
+        let fix =
+            format!("sudo apt install python{version}-dev  # with dnf, python{version}-devel");
+        return Some(failed(Code::PackageMissing, "this Python has no headers", fix).into());
+    }
+    if explain::causes(said).iter().any(|cause| cause.code == Some(Code::OutOfResources)) {
+        let one_job = Change::default().set("MAX_JOBS", "1");
+        let message = "a compiler was killed, most often because memory ran out";
+        let error = failed(
+            Code::OutOfResources,
+            message,
+            "free some memory, or build for fewer archs".into(),
+        );
+        return Some(Failure { is_final: false, ..error.into() }.with_hint(one_job));
+    }
+    None
+}
+
 /// The check `pytorch-extension`.
 pub(super) fn extension(setup: &Setup, context: &Context<'_>) -> Outcome {
     let work = Workdir::new(setup, &FILES)?;
@@ -118,6 +154,9 @@ pub(super) fn extension(setup: &Setup, context: &Context<'_>) -> Outcome {
         Ok(output) => output.stdout,
         Err(failure) if failure.is_final => return Err(failure),
         Err(failure) => {
+            if let Some(unmet) = unmet_need(&failure) {
+                return Err(unmet);
+            }
             check_toolkit(setup, &describe(&work)?, &failure.said)?;
             if !failure.said.contains("_get_cuda_arch_flags") {
                 return Err(failure);
@@ -134,5 +173,11 @@ pub(super) fn extension(setup: &Setup, context: &Context<'_>) -> Outcome {
         "an extension builds, but PyTorch cannot use it",
     )?;
     let home = labelled(&built, "home").unwrap_or_default();
-    Ok(format!("an extension builds with {home}, and {}", context.extent()))
+    let found = format!("an extension builds with {home}, and {}", context.extent());
+    if !built.contains("lacks ninja") {
+        return Ok(found);
+    }
+    // This is no failure of the step, since a fix of something else must be able to pass.
+    let fix = pip_install(&built, "ninja");
+    Ok(format!("{found}. cpp_extension.load() would fail until you run `{fix}`"))
 }

@@ -1,4 +1,4 @@
-//! The other files, flags, compilers and toolkits that a step is tried with.
+//! The other files, compilers and toolkits that a step is tried with.
 
 use super::{
     change::{Change, Edit},
@@ -6,14 +6,12 @@ use super::{
 };
 use crate::{
     Code, Version,
-    base::text::{join, quote},
     host::{env::Env, files, platform},
     tasks::doctor::{
-        consumers::{libraries::LIBRARIES, own_flags::is_input, source::installed_header_at_fault},
         lookup,
         setup::{Failure, Setup},
     },
-    toolkit::{flags::TARGET_OPTIONS, search},
+    toolkit::search,
 };
 use std::{
     collections::HashSet,
@@ -81,65 +79,6 @@ pub(crate) fn preferred_files(setup: &Setup, failure: &Failure) -> Vec<Experimen
 pub(crate) fn preloading_cxx_library(setup: &Setup) -> Option<Change> {
     let library = files::real(&lookup::linked(setup, "libstdc++.so")?);
     Some(Edit::Prepend("LD_PRELOAD", library).into())
-}
-
-/// Flags that the user's own file may lack, or may have too many.
-pub(crate) fn own_flags(setup: &Setup, failure: &Failure) -> Vec<Experiment> {
-    let said = &failure.said;
-    let mut additions: Vec<String> = Vec::new();
-    let marks = ["undefined reference to `", "undefined symbol: "];
-    let undefined: Vec<_> = marks.iter().flat_map(|mark| said.split(mark).skip(1)).collect();
-    for library in LIBRARIES {
-        if undefined.iter().any(|symbol| library.owns(symbol)) {
-            additions.push(library.link_flag.into());
-        }
-    }
-    if said.contains("-fPIC") {
-        additions.push("-Xcompiler=-fPIC".into());
-    }
-    // nvcc names these when they are needed.
-    for flag in ["--expt-relaxed-constexpr", "--extended-lambda"] {
-        if said.contains(flag) {
-            additions.push(flag.into());
-        }
-    }
-    if undefined.is_empty() || said.contains("__cudaRegisterLinkedBinary") {
-        let usual = ["-std=c++17", "-arch=sm_80", "-rdc=true", "-std=c++20", "-arch=sm_90a"];
-        additions.extend(usual.map(String::from));
-    }
-
-    let option_of = |flag: &str| match flag.split('=').next().unwrap_or_default() {
-        option if TARGET_OPTIONS.contains(&option) => "arch".to_owned(),
-        option => option.trim_start_matches('-').to_owned(),
-    };
-    let mut experiments = Vec::new();
-    for flag in additions {
-        let is_replaced = |old: &&Vec<String>| {
-            ["std", "arch"].contains(&&*option_of(&flag)) && option_of(&old[0]) == option_of(&flag)
-        };
-        let replaced = setup.flags.iter().filter(is_replaced).cloned().map(Edit::DropFlag);
-        let change = Change(replaced.chain([Edit::AddFlag(flag.clone())]).collect());
-        let experiment = Experiment::new(change, format!("with {flag}"));
-        experiments.push(experiment.showing(Code::CompileFailed, format!("it needs {flag}")));
-    }
-    let added = experiments.len();
-    // Without an input, a library or a macro of its own code, it would be another program.
-    let is_in_own_code = installed_header_at_fault(setup, said).is_none();
-    let is_needed = |flag: &Vec<String>| {
-        let is_library = flag[0].starts_with("-l") && flag[0] != "-lineinfo";
-        is_input(flag) || is_library || (flag[0].starts_with("-D") && is_in_own_code)
-    };
-    for flag in setup.flags.iter().filter(|flag| !is_needed(flag)) {
-        let words = join(flag.iter().map(quote), " ");
-        let experiment =
-            Experiment::new(Edit::DropFlag(flag.clone()).into(), format!("without {words}"));
-        experiments.push(experiment.showing(Code::CompileFailed, format!("{words} is the cause")));
-    }
-    // Leaving out a flag may only hide the code that fails, unless nvcc refuses the flag itself.
-    if said.contains("nvcc fatal") {
-        experiments.rotate_left(added);
-    }
-    experiments
 }
 
 /// The C++ compilers on this machine that could stand in, the newest of each kind first.

@@ -7,7 +7,10 @@ use crate::{
         text::{join, quote},
     },
     host::{env::Env, files, platform, scratch::Scratch, system::System},
-    tasks::doctor::{consumers::cargo, setup::Setup},
+    tasks::doctor::{
+        consumers::cargo,
+        setup::{Builder, Setup},
+    },
     toolkit::{flags, host, search},
 };
 use std::{
@@ -28,7 +31,7 @@ pub(crate) enum Edit {
         name: String,
     },
     /// These two are for the flags of the user's own file.
-    AddFlag(String),
+    AddFlags(Builder, Vec<String>),
     DropFlag(Vec<String>),
     /// Leaves out cuprobe's own `--nvcc` or `--ccbin`.
     DropNvccOption,
@@ -123,6 +126,20 @@ impl Change {
         self.0.is_empty()
     }
 
+    /// Whether it changes the flags of the user's own files, which no other check has.
+    pub(crate) fn is_of_own_flags(&self) -> bool {
+        self.0.iter().any(|edit| matches!(edit, Edit::AddFlags(..) | Edit::DropFlag(_)))
+    }
+
+    /// Adds those edits of `other` that it does not have yet.
+    pub(crate) fn include(&mut self, other: Self) {
+        for edit in other.0 {
+            if !self.0.contains(&edit) {
+                self.0.push(edit);
+            }
+        }
+    }
+
     /// The variables that it sets or unsets.
     pub(crate) fn names(&self) -> String {
         let names = self.0.iter().filter_map(|edit| match edit {
@@ -161,14 +178,16 @@ impl Change {
                     prepend(&mut system.env, "LIBRARY_PATH", scratch.path());
                     prepend(&mut system.env, "CMAKE_LIBRARY_PATH", scratch.path());
                 }
-                Edit::AddFlag(flag) => flags.push(vec![flag.clone()]),
+                Edit::AddFlags(_, words) => flags.extend(words.iter().map(|it| vec![it.clone()])),
                 Edit::DropFlag(flag) => flags.retain(|other| other != flag),
                 Edit::DropNvccOption => tools.nvcc = None,
                 Edit::DropCcbinOption => tools.ccbin = None,
                 Edit::Unset(_) | Edit::Set(..) | Edit::Prepend(..) => {}
             }
         }
-        Ok(Setup::new(system, tools, flags))
+        let mut changed = Setup::new(system, tools, flags);
+        changed.builder = setup.builder;
+        Ok(changed)
     }
 }
 
@@ -204,7 +223,14 @@ impl fmt::Display for Change {
                     let force = if link.is_symlink() { "f" } else { "" };
                     commands.push(format!("ln -s{force} {} {}", quote(library), quote(link)));
                 }
-                Edit::AddFlag(flag) => advice.push(format!("add {} to nvcc's flags", quote(flag))),
+                Edit::AddFlags(builder, words) => {
+                    let whose =
+                        if *builder == Builder::Nvcc { "nvcc" } else { "the host compiler" };
+                    advice.push(format!(
+                        "add {} to {whose}'s flags",
+                        join(words.iter().map(quote), " ")
+                    ));
+                }
                 Edit::DropFlag(flag) => {
                     advice.push(format!("leave out {}", join(flag.iter().map(quote), " ")));
                 }

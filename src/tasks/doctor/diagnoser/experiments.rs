@@ -4,7 +4,9 @@ use super::{
     alternatives,
     change::Change,
     env_settings::{self, EnvSetting},
+    flags,
     missing_files::{self, Missing},
+    named::ErrorLines,
 };
 use crate::{
     Code, Event, Version,
@@ -12,13 +14,17 @@ use crate::{
     host::scratch::{Purpose, Scratch},
     tasks::doctor::setup::{Failure, Outcome, Setup, Step},
 };
-use std::time::{Duration, Instant};
+use std::{
+    sync::{Arc, Mutex, PoisonError},
+    time::{Duration, Instant},
+};
 
 /// No trial starts once the trials of one check have taken this long.
 pub(crate) const BUDGET: Duration = Duration::from_secs(120);
 /// How many missing files are followed from one to the next.
 const MOST_MISSING_FILES: usize = 8;
 
+#[derive(Clone)]
 pub(crate) struct Experiment {
     pub change: Change,
     /// Completes "it passes", as in `without CPATH`.
@@ -37,6 +43,20 @@ impl Experiment {
     }
 }
 
+/// The experiments that have passed in one run of the doctor. Clones share them.
+#[derive(Clone, Default)]
+pub(crate) struct Proven(Arc<Mutex<Vec<Experiment>>>);
+
+impl Proven {
+    pub(crate) fn add(&self, passed: Experiment) {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner).push(passed);
+    }
+
+    fn all(&self) -> Vec<Experiment> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner).clone()
+    }
+}
+
 /// The search for the smallest change under which one step passes.
 pub(crate) struct Search<'a> {
     id: &'a str,
@@ -47,6 +67,8 @@ pub(crate) struct Search<'a> {
     pub tried: Vec<Change>,
     /// A missing part of CUDA, met on the way, that is nowhere on this machine.
     pub absent: Option<Missing>,
+    /// The paths that lead to the missing files, and how the step fails once it has those.
+    pub further: Option<(Experiment, Failure)>,
 }
 
 impl<'a> Search<'a> {
@@ -59,6 +81,7 @@ impl<'a> Search<'a> {
             end: Instant::now() + BUDGET,
             tried: Vec::new(),
             absent: None,
+            further: None,
         }
     }
 
@@ -92,7 +115,13 @@ impl<'a> Search<'a> {
             self.run(&experiment.change, &experiment.condition)?
         };
         while let Err(failure) = outcome {
-            let missing = Missing::in_output(&failure.said)?;
+            let Some(missing) = Missing::in_output(&failure.said) else {
+                if only_adds_paths && !findings.is_empty() {
+                    let paths = experiment.showing(Code::NotOnPath, findings.join("; "));
+                    self.further = Some((paths, failure));
+                }
+                return None;
+            };
             if seen.contains(&missing) || seen.len() > MOST_MISSING_FILES {
                 return None;
             }
@@ -102,11 +131,7 @@ impl<'a> Search<'a> {
                 }
                 return None;
             };
-            for edit in found.change.0 {
-                if !experiment.change.0.contains(&edit) {
-                    experiment.change.0.push(edit);
-                }
-            }
+            experiment.change.include(found.change);
             findings.push(found.finding);
             let condition = format!("with the directory of {}", missing.file());
             (setup, outcome) = self.run(&experiment.change, &condition)?;
@@ -175,21 +200,103 @@ impl<'a> Search<'a> {
         self.first_of(singly).or_else(|| self.among_all_variables())
     }
 
-    /// Tries the kinds of change from the smallest to the largest. `driver` rules out toolkits.
-    pub(crate) fn find(
-        &mut self,
-        driver: Option<Version>,
-        has_own_flags: bool,
-    ) -> Option<Experiment> {
+    /// The changes that the lines of `failure` point to, the likeliest first.
+    fn leads(&self, failure: &Failure) -> Vec<Experiment> {
+        let (setup, lines) = (self.setup, ErrorLines::of(failure));
+        let mut leads = flags::asked_for(setup, failure);
+        for (name, change) in lines.arch_lists(setup) {
+            let cause = format!("{name} has an arch that the toolkit has dropped");
+            let experiment = Experiment::new(change, format!("without that arch in {name}"));
+            leads.push(experiment.showing(Code::BadVariable, cause));
+        }
+        leads.extend(flags::dropping(setup, failure, |flag| lines.have_flag(flag)));
+        leads.extend(lines.settings(&setup.system.env).chunks(1).map(|one| self.without(one)));
+        leads
+    }
+
+    /// Follows the leads of the error that the missing files were hiding.
+    fn beyond_missing_files(&mut self) -> Option<Experiment> {
+        let (paths, failure) = self.further.clone()?;
+        let (code, first_cause) = paths.cause?;
+        let with_paths = |mut lead: Experiment| {
+            lead.change.include(paths.change.clone());
+            lead.condition += ", and the paths that the fix adds";
+            let second_cause = lead.cause.take().map(|(_, cause)| cause).unwrap_or_default();
+            lead.showing(code, format!("{first_cause}; {second_cause}"))
+        };
+        self.first_of(self.leads(&failure).into_iter().map(with_paths))
+    }
+
+    /// Whether a file is missing that no variable, flag or compiler would bring.
+    fn lacks_an_install(&self) -> bool {
+        let is_users = self.setup.builder.is_some();
+        match &self.absent {
+            None | Some(Missing::ToLoad(_)) => false,
+            // A header with no extension is the C++ library's, and so depends on the compiler.
+            Some(missing) => missing.is_of_cuda() || (is_users && missing.file().contains('.')),
+        }
+    }
+
+    /// Tries the kinds of change from the smallest to the largest, with no lead to follow.
+    fn blindly(&mut self, driver: Option<Version>) -> Option<Experiment> {
         let (setup, failure) = (self.setup, self.failure);
-        let with_the_fix = |change| Experiment::new(change, "with the fix".into());
-        if let Some(passed) = self.first_of(failure.hint.clone().map(with_the_fix)) {
+        self.first_of(alternatives::same_toolkit(setup))
+            .or_else(|| self.among_variables())
+            .or_else(|| self.first_of(alternatives::preferred_files(setup, failure)))
+            .or_else(|| self.first_of(flags::usual(setup, failure)))
+            .or_else(|| self.first_of(flags::dropping(setup, failure, |_| true)))
+            .or_else(|| self.first_of(alternatives::compilers(setup)))
+            .or_else(|| self.first_of(alternatives::toolkits(setup, driver)))
+    }
+
+    /// For a failure whose code does not say what to try: reads the error, and guesses only then.
+    fn by_reading(&mut self, driver: Option<Version>) -> Option<Experiment> {
+        let (setup, failure) = (self.setup, self.failure);
+        let read = self
+            .attempt(Experiment::new(Change::default(), String::new()))
+            .or_else(|| self.beyond_missing_files())
+            .or_else(|| self.first_of(self.leads(failure)));
+        if read.is_some() || (self.further.is_some() && setup.builder.is_some()) {
+            return read;
+        }
+        if self.lacks_an_install() {
+            // Another toolkit may have it.
+            self.absent.as_ref().filter(|missing| missing.is_of_cuda())?;
+            let same = alternatives::same_toolkit(setup).filter(|_| setup.builder.is_none());
+            return self
+                .first_of(same)
+                .or_else(|| self.first_of(alternatives::toolkits(setup, driver)));
+        }
+        let blames_compiler =
+            failure.causes().iter().any(|it| it.code == Some(Code::HostCompilerUnsupported));
+        let compilers = if blames_compiler { alternatives::compilers(setup) } else { Vec::new() };
+        self.first_of(compilers).or_else(|| self.blindly(driver))
+    }
+
+    /// A fix of an earlier check under which this step passes too.
+    fn among_proven(&mut self) -> Option<Experiment> {
+        self.setup.proven.all().into_iter().find(|earlier| {
+            self.run(&earlier.change, &earlier.condition).is_some_and(|(_, it)| it.is_ok())
+        })
+    }
+
+    /// The first change under which the step passes. `driver` rules out toolkits.
+    pub(crate) fn find(&mut self, driver: Option<Version>) -> Option<Experiment> {
+        let (setup, failure) = (self.setup, self.failure);
+        if setup.builder.is_some() && failure.causes().iter().any(|cause| cause.is_in_source) {
+            return self.first_of(flags::asked_for(setup, failure));
+        }
+        let hint = failure.hint.clone().map(|it| Experiment::new(it, "with the fix".into()));
+        if let Some(passed) = self.first_of(hint).or_else(|| self.among_proven()) {
             return Some(passed);
         }
         let compilers = |search: &mut Self| search.first_of(alternatives::compilers(setup));
         let toolkits = |search: &mut Self| search.first_of(alternatives::toolkits(setup, driver));
         match failure.error.code() {
-            Code::HostCompilerMissing => self.among_variables().or_else(|| compilers(self)),
+            Code::HostCompilerMissing => self
+                .first_of(self.leads(failure))
+                .or_else(|| self.among_variables())
+                .or_else(|| compilers(self)),
             Code::HostCompilerUnsupported | Code::GlibcConflict => {
                 compilers(self).or_else(|| self.among_variables()).or_else(|| toolkits(self))
             }
@@ -197,20 +304,9 @@ impl<'a> Search<'a> {
             Code::PytorchMismatch | Code::ToolkitConflict => {
                 self.first_of(alternatives::same_toolkit(setup)).or_else(|| toolkits(self))
             }
-            _ => {
-                let own_flags = if has_own_flags {
-                    alternatives::own_flags(setup, failure)
-                } else {
-                    Vec::new()
-                };
-                self.attempt(with_the_fix(Change::default()))
-                    .or_else(|| self.first_of(alternatives::same_toolkit(setup)))
-                    .or_else(|| self.among_variables())
-                    .or_else(|| self.first_of(alternatives::preferred_files(setup, failure)))
-                    .or_else(|| self.first_of(own_flags))
-                    .or_else(|| compilers(self))
-                    .or_else(|| toolkits(self))
-            }
+            // The step has named the cause, and its hint was all that could be tried.
+            Code::PackageMissing | Code::OutOfResources => None,
+            _ => self.by_reading(driver),
         }
     }
 }

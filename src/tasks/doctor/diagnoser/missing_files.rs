@@ -50,6 +50,11 @@ impl Missing {
     pub(crate) fn package(&self) -> Option<&'static Package> {
         Package::with_file(self.file())
     }
+
+    /// Whether it is an optional part of a toolkit.
+    pub(crate) fn is_of_cuda(&self) -> bool {
+        self.package().is_some() || ["libcuda.so", "libnvidia-ml.so"].contains(&self.file())
+    }
 }
 
 /// A missing file that is on this machine after all.
@@ -145,7 +150,12 @@ pub(crate) fn find(setup: &Setup, missing: &Missing) -> Option<FoundFile> {
     };
     let mut found = match missing {
         Missing::Header(file) => {
-            found_in(&first_with(&["include", "include/cccl"], file)?, "CPATH", file, "compiler")
+            let dir = first_with(&["include", "include/cccl"], file)?;
+            let mut found = found_in(&dir, "CPATH", file, "compiler");
+            if dir.ends_with("cccl") {
+                found.finding += " (CUDA 13 moved it there, and only nvcc knows)";
+            }
+            found
         }
         Missing::ToLink(file) => to_link(setup, file)?,
         Missing::ToLoad(file) => {

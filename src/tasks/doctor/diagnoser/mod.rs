@@ -3,9 +3,11 @@
 pub(crate) mod alternatives;
 pub(crate) mod change;
 pub(crate) mod env_settings;
-mod experiments;
+pub(crate) mod experiments;
+mod flags;
 pub(crate) mod installs;
 mod missing_files;
+pub(crate) mod named;
 
 use super::{
     report::Check,
@@ -13,7 +15,11 @@ use super::{
 };
 use crate::{
     Arch, Code, Error, Target, Version,
-    compile::test_kernel::{self, TestKernel},
+    base::text,
+    compile::{
+        probe::first_error,
+        test_kernel::{self, TestKernel},
+    },
     plan::wanted,
 };
 use experiments::{BUDGET, Experiment, Search};
@@ -52,8 +58,15 @@ fn with_proven_fix(check: Check, error: &Error, passed: Experiment) -> Check {
     check
 }
 
+/// The check for a step that gets further with `paths`, and then meets the `next` failure.
+fn with_partial_fix(check: Check, error: &Error, paths: Experiment, next: &Failure) -> Check {
+    let line = text::excerpt(first_error(&next.said).unwrap_or(next.error.message()));
+    let tried = Some(format!("that alone is not enough: {line}"));
+    Check { tried, ..with_proven_fix(check, error, paths) }
+}
+
 impl Diagnoser<'_> {
-    fn builds_test_kernel(&self, setup: &Setup) -> Outcome {
+    pub(crate) fn builds_test_kernel(&self, setup: &Setup) -> Outcome {
         let nvcc = setup.nvcc()?;
         let mut targets = wanted::check(nvcc, self.targets)?;
         if targets.is_empty() {
@@ -120,7 +133,10 @@ impl Diagnoser<'_> {
             return check;
         }
         let mut search = Search::new(id, self.setup, step, failure);
-        if let Some(passed) = search.find(self.driver, id == "source") {
+        if let Some(passed) = search.find(self.driver) {
+            if !passed.change.is_of_own_flags() {
+                self.setup.proven.add(passed.clone());
+            }
             return with_proven_fix(check, &failure.error, passed);
         }
 
@@ -131,6 +147,12 @@ impl Diagnoser<'_> {
             check = Check { code: Some(Code::PackageMissing), message, fix: Some(fix), ..check };
         } else if let Some(fix) = installs.for_failure(failure) {
             check.fix = Some(fix);
+        } else if let Some((paths, next)) = search.further.take()
+            && self.setup.builder.is_some()
+        {
+            check = with_partial_fix(check, &failure.error, paths, &next);
+        } else if check.lacks_fix() {
+            check.explain(failure.causes());
         }
         if search.is_out_of_time() {
             check.add_evidence(&format!("the trials were stopped after {} s", BUDGET.as_secs()));
