@@ -7,6 +7,7 @@ kernel from `load` runs here.
 from __future__ import annotations
 
 import json
+import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from os import PathLike
@@ -71,6 +72,8 @@ class Options(TypedDict, total=False):
     refresh: bool
     no_cache: bool
     specific: bool
+    fallback_arch: int | str | Sequence[int | str] | None
+    fallback_gpu: str | None
     allow_stale: bool
     compile_only: bool
     strict: bool
@@ -111,15 +114,19 @@ def doctor(
     *more_files: _Path,
     flags: Sequence[str] = (),
     consumers: Sequence[str] = (),
+    python: _Path | None = None,
     **options: Unpack[Options],
 ) -> results.Report:
     """Builds and runs real programs, and reports on each step.
 
     It also builds your files together with `flags`, and builds as `consumers` such as "pytorch"
-    would.
+    would. The consumer "python" checks the CUDA packages of `python`, or else of this interpreter.
     """
+    if python is None and "python" in consumers:
+        python = sys.executable
     files = more_files if file is None else (file, *more_files)
-    return parse(results.Report, json.loads(_native.doctor(files, flags, consumers, options)))
+    report = _native.doctor(files, flags, consumers, python, options)
+    return parse(results.Report, json.loads(report))
 
 
 def features(**options: Unpack[Options]) -> results.Features:
@@ -135,6 +142,14 @@ def explain(text: str, **options: Unpack[Options]) -> results.Explanations:
 def gencode(**options: Unpack[Options]) -> list[str]:
     """The targets as flags for nvcc."""
     return list(bare(_native.gencode(options), "flags"))
+
+
+def _torch_dir() -> str | None:
+    """Where this interpreter's PyTorch is, which need not be that of the one on PATH."""
+    from importlib.util import find_spec
+
+    spec = find_spec("torch")
+    return next(iter(spec.submodule_search_locations or ()), None) if spec else None
 
 
 def emit(
@@ -157,7 +172,9 @@ def emit(
         return str(bare(_native.dispatch(tuned, choice, flags, output, None, options), "text"))
     if format == "dispatch" or flags or (tuned is None and (kernel or size)):
         raise TypeError('"dispatch", kernel= and size= need tuned=, and only "dispatch" has flags=')
-    text = str(bare(_native.emit(format, output, tuned, choice, toolkit_only, options), "text"))
+    torch_dir = _torch_dir() if format == "torch" else None
+    answer = _native.emit(format, output, tuned, choice, toolkit_only, torch_dir, options)
+    text = str(bare(answer, "text"))
     return text.rstrip() if format in ("nvcc", "torch") else text
 
 

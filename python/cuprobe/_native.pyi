@@ -36,6 +36,7 @@ def doctor(
     files: Sequence[str | PathLike[str]],
     flags: Sequence[str],
     consumers: Sequence[str],
+    python: str | PathLike[str] | None,
     options: _Fields,
 ) -> str: ...
 def features(options: _Fields) -> str: ...
@@ -46,6 +47,7 @@ def emit(
     tuned: str | PathLike[str] | None,
     choice: _Choice,
     toolkit_only: bool,
+    torch_dir: str | None,
     options: _Fields,
 ) -> str: ...
 def run(

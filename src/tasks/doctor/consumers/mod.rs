@@ -36,6 +36,7 @@ const KERNEL_FILES: [(&str, &str); 2] = [
 #[derive(Clone, PartialEq)]
 pub(crate) enum Consumer {
     Source(Vec<PathBuf>),
+    Python,
     Pytorch,
     Cmake,
     Cargo,
@@ -44,7 +45,7 @@ pub(crate) enum Consumer {
 
 impl Consumer {
     fn named(name: &str) -> Result<Self> {
-        let mut all = vec![Self::Pytorch, Self::Cmake, Self::Cargo];
+        let mut all = vec![Self::Python, Self::Pytorch, Self::Cmake, Self::Cargo];
         all.extend(LIBRARIES.iter().map(Self::Library));
         let names: Vec<_> = all.iter().map(|consumer| consumer.ids()[0]).collect();
         let wanted = name.trim().to_lowercase();
@@ -81,6 +82,7 @@ impl Consumer {
     pub(crate) fn ids(&self) -> Vec<&'static str> {
         match self {
             Self::Source(_) => vec!["source"],
+            Self::Python => vec!["python"],
             Self::Pytorch => vec!["pytorch", "pytorch-extension"],
             Self::Cmake => vec!["cmake"],
             Self::Cargo => vec!["cargo"],
@@ -189,6 +191,8 @@ pub(crate) fn examine(
         Consumer::Source(files) => {
             checks.add(source::check(diagnoser, context, files, &options.flags));
         }
+        // It builds nothing, and has checks of its own.
+        Consumer::Python => {}
         Consumer::Pytorch => {
             if checks.add(diagnoser.check(id, &|setup| pytorch::import(setup, context)))
                 && context.can_build
