@@ -27,8 +27,6 @@ def describe(device: str | None) -> None:
 
 def check_needs() -> None:
     """Says which of the things that extensions are built with are missing."""
-    if not importlib.util.find_spec("pip"):
-        print("installer", "uv" if shutil.which("uv") else "python3 -m ensurepip && python3 -m")
     print("python", sysconfig.get_python_version())
     if not importlib.util.find_spec("setuptools"):
         print("lacks setuptools")

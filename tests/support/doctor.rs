@@ -1,6 +1,6 @@
 //! Machines for the doctor, and reading its reports.
 
-use super::{Machine, entries, kit, script, succeed};
+use super::{Machine, entries, kit, link, script, succeed};
 use serde_json::Value;
 use std::{
     path::{Path, PathBuf},
@@ -58,6 +58,14 @@ impl Machine {
         self.with_toolkit(&root)
     }
 
+    /// The same, with the links that let plain nvcc and CMake use NVIDIA's wheels.
+    pub fn with_linked_copy_of(&self, release: &str) -> Self {
+        let machine = self.with_copy_of(release);
+        link("lib", self.path("kit/lib64"));
+        link("libcudart.so.13", self.path("kit/lib/libcudart.so"));
+        machine
+    }
+
     /// The doctor's one note with `code`, on a machine that passes `--strict`.
     #[track_caller]
     pub fn note(&self, args: &str, code: &str) -> Value {
@@ -91,6 +99,13 @@ impl Machine {
         assert_eq!(run.status, i32::from(expected.starts_with("fail")));
         assert!(found[0]["fix"].is_string());
         found.remove(0)
+    }
+
+    /// The checks that warn or fail, and the trials that were made, each as `cargo: trying ...`.
+    pub fn findings_and_trials(&self, args: &str) -> (Vec<Value>, Vec<String>) {
+        let run = self.run(&format!("doctor --json {args}"));
+        let trials = run.stderr.lines().filter(|line| line.contains(": trying "));
+        (findings(&run.json()), trials.map(String::from).collect())
     }
 
     /// Like `finding`; then pastes the fix into a shell, after which every check must pass.

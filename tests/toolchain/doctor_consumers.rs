@@ -1,4 +1,4 @@
-//! `doctor --for`. The tests with PyTorch are in `python/tests/with_pytorch.py`.
+//! `doctor --for`. The tests with a real PyTorch are in `python/tests/doctor_with_pytorch.py`.
 
 use crate::support::{doctor::*, *};
 

@@ -16,10 +16,19 @@ use crate::{
 use std::path::{Path, PathBuf};
 
 /// The C++ compiler that nvcc links with.
-pub(crate) fn host_compiler(work: &Workdir<'_>) -> crate::base::error::Result<Command> {
-    let nvcc = work.setup.nvcc()?;
+pub(crate) fn host_compiler_path(setup: &Setup) -> crate::base::error::Result<PathBuf> {
+    let nvcc = setup.nvcc()?;
     let name = &nvcc.facts.host_linker;
-    Ok(work.tool(nvcc.locate(&work.setup.system, name).unwrap_or_else(|| name.into())))
+    Ok(nvcc.locate(&setup.system, name).unwrap_or_else(|| name.into()))
+}
+
+pub(crate) fn host_compiler(work: &Workdir<'_>) -> crate::base::error::Result<Command> {
+    Ok(work.tool(host_compiler_path(work.setup)?))
+}
+
+/// The C compiler of the same installation as a C++ compiler.
+pub(crate) fn c_compiler_beside(compiler: &Path) -> PathBuf {
+    compiler.with_file_name(files::name(compiler).replace("clang++", "clang").replace("g++", "gcc"))
 }
 
 /// The library that the host compiler links with when it is given no `-L`.

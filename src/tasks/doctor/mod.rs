@@ -264,17 +264,21 @@ impl Examination<'_> {
         }
     }
 
-    fn check_python(&mut self, checks: &mut Checks) {
+    /// The GPUs, and the archs that `--arch` names.
+    fn platforms(&self) -> Vec<Platform> {
         let driver = self.driver();
         let of_devices = self.known().iter().filter_map(|gpu| Some((gpu.name.clone(), gpu.arch?)));
         let named =
             self.request.targets.iter().flat_map(ArchList::in_order).map(|arch| (None, arch));
-        let gpus = of_devices.chain(named).map(|(name, arch)| Platform { name, arch, driver });
+        of_devices.chain(named).map(|(name, arch)| Platform { name, arch, driver }).collect()
+    }
+
+    fn check_python(&mut self, checks: &mut Checks) {
         let is_local = !self.request.compile_only && self.setup.system.launcher.is_none();
         let question = python::Question {
             python: self.request.options.python.as_deref(),
-            gpus: gpus.collect(),
-            driver,
+            gpus: self.platforms(),
+            driver: self.driver(),
             ordinal: self.live().first().filter(|_| is_local).and_then(|gpu| gpu.ordinal),
         };
         let (made, notes) = python::examine(&self.setup, question);
@@ -292,6 +296,7 @@ impl Examination<'_> {
             targets: &self.targets,
             has_arch_option: self.request.targets.is_some(),
             has_gpus: !self.known().is_empty(),
+            platforms: &self.platforms(),
             ordinal: self.live().first().filter(|_| is_local && works).and_then(|gpu| gpu.ordinal),
             driver: self.driver(),
             can_build: checks.has_passed("host-program"),

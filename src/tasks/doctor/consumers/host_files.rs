@@ -7,35 +7,32 @@ use crate::{
     Code,
     host::process::Command,
     tasks::doctor::{
-        lookup,
-        setup::{Builder, Outcome, Workdir},
+        lookup::{self, c_compiler_beside},
+        setup::{Builder, Outcome, Setup, Workdir},
     },
     toolkit::flags::{COMPILER_OPTIONS, TARGET_OPTIONS},
 };
 use std::path::{Path, PathBuf};
 
 /// Options that show a command line to be nvcc's, besides those for targets and compilers.
-const ONLY_NVCC_TAKES: [&str; 15] = [
-    "-Xcompiler",
-    "-Xptxas",
-    "-Xfatbin",
-    "-Xnvlink",
-    "-Xcudafe",
-    "-rdc",
-    "-dc",
-    "-dlink",
-    "-lib",
-    "-cudart",
-    "-lineinfo",
-    "-G",
-    "-use_fast_math",
-    "-maxrregcount",
-    "-forward-unknown-to-host-compiler",
-];
+const ONLY_NVCC_TAKES: &str = "-Xcompiler -Xptxas -Xfatbin -Xnvlink -Xcudafe -Xarchive \
+    -cuda -cubin -fatbin -ptx -optix-ir -ltoir -dc -dw -dlink -link -lib -rdc -dlto -lto -nodlink \
+    -cudart -cudadevrt -G -lineinfo -dopt -Ofc -use_fast_math -ftz -prec-div -prec-sqrt -fmad \
+    -maxrregcount -extra-device-vectorization -default-stream -restrict -res-usage -src-in-ptx \
+    -expt-relaxed-constexpr -extended-lambda -expt-extended-lambda -static-global-template-stub \
+    -device-entity-has-hidden-visibility -allow-unsupported-compiler -compress-mode -no-compress \
+    -diag-suppress -diag-error -diag-warn -Wno-deprecated-gpu-targets -t -split-compile -keep";
+/// With these, only nvcc can tell which flags the host compiler gets.
+const OPAQUE: &str = "-optf --options-file -forward-unknown-opts --forward-unknown-opts \
+    -forward-unknown-to-host-compiler --forward-unknown-to-host-compiler";
 /// The few of gcc's options that start with two dashes, as all of nvcc's long ones do.
 const LONG_OPTIONS_OF_GCC: [&str; 4] = ["--std", "--sysroot", "--coverage", "--param"];
 const UNLINKED: [&str; 5] = ["-c", "-S", "-E", "-M", "-fsyntax-only"];
-const STATIC_RUNTIME: [&str; 4] = ["-lcudart_static", "-ldl", "-lrt", "-lpthread"];
+const STATIC_RUNTIME: [&str; 5] = ["-lcudart_static", "-lstdc++", "-ldl", "-lrt", "-lpthread"];
+
+fn is_listed(flag: &Flag, options: &str) -> bool {
+    is_one_of(flag, &Vec::from_iter(options.split(' ')))
+}
 
 fn has_extension(file: &Path, extensions: &[&str]) -> bool {
     file.extension().is_some_and(|own| extensions.iter().any(|it| own == *it))
@@ -47,14 +44,15 @@ pub(super) fn is_for_host(file: &Path, flags: &[Flag]) -> bool {
         is_one_of(flag, &["-x", "--x"]) && flag.concat().ends_with("cu") || flag[0] == "-xcu"
     };
     has_extension(file, &["c", "cc", "cpp", "cxx", "c++", "C"])
-        && !flags.iter().any(names_cuda)
+        && !flags.iter().any(|flag| names_cuda(flag) || is_listed(flag, OPAQUE))
         && !cfg!(windows)
 }
 
 /// Whose flags the user has given.
 pub(super) fn builder(files: &[PathBuf], flags: &[Flag]) -> Builder {
     let is_for_nvcc = |flag: &Flag| {
-        is_one_of(flag, &[&ONLY_NVCC_TAKES[..], TARGET_OPTIONS, COMPILER_OPTIONS].concat())
+        is_listed(flag, ONLY_NVCC_TAKES)
+            || is_one_of(flag, &[TARGET_OPTIONS, COMPILER_OPTIONS].concat())
             || (flag[0].starts_with("--") && !is_one_of(flag, &LONG_OPTIONS_OF_GCC))
             || (is_input(flag) && has_extension(Path::new(&flag[0]), &["cu"]))
     };
@@ -97,11 +95,27 @@ pub(crate) fn for_host_compiler(flag: &Flag) -> Vec<String> {
     Vec::from_iter(is_common.then_some(text))
 }
 
-/// The host compiler, in the user's directory. The toolkit's headers come after `flags`.
-fn compiler(work: &Workdir<'_>, first: &[&Path], flags: &[String]) -> Outcome<Command> {
+/// The C++ compiler that the flags name with `-ccbin`, or else nvcc's own.
+fn cxx_compiler(setup: &Setup) -> Outcome<PathBuf> {
+    let Some(flag) = setup.flags.iter().rfind(|flag| is_one_of(flag, COMPILER_OPTIONS)) else {
+        return Ok(lookup::host_compiler_path(setup)?);
+    };
+    let text = flag.join("=");
+    let named = Path::new(text.split_once('=').unwrap_or_default().1);
+    let named = if named.is_dir() { named.join("g++") } else { named.to_owned() };
+    Ok(setup.system.env.which(&named).unwrap_or(named))
+}
+
+/// A call of `compiler` in the user's directory. The toolkit's headers come after `flags`.
+fn call(
+    work: &Workdir<'_>,
+    compiler: &Path,
+    first: &[&Path],
+    flags: &[String],
+) -> Outcome<Command> {
     let header = work.setup.nvcc()?.header("cuda_runtime.h");
     let include = header.iter().flat_map(|it| it.parent()).flat_map(|dir| [Path::new("-I"), dir]);
-    Ok(lookup::host_compiler(work)?.in_working_dir(true).args(first).args(flags).args(include))
+    Ok(work.tool(compiler).in_working_dir(true).args(first).args(flags).args(include))
 }
 
 /// Compiles the file with that `index` among the user's, and gives its object.
@@ -120,7 +134,7 @@ pub(super) fn compile(work: &Workdir<'_>, file: &Path, index: usize) -> Outcome<
     flags.retain(|flag| !flag.starts_with("-std=") || flag.contains("++") != is_c);
     let language = if is_c { ["-x", "c"] } else { ["-x", "c++"] };
     let object = work.path(&format!("host-{index}.o"));
-    let command = compiler(work, &language.map(Path::new), &flags)?;
+    let command = call(work, &cxx_compiler(work.setup)?, &language.map(Path::new), &flags)?;
     let command = command.args([Path::new("-c"), file, Path::new("-o"), &object]);
     work.run(&command, Code::CompileFailed, &format!("{} does not build", file.display()))?;
     Ok(object)
@@ -131,16 +145,22 @@ pub(super) fn links(flags: &[Flag]) -> bool {
     !flags.iter().any(|flag| is_one_of(flag, &UNLINKED))
 }
 
-/// Links `objects` into `product`, with the static runtime unless the flags name a runtime.
+/// Links the `objects` of `files`, with the static runtime unless the flags name a runtime.
 pub(super) fn link(
     work: &Workdir<'_>,
+    files: &[PathBuf],
     objects: &[PathBuf],
     product: &Path,
     message: &str,
 ) -> Outcome<()> {
     let flags = work.setup.flags.concat();
     let objects: Vec<_> = objects.iter().map(PathBuf::as_path).collect();
-    let mut command = compiler(work, &objects, &flags)?.args([Path::new("-o"), product]);
+    let mut linker = cxx_compiler(work.setup)?;
+    // The C++ compiler would add -lm, which a C program has to ask for.
+    if files.iter().all(|file| has_extension(file, &["c"])) {
+        linker = Some(c_compiler_beside(&linker)).filter(|it| it.is_file()).unwrap_or(linker);
+    }
+    let mut command = call(work, &linker, &objects, &flags)?.args([Path::new("-o"), product]);
     if let Some(dir) = work.setup.nvcc()?.library_dir() {
         command = command.args([Path::new("-L"), &dir]);
     }
@@ -166,6 +186,8 @@ mod tests {
             ("a.cpp", "-x cu", Builder::Nvcc),
             ("a.cpp", "-arch=sm_80", Builder::Nvcc),
             ("a.cpp", "--extended-lambda", Builder::Nvcc),
+            ("a.cpp", "-expt-relaxed-constexpr", Builder::Nvcc),
+            ("a.cpp", "-optf flags.rsp", Builder::Nvcc),
         ] {
             let files: Vec<_> = files.split(' ').map(PathBuf::from).collect();
             assert!(builder(&files, &flags(words)) == expected, "{files:?} {words}");

@@ -22,7 +22,7 @@ use crate::{
         scratch::{Purpose, Scratch},
     },
     plan::wanted::Wanted,
-    tasks::inspect::{self, InspectOptions},
+    tasks::inspect::{self, InspectOptions, gpus::Platform},
 };
 use libraries::{LIBRARIES, Library};
 use std::path::{Path, PathBuf};
@@ -101,6 +101,8 @@ pub(crate) struct Context<'a> {
     pub has_arch_option: bool,
     /// Whether there are real or recorded GPUs to judge machine code against.
     pub has_gpus: bool,
+    /// Those GPUs and the archs of `--arch`, which a package that is offered has to run on.
+    pub platforms: &'a [Platform],
     /// The local GPU on which programs may start.
     pub ordinal: Option<u32>,
     pub driver: Option<Version>,

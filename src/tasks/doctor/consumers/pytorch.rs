@@ -7,6 +7,11 @@ use crate::{
     plan::torch,
     tasks::doctor::{
         diagnoser::change::Change,
+        python::{
+            builds::Machine,
+            environment::{Environment, Package},
+            fixes::Fixes,
+        },
         setup::{Failure, Outcome, Setup, Workdir, labelled},
     },
     tasks::explain,
@@ -31,6 +36,30 @@ fn script(work: &Workdir<'_>, action: &str) -> Outcome<Command> {
     Ok(work.tool(python).var("PYENV_DIR", absolute(".")).args(["-B", FILES[0].0, action]))
 }
 
+/// A command for the tool that installed PyTorch. `None` if none did, as with a tree on `PYTHONPATH`.
+fn command_for(
+    setup: &Setup,
+    context: &Context<'_>,
+    word: impl Fn(&Fixes<'_>, &Package) -> String,
+) -> Option<String> {
+    let machine = &Machine { gpus: context.platforms.to_vec(), driver: context.driver };
+    let environment = &Environment::read(setup, &python::interpreter(&setup.system)?, &[]).ok()?;
+    let fixes = Fixes { environment, machine, variables: &setup.system.env };
+    Some(word(&fixes, environment.get("torch")?))
+}
+
+/// `error`, for a PyTorch that has to make way for a build that runs on the machine.
+fn wrong_build(setup: &Setup, context: &Context<'_>, error: Error) -> Failure {
+    let fix = command_for(setup, context, |fixes, torch| fixes.other_build(torch));
+    let by_hand = || "install a build of PyTorch for CUDA that suits this GPU and driver".into();
+    Failure::beyond_experiment(error.with_fix(fix.unwrap_or_else(by_hand)))
+}
+
+fn install(setup: &Setup, context: &Context<'_>, package: &str) -> String {
+    command_for(setup, context, |fixes, torch| fixes.install(torch, &[package.into()]))
+        .unwrap_or_else(|| format!("python3 -m pip install {package}"))
+}
+
 /// What PyTorch says of itself.
 struct Pytorch {
     name: String,
@@ -38,7 +67,7 @@ struct Pytorch {
     printed: String,
 }
 
-fn describe(work: &Workdir<'_>) -> Outcome<Pytorch> {
+fn describe(work: &Workdir<'_>, context: &Context<'_>) -> Outcome<Pytorch> {
     let command = script(work, "describe")?.var("CUDA_VISIBLE_DEVICES", "");
     let printed = match work.run(&command, Code::ConsumerFailed, "PyTorch cannot be imported") {
         Ok(output) => output.stdout,
@@ -46,7 +75,7 @@ fn describe(work: &Workdir<'_>) -> Outcome<Pytorch> {
             return Err(Failure::beyond_experiment(failure.error.with_fix(ACTIVATE)));
         }
         Err(failure) => {
-            let fix = "python3 -m pip check  # then reinstall torch, which pins its NVIDIA wheels";
+            let fix = "cuprobe doctor --for python  # looks for the package at fault";
             return Err(Failure { error: failure.error.with_fix(fix), ..failure });
         }
     };
@@ -55,7 +84,7 @@ fn describe(work: &Workdir<'_>) -> Outcome<Pytorch> {
         Some(cuda) => Ok(Pytorch { name, cuda, printed }),
         None => {
             let error = Error::new(Code::PytorchMismatch, format!("{name} was built without CUDA"));
-            Err(Failure::beyond_experiment(error.with_fix("install a build of PyTorch for CUDA")))
+            Err(wrong_build(work.setup, context, error))
         }
     }
 }
@@ -63,21 +92,16 @@ fn describe(work: &Workdir<'_>) -> Outcome<Pytorch> {
 /// The check `pytorch`, which needs no toolkit.
 pub(super) fn import(setup: &Setup, context: &Context<'_>) -> Outcome {
     let work = Workdir::new(setup, &FILES)?;
-    let Pytorch { name, cuda, printed } = describe(&work)?;
+    let Pytorch { name, cuda, printed } = describe(&work, context)?;
     if let Some(driver) = context.driver.filter(|driver| driver.major < cuda.major) {
         let message = format!("{name} is for CUDA {cuda}, and the driver for {driver}");
-        let fix =
-            format!("install a build of PyTorch for CUDA {}, or update the driver", driver.major);
-        return Err(Failure::beyond_experiment(
-            Error::new(Code::PytorchMismatch, message).with_fix(fix),
-        ));
+        return Err(wrong_build(setup, context, Error::new(Code::PytorchMismatch, message)));
     }
     let kernels = Path::new(labelled(&printed, "library").unwrap_or_default());
     if kernels.is_file() {
-        context.check_kernels(setup, kernels, &name).map_err(|failure| Failure {
-            error: failure.error.with_fix("install a build of PyTorch that has code for this GPU"),
-            ..failure
-        })?;
+        context
+            .check_kernels(setup, kernels, &name)
+            .map_err(|failure| wrong_build(setup, context, failure.error))?;
     }
     if context.ordinal.is_some() {
         context.start(
@@ -105,20 +129,15 @@ fn check_toolkit(setup: &Setup, pytorch: &Pytorch, said: &str) -> Outcome<()> {
     Err(Failure { needs: Some(*cuda), ..error.into() })
 }
 
-/// The command that installs a package into the Python that has `said` this. uv's have no pip.
-fn pip_install(said: &str, package: &str) -> String {
-    format!("{} pip install {package}", labelled(said, "installer").unwrap_or("python3 -m"))
-}
-
 /// The failure of a build that lacked setuptools, Python's headers or memory.
-fn unmet_need(failure: &Failure) -> Option<Failure> {
+fn unmet_need(setup: &Setup, context: &Context<'_>, failure: &Failure) -> Option<Failure> {
     let said = &failure.said;
     let failed = |code, message: &str, fix: String| {
         let error = Error::new(code, format!("PyTorch does not build an extension: {message}"));
         error.with_fix(fix).with_evidence(failure.error.evidence().unwrap_or_default())
     };
     if said.contains("lacks setuptools") {
-        let fix = pip_install(said, "setuptools");
+        let fix = install(setup, context, "setuptools");
         return Some(failed(Code::PackageMissing, "this Python has no setuptools", fix).into());
     }
     if packages::missing_header(said) == Some("Python.h") {
@@ -154,10 +173,10 @@ pub(super) fn extension(setup: &Setup, context: &Context<'_>) -> Outcome {
         Ok(output) => output.stdout,
         Err(failure) if failure.is_final => return Err(failure),
         Err(failure) => {
-            if let Some(unmet) = unmet_need(&failure) {
+            if let Some(unmet) = unmet_need(setup, context, &failure) {
                 return Err(unmet);
             }
-            check_toolkit(setup, &describe(&work)?, &failure.said)?;
+            check_toolkit(setup, &describe(&work, context)?, &failure.said)?;
             if !failure.said.contains("_get_cuda_arch_flags") {
                 return Err(failure);
             }
@@ -178,6 +197,6 @@ pub(super) fn extension(setup: &Setup, context: &Context<'_>) -> Outcome {
         return Ok(found);
     }
     // This is no failure of the step, since a fix of something else must be able to pass.
-    let fix = pip_install(&built, "ninja");
+    let fix = install(setup, context, "ninja");
     Ok(format!("{found}. cpp_extension.load() would fail until you run `{fix}`"))
 }

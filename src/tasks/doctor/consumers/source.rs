@@ -125,7 +125,7 @@ fn make(
 
     let linked = match work.setup.builder {
         Some(Builder::HostCompiler) if host_files::links(flags) => {
-            Some(host_files::link(work, &objects, &product, message))
+            Some(host_files::link(work, files, &objects, &product, message))
         }
         Some(Builder::Nvcc) if nvcc_links(flags) => {
             Some(call_nvcc(work, &[&for_nvcc[..], &objects].concat(), None, &product, message))
@@ -208,6 +208,14 @@ fn verdict(setup: &Setup, said: &str) -> (String, String) {
     if let Some(library) = packages::missing_library(said) {
         let fix = format!("install lib{library}, or add -L with its directory");
         return (format!("-l{library} is not found"), fix);
+    }
+    let has_device_code = ["__global__", "<<<", "threadIdx"].iter().any(|it| said.contains(it));
+    if let Some(file) = place_of_error(said)
+        && has_device_code
+        && host_files::is_for_host(file, &setup.flags)
+    {
+        let cause = format!("{} has CUDA code, but by its name is plain C or C++", file.display());
+        return (cause, "rename it to end in .cu, or build it with nvcc and -x cu".into());
     }
     // An error in a template is reported in its header, and then where it was instantiated.
     if let Some(header) =

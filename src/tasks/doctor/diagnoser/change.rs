@@ -6,9 +6,10 @@ use crate::{
         shell,
         text::{join, quote},
     },
-    host::{env::Env, files, platform, scratch::Scratch, system::System},
+    host::{env::Env, platform, scratch::Scratch, system::System},
     tasks::doctor::{
         consumers::cargo,
+        lookup::c_compiler_beside,
         setup::{Builder, Setup},
     },
     toolkit::{flags, host, search},
@@ -96,8 +97,7 @@ impl Change {
             change = change.set(name, compiler);
         }
         if env.get("CC").is_some() {
-            let name = files::name(compiler).replace("clang++", "clang").replace("g++", "gcc");
-            change = change.set("CC", compiler.with_file_name(name));
+            change = change.set("CC", c_compiler_beside(compiler));
         }
         let names_compiler = |flag: &&Vec<String>| {
             flags::COMPILER_OPTIONS.iter().any(|option| flag[0].starts_with(option))

@@ -252,8 +252,9 @@ impl<'a> Search<'a> {
     /// For a failure whose code does not say what to try: reads the error, and guesses only then.
     fn by_reading(&mut self, driver: Option<Version>) -> Option<Experiment> {
         let (setup, failure) = (self.setup, self.failure);
+        let paths = Experiment::new(Change::default(), "with the fix".into());
         let read = self
-            .attempt(Experiment::new(Change::default(), String::new()))
+            .first_of(self.further.is_none().then_some(paths))
             .or_else(|| self.beyond_missing_files())
             .or_else(|| self.first_of(self.leads(failure)));
         if read.is_some() || (self.further.is_some() && setup.builder.is_some()) {
@@ -273,11 +274,24 @@ impl<'a> Search<'a> {
         self.first_of(compilers).or_else(|| self.blindly(driver))
     }
 
-    /// A fix of an earlier check under which this step passes too.
+    /// A fix of an earlier check under which this step passes too. One that only brings the missing
+    /// file is kept, to go on from.
     fn among_proven(&mut self) -> Option<Experiment> {
-        self.setup.proven.all().into_iter().find(|earlier| {
-            self.run(&earlier.change, &earlier.condition).is_some_and(|(_, it)| it.is_ok())
-        })
+        let misses_a_file = |failure: &Failure| Missing::in_output(&failure.said).is_some();
+        for earlier in self.setup.proven.all() {
+            match self.run(&earlier.change, &earlier.condition) {
+                Some((_, Ok(_))) => return Some(earlier),
+                Some((_, Err(next)))
+                    if self.setup.builder.is_some()
+                        && misses_a_file(self.failure)
+                        && !misses_a_file(&next) =>
+                {
+                    self.further = Some((earlier, next));
+                }
+                _ => {}
+            }
+        }
+        None
     }
 
     /// The first change under which the step passes. `driver` rules out toolkits.

@@ -5,7 +5,7 @@ use crate::{
     Arch, Code, Error, Target, Version,
     base::text::{join, quote},
     compile::diagnose::newest_accepted,
-    host::platform,
+    host::{env::Env, platform},
     model::arch::table,
     tasks::{
         doctor::setup::{Failure, Setup},
@@ -41,6 +41,12 @@ pub(crate) fn with_first_install(
     }
 }
 
+/// The program that a fix calls to install conda's packages.
+pub(crate) fn conda_tool(env: &Env) -> &'static str {
+    let is_installed = |name: &&str| env.which(name).is_some();
+    ["conda", "mamba", "micromamba"].into_iter().find(is_installed).unwrap_or("conda")
+}
+
 pub(crate) struct Installs<'a> {
     pub setup: &'a Setup,
     pub targets: &'a [Target],
@@ -54,8 +60,7 @@ impl Installs<'_> {
 
     /// The command that has conda install `packages` with `verb` into `prefix`.
     fn conda(&self, verb: &str, prefix: &Path, packages: &str) -> String {
-        let is_installed = |name: &&str| self.setup.system.env.which(name).is_some();
-        let conda = ["micromamba", "mamba"].into_iter().find(is_installed).unwrap_or("conda");
+        let conda = conda_tool(&self.setup.system.env);
         format!("{conda} {verb} -y -p {} -c conda-forge {packages}", quote(prefix))
     }
 

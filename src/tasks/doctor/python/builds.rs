@@ -6,7 +6,7 @@ use crate::{Capability, Target, Version, base::table, tasks::inspect::gpus::Plat
 pub(super) const LAST_OF_12: Version = Version::new(12, 9);
 
 /// What a build has to run on.
-pub(super) struct Machine {
+pub(crate) struct Machine {
     pub gpus: Vec<Platform>,
     pub driver: Option<Version>,
 }

@@ -23,7 +23,7 @@ const SCRIPT: (&str, &str) =
     ("python_packages.py", include_str!("../../../../probes/doctor/python_packages.py"));
 
 #[derive(serde::Deserialize)]
-pub(super) struct Environment {
+pub(crate) struct Environment {
     pub executable: PathBuf,
     pub prefix: PathBuf,
     version: String,
@@ -31,7 +31,7 @@ pub(super) struct Environment {
 }
 
 #[derive(serde::Deserialize)]
-pub(super) struct Package {
+pub(crate) struct Package {
     /// In lower case, with hyphens.
     pub name: String,
     pub version: String,
@@ -45,7 +45,7 @@ pub(super) struct Package {
 
 /// A shared library as the installer wrote it.
 #[derive(serde::Deserialize)]
-pub(super) struct RecordedFile {
+pub(crate) struct RecordedFile {
     pub path: PathBuf,
     /// The top-level module that it lies in.
     pub top: String,
@@ -127,7 +127,7 @@ pub(super) fn python(work: &Workdir<'_>, interpreter: &Path, script: &str) -> Co
 }
 
 impl Environment {
-    pub(super) fn read(setup: &Setup, interpreter: &Path, platforms: &[Platform]) -> Outcome<Self> {
+    pub(crate) fn read(setup: &Setup, interpreter: &Path, platforms: &[Platform]) -> Outcome<Self> {
         let work = Workdir::new(setup, &[SCRIPT])?;
         let message = format!("{} does not list its packages", interpreter.display());
         let command = python(&work, interpreter, SCRIPT.0).args(["packages.json"]);
@@ -153,7 +153,7 @@ impl Environment {
         self.version.parse().unwrap_or(Version::new(3, 0))
     }
 
-    pub(super) fn get(&self, name: &str) -> Option<&Package> {
+    pub(crate) fn get(&self, name: &str) -> Option<&Package> {
         self.packages.iter().find(|package| package.name == name)
     }
 

@@ -13,7 +13,7 @@ use std::collections::BTreeSet;
 const TORCH_INDEX: &str = "https://download.pytorch.org/whl";
 const NO_BUILD: &str = "no published build fits this GPU, driver and Python";
 
-pub(super) struct Fixes<'a> {
+pub(crate) struct Fixes<'a> {
     pub environment: &'a Environment,
     pub machine: &'a Machine,
     pub variables: &'a Env,
@@ -61,7 +61,7 @@ impl Fixes<'_> {
     }
 
     /// `specs` of wheels. A version such as `2.9.1+cu128` is on PyTorch's own index alone.
-    pub(super) fn install(&self, package: &Package, specs: &[String]) -> String {
+    pub(crate) fn install(&self, package: &Package, specs: &[String]) -> String {
         let mut words = specs.to_vec();
         let index = specs.iter().find_map(|spec| spec.strip_prefix("torch")?.split_once("+cu"));
         match index {
@@ -184,7 +184,7 @@ impl Fixes<'_> {
     }
 
     /// Replaces `package` by a build that runs on the machine.
-    pub(super) fn other_build(&self, package: &Package) -> String {
+    pub(crate) fn other_build(&self, package: &Package) -> String {
         let Some(major) = self.major_for(package) else {
             return "update the driver: no version of CUDA has both this GPU and this driver"
                 .into();

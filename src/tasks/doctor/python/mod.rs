@@ -4,12 +4,12 @@
 //! anything. Then `proofs` runs each framework, `causes` explains a failure, and `fixes` words the
 //! command that mends it.
 
-mod builds;
+pub(super) mod builds;
 mod causes;
-mod environment;
+pub(super) mod environment;
 mod extensions;
 mod files;
-mod fixes;
+pub(super) mod fixes;
 mod kernels;
 mod libraries;
 mod proofs;

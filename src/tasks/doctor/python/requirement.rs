@@ -4,7 +4,7 @@ use pep440_rs::{Version, VersionSpecifiers};
 
 #[derive(serde::Deserialize)]
 #[serde(from = "String")]
-pub(super) struct Requirement {
+pub(crate) struct Requirement {
     pub name: String,
     /// Such as `>=2,<3`.
     pub versions: String,

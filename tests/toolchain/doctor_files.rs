@@ -1,0 +1,84 @@
+//! `doctor FILE...` with C and C++ files, with several files, and with code from before CUDA 13.
+
+use crate::support::{doctor::*, *};
+
+const ARGS: &str = "--compile-only --arch 80";
+
+fn healthy() -> Machine {
+    Machine::without_gpu().with_linked_copy_of("13.0")
+}
+
+#[test]
+fn a_kernel_template_of_another_file_is_given_a_flag_that_links_it() {
+    // These wheels cannot link by themselves either, which must not hide the second fault.
+    let machine = Machine::without_gpu().with_toolkit(&kit::root("13.0"));
+    let declaration = "template <class T> __global__ void fill(T *p)";
+    machine.file("fill.cu", format!("{declaration} {{}}\ntemplate __global__ void fill(int *);"));
+    machine.file("main.cu", format!("{declaration};\nint main() {{ fill<int><<<1, 1>>>(0); }}"));
+    let (found, trials) = machine.findings_and_trials(&format!("{ARGS} main.cu -- fill.cu"));
+    let [link, source] = &found[..] else { panic!("{found:#?}") };
+    let (for_link, flag) = (link["fix"].as_str().unwrap(), "-static-global-template-stub=false");
+    assert_eq!(source["fix"], format!("{for_link}  # and add {flag} to nvcc's flags"));
+    assert_eq!(trials.len(), 2, "{trials:#?}");
+    assert_eq!(machine.shell(&format!("{for_link}; nvcc main.cu fill.cu {flag}")).status, 0);
+}
+
+#[test]
+fn a_cpp_file_goes_to_the_host_compiler_which_does_not_find_cccl() {
+    let machine = healthy();
+    machine.file("sort.cpp", "#include <thrust/version.h>\nint main() {}");
+    let finding = machine.fails_until_cured(
+        "g++ -I../kit/include sort.cpp",
+        &format!("{ARGS} sort.cpp -- -Wall"),
+        "fail source not-on-path",
+    );
+    assert!(mentions(&finding["message"], "CUDA 13 moved it"), "{finding}");
+    assert_eq!(finding["tried"], "it passes with the fix");
+}
+
+#[test]
+fn c_cpp_and_cuda_files_are_linked_together_with_nvcc_s_flags() {
+    let machine = healthy();
+    machine.file("old.c", "int old(void) { int new = N; return new; }");
+    machine.file("go.cu", "__global__ void k() {}\nvoid go() { k<<<N, 1>>>(); }");
+    machine.file("main.cpp", "extern \"C\" int old(); void go(); int main() { go(); old(); }");
+    let flags = "-- -DN=1 -std=c++17 -lineinfo -Xcompiler -Wall";
+    assert_all_pass(&machine.json(&format!("doctor {ARGS} main.cpp old.c go.cu {flags}")));
+    let without_one = format!("{ARGS} main.cpp old.c {flags}");
+    let finding = machine.finding(&without_one, "fail source compile-failed");
+    assert!(mentions(&finding["fix"], "undefined reference to `go()'"), "{finding}");
+}
+
+#[test]
+#[ignore = "runs the doctor many times; .ci/release runs it"]
+fn host_files_fail_where_the_user_s_own_build_would() {
+    let machine = healthy();
+    machine.file("sine.c", "#include <math.h>\nint main(int n, char **v) { return sin(n); }");
+    machine.finding(&format!("{ARGS} sine.c"), "fail source compile-failed");
+    assert_all_pass(&machine.json(&format!("doctor {ARGS} sine.c -- -lm")));
+
+    machine.file("kernel.cpp", "__global__ void k() {}");
+    let finding = machine.finding(&format!("{ARGS} kernel.cpp"), "fail source compile-failed");
+    assert!(mentions(&finding["fix"], "-x cu"), "{finding}");
+    assert_all_pass(&machine.json(&format!("doctor {ARGS} kernel.cpp -- -x cu")));
+
+    machine.file("own.cpp", "int main() { return OWN; }");
+    script(machine.path("cwd/own/g++"), "exec /usr/bin/g++ -DOWN=0 \"$@\"");
+    assert_all_pass(&machine.json(&format!("doctor {ARGS} own.cpp -- -ccbin own/g++")));
+}
+
+#[test]
+fn what_cuda_13_removed_is_named_with_no_trial() {
+    let machine = healthy();
+    machine.file(
+        "clock.cpp",
+        "#include <cuda_runtime.h>\nint f(cudaDeviceProp p) { return p.clockRate; }",
+    );
+    machine.file("context.cu", "#include <cuda.h>\nvoid f(CUcontext *c) { cuCtxCreate(c, 0, 0); }");
+    for (file, fix) in [("clock.cpp", "cudaDevAttrClockRate"), ("context.cu", "&context, NULL")] {
+        let (found, trials) = machine.findings_and_trials(&format!("{ARGS} {file}"));
+        assert!(mentions(&found[0]["message"], "CUDA 13"), "{found:#?}");
+        assert!(mentions(&found[0]["fix"], fix), "{found:#?}");
+        assert!(trials.is_empty(), "{trials:#?}");
+    }
+}
