@@ -58,10 +58,11 @@ impl Machine {
         self.with_toolkit(&root)
     }
 
-    /// The same, with the links that let plain nvcc and CMake use NVIDIA's wheels.
+    /// The same, with the links that let plain nvcc, CMake and the cc crate use NVIDIA's wheels.
     pub fn with_linked_copy_of(&self, release: &str) -> Self {
         let machine = self.with_copy_of(release);
         link("lib", self.path("kit/lib64"));
+        link("..", self.path(format!("kit/targets/{}-linux", std::env::consts::ARCH)));
         link("libcudart.so.13", self.path("kit/lib/libcudart.so"));
         machine
     }

@@ -8,6 +8,11 @@ fn healthy() -> Machine {
     Machine::without_gpu().with_linked_copy_of("13.0")
 }
 
+#[track_caller]
+fn assert_builds(machine: &Machine, files_and_flags: &str) {
+    assert_all_pass(&machine.run(&format!("doctor --json {ARGS} {files_and_flags}")).json());
+}
+
 #[test]
 fn a_kernel_template_of_another_file_is_given_a_flag_that_links_it() {
     // These wheels cannot link by themselves either, which must not hide the second fault.
@@ -43,7 +48,7 @@ fn c_cpp_and_cuda_files_are_linked_together_with_nvcc_s_flags() {
     machine.file("go.cu", "__global__ void k() {}\nvoid go() { k<<<N, 1>>>(); }");
     machine.file("main.cpp", "extern \"C\" int old(); void go(); int main() { go(); old(); }");
     let flags = "-- -DN=1 -std=c++17 -lineinfo -Xcompiler -Wall";
-    assert_all_pass(&machine.json(&format!("doctor {ARGS} main.cpp old.c go.cu {flags}")));
+    assert_builds(&machine, &format!("main.cpp old.c go.cu {flags}"));
     let without_one = format!("{ARGS} main.cpp old.c {flags}");
     let finding = machine.finding(&without_one, "fail source compile-failed");
     assert!(mentions(&finding["fix"], "undefined reference to `go()'"), "{finding}");
@@ -55,16 +60,16 @@ fn host_files_fail_where_the_user_s_own_build_would() {
     let machine = healthy();
     machine.file("sine.c", "#include <math.h>\nint main(int n, char **v) { return sin(n); }");
     machine.finding(&format!("{ARGS} sine.c"), "fail source compile-failed");
-    assert_all_pass(&machine.json(&format!("doctor {ARGS} sine.c -- -lm")));
+    assert_builds(&machine, "sine.c -- -lm");
 
     machine.file("kernel.cpp", "__global__ void k() {}");
     let finding = machine.finding(&format!("{ARGS} kernel.cpp"), "fail source compile-failed");
     assert!(mentions(&finding["fix"], "-x cu"), "{finding}");
-    assert_all_pass(&machine.json(&format!("doctor {ARGS} kernel.cpp -- -x cu")));
+    assert_builds(&machine, "kernel.cpp -- -x cu");
 
     machine.file("own.cpp", "int main() { return OWN; }");
     script(machine.path("cwd/own/g++"), "exec /usr/bin/g++ -DOWN=0 \"$@\"");
-    assert_all_pass(&machine.json(&format!("doctor {ARGS} own.cpp -- -ccbin own/g++")));
+    assert_builds(&machine, "own.cpp -- -ccbin own/g++");
 }
 
 #[test]
