@@ -31,6 +31,13 @@ pub(crate) struct Span {
 impl Span {
     /// Fails if cuprobe installs no such release. An arch that it does not know sets no limit.
     pub(crate) fn fitting(archs: &[Arch], driver: Option<Version>) -> Result<Self> {
+        // The table has no releases for these.
+        if let Some(old) = archs.iter().find(|arch| arch.capability().major < 5) {
+            let message = format!("no toolkit that cuprobe installs builds for {old}");
+            let fix =
+                "install a release before CUDA 12 that has it, from NVIDIA's archive of toolkits";
+            return Err(Error::new(Code::ArchUnsupported, message).with_fix(fix));
+        }
         let spans = || archs.iter().filter_map(|arch| table::toolkit_span(*arch));
         let first = spans().map(|(first, _)| first).max();
         let last = spans().filter_map(|(_, last)| last).min();

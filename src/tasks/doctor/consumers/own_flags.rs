@@ -29,15 +29,21 @@ const LEFT_OUT_WITH_VALUE: [&str; 12] = [
 ];
 /// Switches that would run the program, or build nothing.
 const LEFT_OUT: [&str; 4] = ["-run", "--run", "-dryrun", "--dryrun"];
-const OTHERS_WITH_VALUE: [&str; 18] = [
+const OTHERS_WITH_VALUE: [&str; 24] = [
     "-L",
+    "--library-path",
     "-l",
+    "--library",
     "-D",
+    "--define-macro",
     "-U",
+    "--undefine-macro",
     "-x",
+    "--x",
     "-std",
     "--std",
     "-rdc",
+    "--relocatable-device-code",
     "-cudart",
     "--cudart",
     "-MT",
