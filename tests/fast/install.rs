@@ -56,7 +56,7 @@ fn an_old_driver_or_gpu_is_given_cuda_12_from_conda_forge() {
         (machine.var("SIM_GPUS", GTX_1080), "cuda-version>=12.0,<12.10"),
     ] {
         let error = machine.fails("toolkits install --with cudnn", "install-failed", 3);
-        for part in [releases, "libcublas-dev", "cuda-nvrtc-dev"] {
+        for part in [releases, "libcublas-dev", "libnvjitlink-dev", "cuda-nvrtc-dev"] {
             assert!(mentions(&error["evidence"], part), "{error}");
         }
     }

@@ -39,6 +39,8 @@ fn a_cpp_file_goes_to_the_host_compiler_which_does_not_find_cccl() {
     );
     assert!(mentions(&finding["message"], "CUDA 13 moved it"), "{finding}");
     assert_eq!(finding["tried"], "it passes with the fix");
+    let progress = machine.run(&format!("doctor {ARGS} sort.cpp")).stderr;
+    assert!(progress.split_once("trying").unwrap().0.contains("CUDA 13 moved it"), "{progress}");
 }
 
 #[test]

@@ -17,7 +17,7 @@ use std::{
 };
 
 /// cuDNN opens these when it first needs them, so no linker would show that they are missing.
-const LOADED_BY_CUDNN: [&str; 2] = ["cublas", "nvrtc"];
+const LOADED_BY_CUDNN: [&str; 3] = ["cublas", "nvjitlink", "nvrtc"];
 
 /// Whether it has releases and a wheel of its own, and is no extra of `cuda-toolkit`.
 pub(super) fn is_separate(package: &Package) -> bool {

@@ -131,6 +131,8 @@ impl<'a> Search<'a> {
                 }
                 return None;
             };
+            // The trial may be a whole build of a minute, and the user need not wait for the cause.
+            self.setup.system.tell(Event::Progress(&format!("{}: {}", self.id, found.finding)));
             experiment.change.include(found.change);
             findings.push(found.finding);
             let condition = format!("with the directory of {}", missing.file());
