@@ -79,6 +79,13 @@ def test_a_verdict_is_true_only_if_it_holds():
     assert [check.id for check in skipped.checks[-2:]] == ["source", "cmake"]
 
 
+def test_the_doctor_takes_several_files_or_one_by_keyword():
+    with pytest.raises(cuprobe.Error, match=r"gone\.cpp"):
+        cuprobe.doctor(__file__, "gone.cpp")
+    with pytest.raises(cuprobe.Error, match=r"gone\.cu"):
+        cuprobe.doctor(file="gone.cu")
+
+
 def test_a_mistyped_keyword_is_a_type_error():
     with pytest.raises(TypeError, match="devise"):
         cuprobe.sm_count(devise=1)
