@@ -111,7 +111,7 @@ def toolkits(**options: Unpack[Options]) -> results.Toolkits:
 
 def doctor(
     file: _Path | None = None,
-    *,
+    *more_files: _Path,
     flags: Sequence[str] = (),
     consumers: Sequence[str] = (),
     python: _Path | None = None,
@@ -119,12 +119,13 @@ def doctor(
 ) -> results.Report:
     """Builds and runs real programs, and reports on each step.
 
-    It also builds your `file` with `flags`, and builds as `consumers` such as "pytorch" would.
-    The consumer "python" checks the CUDA packages of `python`, or else of this interpreter.
+    It also builds your files together with `flags`, and builds as `consumers` such as "pytorch"
+    would. The consumer "python" checks the CUDA packages of `python`, or else of this interpreter.
     """
     if python is None and "python" in consumers:
         python = sys.executable
-    report = _native.doctor(file, flags, consumers, python, options)
+    files = more_files if file is None else (file, *more_files)
+    report = _native.doctor(files, flags, consumers, python, options)
     return parse(results.Report, json.loads(report))
 
 

@@ -107,7 +107,7 @@ mod _native {
 
     #[pyfunction]
     fn doctor(
-        file: Option<PathBuf>,
+        files: Vec<PathBuf>,
         flags: Vec<String>,
         consumers: Vec<String>,
         python: Option<PathBuf>,
@@ -117,9 +117,7 @@ mod _native {
         asked = flags.into_iter().fold(asked, cuprobe::DoctorOptions::flag);
         asked = consumers.into_iter().fold(asked, cuprobe::DoctorOptions::consumer);
         asked = python.into_iter().fold(asked, cuprobe::DoctorOptions::python);
-        if let Some(file) = file {
-            asked = asked.source(file);
-        }
+        asked = files.into_iter().fold(asked, cuprobe::DoctorOptions::source);
         ask(options, &[], |cuprobe| cuprobe.doctor_with(&asked))
     }
 

@@ -168,6 +168,22 @@ impl Examination<'_> {
         Diagnoser { setup: &self.setup, targets: &self.targets, driver: self.driver() }
     }
 
+    /// The check for a `fault` that leaves no nvcc to work out the targets with. A toolkit that is
+    /// offered in its place must still build for the GPUs, or for the archs that were named.
+    fn unusable_toolchain(&self, id: &'static str, fault: crate::Error) -> Check {
+        let mut archs = Vec::new();
+        if let Some((list, _)) = &self.wanted.list {
+            archs.extend(list.named());
+        }
+        if self.wanted.needs_devices() {
+            archs.extend(self.known().iter().filter_map(|gpu| gpu.arch));
+        }
+        let for_elsewhere = self.recorded.is_some() || self.wanted.list.is_some();
+        let fault =
+            diagnoser::installs::with_first_install(fault, &archs, self.driver(), for_elsewhere);
+        self.diagnoser().for_toolchain_with(id, &fault, &archs)
+    }
+
     /// Makes the checks that every report has, and gives the toolkit if it is fit to build with.
     fn check_toolchain(&mut self, checks: &mut Checks) -> Option<Toolkit> {
         let (query, compile_only) = (self.query, self.request.compile_only);
@@ -189,7 +205,7 @@ impl Examination<'_> {
         let gpu_fault = gpu_checks.first_failure().cloned();
         checks.add_all(gpu_checks);
         if let Err((id, fault)) = examined {
-            checks.add(self.diagnoser().for_toolchain(id, &fault));
+            checks.add(self.unusable_toolchain(id, fault));
             return None;
         }
 
@@ -248,17 +264,21 @@ impl Examination<'_> {
         }
     }
 
-    fn check_python(&mut self, checks: &mut Checks) {
+    /// The GPUs, and the archs that `--arch` names.
+    fn platforms(&self) -> Vec<Platform> {
         let driver = self.driver();
         let of_devices = self.known().iter().filter_map(|gpu| Some((gpu.name.clone(), gpu.arch?)));
         let named =
             self.request.targets.iter().flat_map(ArchList::in_order).map(|arch| (None, arch));
-        let gpus = of_devices.chain(named).map(|(name, arch)| Platform { name, arch, driver });
+        of_devices.chain(named).map(|(name, arch)| Platform { name, arch, driver }).collect()
+    }
+
+    fn check_python(&mut self, checks: &mut Checks) {
         let is_local = !self.request.compile_only && self.setup.system.launcher.is_none();
         let question = python::Question {
             python: self.request.options.python.as_deref(),
-            gpus: gpus.collect(),
-            driver,
+            gpus: self.platforms(),
+            driver: self.driver(),
             ordinal: self.live().first().filter(|_| is_local).and_then(|gpu| gpu.ordinal),
         };
         let (made, notes) = python::examine(&self.setup, question);
@@ -276,6 +296,7 @@ impl Examination<'_> {
             targets: &self.targets,
             has_arch_option: self.request.targets.is_some(),
             has_gpus: !self.known().is_empty(),
+            platforms: &self.platforms(),
             ordinal: self.live().first().filter(|_| is_local && works).and_then(|gpu| gpu.ordinal),
             driver: self.driver(),
             can_build: checks.has_passed("host-program"),

@@ -2,6 +2,7 @@
 
 pub(crate) mod cargo;
 pub(crate) mod cmake;
+pub(crate) mod host_files;
 pub(crate) mod libraries;
 pub(crate) mod own_flags;
 mod pytorch;
@@ -21,7 +22,7 @@ use crate::{
         scratch::{Purpose, Scratch},
     },
     plan::wanted::Wanted,
-    tasks::inspect::{self, InspectOptions},
+    tasks::inspect::{self, InspectOptions, gpus::Platform},
 };
 use libraries::{LIBRARIES, Library};
 use std::path::{Path, PathBuf};
@@ -34,7 +35,7 @@ const KERNEL_FILES: [(&str, &str); 2] = [
 
 #[derive(Clone, PartialEq)]
 pub(crate) enum Consumer {
-    Source(PathBuf),
+    Source(Vec<PathBuf>),
     Python,
     Pytorch,
     Cmake,
@@ -100,6 +101,8 @@ pub(crate) struct Context<'a> {
     pub has_arch_option: bool,
     /// Whether there are real or recorded GPUs to judge machine code against.
     pub has_gpus: bool,
+    /// Those GPUs and the archs of `--arch`, which a package that is offered has to run on.
+    pub platforms: &'a [Platform],
     /// The local GPU on which programs may start.
     pub ordinal: Option<u32>,
     pub driver: Option<Version>,
@@ -187,8 +190,8 @@ pub(crate) fn examine(
     diagnoser.setup.system.tell(Event::Progress(&format!("{id}: building")));
     let exported = |setup: &Setup| with_options_exported(setup).map_err(Failure::from);
     match consumer {
-        Consumer::Source(file) => {
-            checks.add(source::check(diagnoser, context, file, &options.flags));
+        Consumer::Source(files) => {
+            checks.add(source::check(diagnoser, context, files, &options.flags));
         }
         // It builds nothing, and has checks of its own.
         Consumer::Python => {}
