@@ -4,6 +4,6 @@ import triton
 import triton.language as tl
 
 
-@triton.jit  # type: ignore[untyped-decorator]
+@triton.jit
 def add_one(value):  # type: ignore[no-untyped-def]  # Triton gives annotations a meaning.
     tl.store(value, tl.load(value) + 1)

@@ -7,6 +7,7 @@ use super::{
 use crate::{
     base::text::{join, quote},
     host::env::Env,
+    tasks::doctor::diagnoser::installs::conda_tool,
 };
 use std::collections::BTreeSet;
 
@@ -75,9 +76,7 @@ impl Fixes<'_> {
     }
 
     fn conda(&self, words: &[String]) -> String {
-        let is_installed = |name: &&str| self.variables.which(name).is_some();
-        let conda =
-            ["conda", "mamba", "micromamba"].into_iter().find(is_installed).unwrap_or("conda");
+        let conda = conda_tool(self.variables);
         // The solver would ask this machine's driver, which need not be the one in question.
         let driver = self.machine.driver.unwrap_or(LAST_OF_12);
         let (prefix, words) = (quote(&self.environment.prefix), join(words.iter().map(quote), " "));
