@@ -20,7 +20,7 @@ def test_the_torch_format_follows_this_interpreter_s_pytorch(tmp_path, monkeypat
     (package / "__init__.py").write_text("raise ImportError")
     (package / "utils/cpp_extension.py").write_text("named_arches = []\nsupported_arches = ['8.0']")
     monkeypatch.syspath_prepend(package.parent)
-    assert cuprobe.emit("torch", arch="80") == "8.0"
+    assert cuprobe.emit("torch", gpu="a100-sxm-80gb") == "8.0"
     with pytest.raises(cuprobe.Error, match=r"does not take 9\.0"):
         cuprobe.emit("torch", arch="90")
 

@@ -22,6 +22,7 @@ use crate::{
 };
 use std::{
     collections::{BTreeMap, BTreeSet},
+    fs,
     path::{Path, PathBuf},
 };
 
@@ -133,11 +134,16 @@ impl Survey<'_> {
                 files.push(path.to_str()?.to_owned());
             }
         }
+        // The preprocessor's quick form drops some lines that make code, such as `#pragma omp`.
+        let mut contents = BTreeSet::new();
         for path in &self.texts {
-            texts.push(path.to_str()?.to_owned());
+            let name = path.to_str()?.to_owned();
+            let key = Key::new("text").text(self.workspace.job.dirs.hide(name.clone()));
+            contents.insert(key.bytes(&fs::read(path).unwrap_or_default()).to_string());
+            texts.push(name);
         }
         let identity = identity_of(&files);
-        let digest = self.digest.text(&identity);
+        let digest = self.digest.text(&identity).texts(contents);
         let unkeyed_dirs = self.unkeyed_dirs.into_iter().map(String::from).collect();
         Some(Inputs { digest, files, texts, identity, stopped_at: self.stopped_at, unkeyed_dirs })
     }
@@ -341,6 +347,11 @@ impl Survey<'_> {
         if let Some(program) = preprocessed::compiler_proper(&listing) {
             self.add_file(&files::real(&program));
         }
+        for program in preprocessed::own_binutils(&listing) {
+            if self.workspace.resolve(&program).is_file() {
+                self.add_file(&program);
+            }
+        }
         let dirs = preprocessed::search_dirs(&listing);
         self.seen
             .search_dirs
@@ -358,14 +369,30 @@ impl Survey<'_> {
         }
         let bytes = self.workspace.read(&path)?.unwrap_or_default();
         let text = String::from_utf8_lossy(&bytes);
-        self.is_sure &= !text.is_empty() && !UNTRACKABLE.iter().any(|word| text.contains(word));
-        self.add_text(&text);
+        self.add_preprocessed(&text);
         self.add_named_dirs(plan, step, &args, &text)?;
         self.seen.predefined_macros += &preprocessed::predefined_macros(&text);
         if self.seen.redefinition.is_none() {
             self.seen.redefinition = preprocessed::redefinition(&text, &self.workspace.job.params);
         }
-        for (header, is_system) in preprocessed::included_files(&text) {
+        let embeds = [".incbin", ".include \\\""].iter().any(|word| text.contains(word));
+        // The quick form does not run `_Pragma`, which can change what is included.
+        let has_pragma = ["pop_macro", "_Pragma(\"once"].iter().any(|word| text.contains(word));
+        if embeds || has_pragma {
+            self.is_sure &= expand(self)?.succeeded();
+            let bytes = self.workspace.read(&path)?.unwrap_or_default();
+            let expanded = String::from_utf8_lossy(&bytes);
+            self.add_preprocessed(&expanded);
+            self.add_embedded_files(&expanded, &dirs);
+        }
+        Ok(())
+    }
+
+    /// Adds the preprocessor's output, and the headers that it names.
+    fn add_preprocessed(&mut self, text: &str) {
+        self.is_sure &= !text.is_empty() && !UNTRACKABLE.iter().any(|word| text.contains(word));
+        self.add_text(text);
+        for (header, is_system) in preprocessed::included_files(text) {
             self.note_header(&header, is_system);
             if self.workspace.job.paths.is_empty() {
                 self.add_file(Path::new(&header));
@@ -374,13 +401,6 @@ impl Survey<'_> {
                 self.texts.insert(header.into());
             }
         }
-        if [".incbin", ".include \\\""].iter().any(|word| text.contains(word))
-            && expand(self)?.succeeded()
-        {
-            let expanded = self.workspace.read(&path)?.unwrap_or_default();
-            self.add_embedded_files(&String::from_utf8_lossy(&expanded), &dirs);
-        }
-        Ok(())
     }
 
     /// The assembler looks for these in its working directory, and then where headers are.

@@ -91,6 +91,13 @@ pub(super) fn compiler_proper(messages: &str) -> Option<PathBuf> {
     program.is_file().then_some(program)
 }
 
+/// Where `-v` shows that gcc looks for its assembler and linker before `PATH`, as under `-B`.
+pub(super) fn own_binutils(messages: &str) -> Vec<PathBuf> {
+    let list = messages.lines().find_map(|line| line.strip_prefix("COMPILER_PATH="));
+    let dirs = list.into_iter().flat_map(std::env::split_paths);
+    dirs.flat_map(|dir| [dir.join("as"), dir.join("ld")]).collect()
+}
+
 /// The directories in which `-v` says that headers are searched, or would be if they existed.
 pub(super) fn search_dirs(messages: &str) -> Vec<PathBuf> {
     let absent = messages.lines().filter_map(|line| {

@@ -3,9 +3,9 @@
 use crate::{
     base::error::Result,
     compile::{Compiler, Job, MovableDirs, Outcome, Product},
-    host::{files, system::System},
-    probe::flags::takes_next_word,
-    toolkit::{nvcc::Caller, search::Candidate},
+    host::{env::Env, files, system::System},
+    probe::{compile_commands::expand_response_files, flags::takes_next_word},
+    toolkit::{nvcc::Caller, search::Candidate, variables},
 };
 use std::{
     ffi::OsString,
@@ -108,6 +108,17 @@ impl ObjectCommand {
         is_understood.then_some(command)
     }
 
+    /// Whether an options file, or a variable that nvcc reads, has a flag for another output.
+    fn has_hidden_output(&self, env: &Env) -> bool {
+        let mut words: Vec<_> =
+            self.flags.iter().map(|it| it.to_string_lossy().into_owned()).collect();
+        for added in variables::added_flags(env) {
+            words.extend(shlex::Shlex::new(&added));
+        }
+        let all = expand_response_files(&words, Path::new("."));
+        all.ok().is_none_or(|all| all.iter().any(|flag| has_other_output(flag)))
+    }
+
     /// The rule for Make that nvcc would write.
     fn rule(&self, read: &[String]) -> String {
         let escape = |name: &str| name.replace(' ', "\\ ").replace('#', "\\#").replace('$', "$$");
@@ -137,6 +148,9 @@ pub(crate) fn compile(
     ) else {
         return Ok(CachedCompile::NotCacheable);
     };
+    if parsed.has_hidden_output(&system.env) {
+        return Ok(CachedCompile::NotCacheable);
+    }
     let candidate = Candidate::new(program, "the command", Vec::new());
     let nvcc = Caller { candidate, ccbin: parsed.ccbin.clone() }.inspect(system)?;
     let plain = Job::in_place(vec![parsed.source.clone()], Product::Object, &[]);

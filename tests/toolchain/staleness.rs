@@ -195,6 +195,50 @@ fn a_library_that_the_compiler_loads_counts() {
 }
 
 #[test]
+fn a_header_that_a_pragma_operator_brings_in_counts() {
+    let machine = printing_v(
+        "#define FAST\n_Pragma(\"push_macro(\\\"FAST\\\")\")\n#undef FAST\n\
+        _Pragma(\"pop_macro(\\\"FAST\\\")\")\n#ifdef FAST\n#include <v.h>\n#endif",
+    );
+    header(&machine, "own/v.h", 1);
+    follows(&machine, "-Iown", || header(&machine, "own/v.h", 2));
+}
+
+#[test]
+fn an_assembler_that_is_not_on_path_counts() {
+    let machine = printing_v("extern \"C\" int v;\n#define V v");
+    let assembler = |value: u32| {
+        machine.file("v.s", format!(".data\n.weak v\nv: .long {value}\n.text\n"));
+        let script = "printf '#!/bin/sh\\nexec /usr/bin/as %s \"$@\"\\n' $PWD/v.s";
+        machine.shell(&format!("mkdir -p B; rm -f B/as; {script} >B/as; chmod +x B/as")).quietly();
+    };
+    assembler(1);
+    follows(&machine, "-Xcompiler -B$PWD/B", || assembler(2));
+}
+
+#[test]
+fn a_line_that_the_quick_preprocessor_drops_counts() {
+    let machine = Machine::without_gpu();
+    for value in ["2", "5"] {
+        machine.file("p.cpp", format!("#include <stdio.h>\nint main() {{ int n = 0;\n\
+            #pragma omp parallel num_threads({value}) reduction(+:n)\nn++;\nprintf(\"%d\\n\", n); }}"));
+        let compile = "cuprobe cache compile -- nvcc -Xcompiler -fopenmp -c p.cpp -o p.o";
+        machine.shell(&format!("{compile}; g++ -fopenmp p.o -o p; ./p")).prints(value);
+    }
+}
+
+#[test]
+fn a_flag_for_another_output_leaves_the_compile_to_nvcc_wherever_it_stands() {
+    let machine = Machine::without_gpu();
+    machine.file("p.cpp", "int main() {}");
+    machine.file("flags", "-Xcompiler --coverage");
+    for (variable, flag) in [("NVCC_APPEND_FLAGS=\"$(cat flags)\"", ""), ("", "-optf flags")] {
+        let compile = format!("{variable} cuprobe cache compile -- nvcc {flag} -c p.cpp -o p.o");
+        machine.shell(&format!("{compile}; rm p.gcno")).quietly();
+    }
+}
+
+#[test]
 fn a_link_that_moves_during_the_compile_keeps_its_product_out() {
     let machine = printing_v("#include <v.h>");
     header(&machine, "1/v.h", 1);

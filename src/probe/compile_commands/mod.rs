@@ -83,7 +83,7 @@ fn split_words(line: &str) -> Result<Vec<String>> {
 }
 
 /// `words` with the words of each response file in its place.
-fn expand_response_files(words: &[String], directory: &Path) -> Result<Vec<String>> {
+pub(crate) fn expand_response_files(words: &[String], directory: &Path) -> Result<Vec<String>> {
     let mut unread: Vec<String> = words.iter().rev().cloned().collect();
     let (mut expanded, mut count) = (Vec::<String>::new(), 0);
     while let Some(word) = unread.pop() {
