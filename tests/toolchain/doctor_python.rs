@@ -191,3 +191,37 @@ fn of_two_builds_of_one_package_the_one_whose_runtime_is_installed_stays() {
     let finding = machine.is_cured(H100, "fail python-files package-mismatch");
     assert!(mentions(&finding["fix"], "uninstall -y ops-cuda12x"), "{finding}");
 }
+
+#[test]
+fn odd_metadata_hides_no_package_and_invents_none() {
+    let machine = with_environment();
+    torch(&machine, "2.16.0", "90", "now");
+    sh(
+        &machine,
+        r"pip install torch; cd ../env/lib/*/site-packages
+        sed -i '1s/^/\xef\xbb\xbf/; s/$/\r/' torch-*/METADATA; printf 'Author: J\366rg' >>$(echo pip-*)/METADATA
+        cp -r torch-* '~orch-1.0.dist-info'; echo torch/gone.so,,1 >>~orch-1.0.dist-info/RECORD
+        : >$(echo torch-*)/RECORD",
+    );
+    assert_all_pass(&machine.json(&format!("doctor {H100}")));
+    machine.finding("--for python --gpu b200 --driver 13.0", "fail python-builds no-kernel-image");
+
+    machine.file("torch.py", "import torch.nn");
+    machine.is_cured(H100, "fail torch wrong-file");
+    sh(&machine, "rm -r ../env/lib/*/site-packages/torch");
+    machine.finding(H100, "fail python-builds package-missing");
+}
+
+#[test]
+fn a_fix_keeps_to_where_a_package_came_from_and_where_it_lies() {
+    let machine = with_environment();
+    torch(&machine, "2.11.0", "80", "before");
+    sh(&machine, "pip install --target vendor torch
+        mkdir -p pack/ops; cp libtorch_cuda.so pack/ops/k.so; python pack.py ops 0.1; pip install wheels/ops-*");
+    let fix = &machine.finding(H100, "fail python-builds no-kernel-image")["fix"];
+    assert!(mentions(fix, "wheels/ops-0.1") && !mentions(fix, "--upgrade"), "{fix}");
+
+    sh(&machine, "pip uninstall -y ops");
+    torch(&machine, "2.16.0", "90", "now");
+    machine.var("PYTHONPATH", "vendor").is_cured(H100, "fail python-builds no-kernel-image");
+}

@@ -219,3 +219,15 @@ pub(super) fn of_triton(
     finding.check.add_evidence(&error);
     finding.softened()
 }
+
+/// A script of the user's own with the name of the framework's module.
+pub(super) fn hiding_script(exam: &Exam<'_>, package: &Package, module: &str) -> Option<Finding> {
+    let mut dirs =
+        [PathBuf::from(".")].into_iter().chain(exam.setup.system.env.paths("PYTHONPATH"));
+    let script =
+        dirs.find_map(|dir| Some(dir.join(format!("{module}.py"))).filter(|it| it.is_file()))?;
+    let message = format!("{} is imported in place of {package}", script.display());
+    let renamed = script.with_file_name(format!("my_{module}.py"));
+    let fix = format!("mv -n {} {}", text::quote(&script), text::quote(&renamed));
+    Some(Finding::fail(package, Code::WrongFile, message, fix))
+}

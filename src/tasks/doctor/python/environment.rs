@@ -27,6 +27,8 @@ pub(crate) struct Environment {
     pub executable: PathBuf,
     pub prefix: PathBuf,
     version: String,
+    /// Whether it is the system's, which pip leaves alone unless told otherwise.
+    pub is_managed: bool,
     pub packages: Vec<Package>,
 }
 
@@ -37,10 +39,20 @@ pub(crate) struct Package {
     pub version: String,
     /// `pip`, `uv` or `conda`, as its own record has it.
     pub installer: String,
+    pub origin: Option<Origin>,
+    /// The directory that it is installed in.
+    pub site: PathBuf,
     pub requires: Vec<Requirement>,
     pub libraries: Vec<RecordedFile>,
     #[serde(skip)]
     pub survey: Survey,
+}
+
+/// Where a package came from, if not from an index. There its name may be another project's.
+#[derive(serde::Deserialize)]
+pub(crate) struct Origin {
+    pub url: String,
+    pub is_editable: bool,
 }
 
 /// A shared library as the installer wrote it.
@@ -128,8 +140,12 @@ pub(super) fn is_of_torch(library: &str) -> bool {
 
 /// Runs `script` of the working directory, and leaves no compiled files among the packages.
 pub(super) fn python(work: &Workdir<'_>, interpreter: &Path, script: &str) -> Command {
-    // pyenv picks a version by directory, and the child runs in another.
-    work.tool(interpreter).var("PYENV_DIR", absolute(".")).args(["-B", script])
+    // The child runs in another directory, on which pyenv's choice and relative paths depend.
+    let search_path = work.setup.system.env.paths("PYTHONPATH").into_iter().map(absolute);
+    work.tool(interpreter)
+        .var("PYENV_DIR", absolute("."))
+        .var("PYTHONPATH", std::env::join_paths(search_path).unwrap_or_default())
+        .args(["-B", script])
 }
 
 impl Environment {

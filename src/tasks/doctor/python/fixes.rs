@@ -5,9 +5,9 @@ use super::{
     environment::{Environment, Package, named_major, names_a_part},
 };
 use crate::{
-    base::text::{join, quote},
-    host::env::Env,
-    tasks::doctor::diagnoser::installs::conda_tool,
+    base::text::{join, printable, quote},
+    host::{env::Env, files},
+    tasks::doctor::diagnoser::{change::Change, installs::conda_tool},
 };
 use std::collections::BTreeSet;
 
@@ -21,7 +21,11 @@ pub(crate) struct Fixes<'a> {
 }
 
 fn pinned(package: &Package) -> String {
-    format!("{}=={}", package.name, package.version)
+    match &package.origin {
+        Some(origin) if origin.is_editable => format!("--editable={}", origin.url),
+        Some(origin) => format!("{} @ {}", package.name, origin.url),
+        None => format!("{}=={}", package.name, package.version),
+    }
 }
 
 /// `name`, with those extras of `package` that bring CUDA's libraries.
@@ -52,8 +56,12 @@ impl Fixes<'_> {
     }
 
     fn pip(&self, package: &Package, verb: &str, words: &[String]) -> String {
-        let (python, words) =
+        let (python, mut words) =
             (quote(&self.environment.executable), join(words.iter().map(quote), " "));
+        // Only where the user has already gone round the system's package manager.
+        if self.environment.is_managed && ["pip", "uv"].contains(&package.installer.as_str()) {
+            words += " --break-system-packages";
+        }
         match (self.is_of_uv(package), verb) {
             (true, _) => format!("uv pip {verb} --python {python} {words}"),
             (false, "uninstall") => format!("{python} -m pip uninstall -y {words}"),
@@ -72,7 +80,15 @@ impl Fixes<'_> {
             Some((_, cuda)) => words.push(format!("--extra-index-url={TORCH_INDEX}/cu{cuda}")),
             None => {}
         }
-        self.pip(package, "install", &words)
+        let command = self.pip(package, "install", &words);
+        // An installer leaves a copy on PYTHONPATH alone, and that would still come first.
+        let (own, others): (Vec<_>, Vec<_>) = (self.variables.paths("PYTHONPATH").into_iter())
+            .partition(|dir| files::is_same(dir, &package.site));
+        if own.is_empty() || package.site.starts_with(&self.environment.prefix) {
+            return command;
+        }
+        let rest = std::env::join_paths(others).unwrap_or_default();
+        format!("{} && {command}", Change::default().set("PYTHONPATH", rest))
     }
 
     fn conda(&self, words: &[String]) -> String {
@@ -109,6 +125,9 @@ impl Fixes<'_> {
     pub(super) fn complete(&self, package: &Package) -> String {
         if package.installer == "conda" {
             return self.reinstall(&[package]);
+        }
+        if package.origin.is_some() {
+            return self.install(package, &[pinned(package)]);
         }
         if let Some(jax) = self.environment.get("jax").filter(|_| package.name.starts_with("jax"))
             && let Some(major) = package.majors().first()
@@ -221,6 +240,9 @@ impl Fixes<'_> {
             let spec = format!("onnxruntime-gpu[cuda,cudnn]=={}", build.version);
             return self.swap(&self.environment.parts_of("onnxruntime"), major, &[spec]);
         }
+        if package.origin.is_some() {
+            return self.rebuild(package);
+        }
         match renamed(&package.name, major).filter(|name| *name != package.name) {
             Some(name) => self.swap(&[package], major, &[with_libraries(&name, package)]),
             None if package.torch_extensions().next().is_some() => self.for_this_torch(package),
@@ -245,18 +267,23 @@ impl Fixes<'_> {
             let specs = [extension.name.clone(), pinned(torch)];
             return format!("{} && {}", self.remove(&[extension]), self.install(extension, &specs));
         }
-        let flags = [
-            "--force-reinstall",
-            "--no-deps",
-            "--no-cache-dir",
-            "--no-build-isolation",
-            "--no-binary",
-        ];
-        let words = flags.into_iter().chain([extension.name.as_str(); 2]).map(String::from);
-        format!(
-            "{}  # builds it from source, with nvcc",
-            self.install(extension, &Vec::from_iter(words))
-        )
+        self.rebuild(extension)
+    }
+
+    fn rebuild(&self, package: &Package) -> String {
+        let flags = ["--force-reinstall", "--no-deps", "--no-cache-dir", "--no-build-isolation"];
+        let mut words = flags.map(String::from).to_vec();
+        match &package.origin {
+            Some(origin) if origin.url.ends_with(".whl") => {
+                let url = printable(&origin.url);
+                return format!("build or fetch another wheel for this machine in place of {url}");
+            }
+            Some(_) => words.push(pinned(package)),
+            None => {
+                words.extend(["--no-binary".into(), package.name.clone(), package.name.clone()])
+            }
+        }
+        format!("{}  # builds it from source, with nvcc", self.install(package, &words))
     }
 }
 
@@ -268,5 +295,5 @@ fn is_published_for_torch(package: &Package) -> bool {
     let is_companion = ["torchvision", "torchaudio", "xformers"].contains(&package.name.as_str());
     package.installer != "conda"
         && package.torch_extensions().next().is_some()
-        && (pins || is_companion)
+        && (is_companion || (pins && package.origin.is_none()))
 }

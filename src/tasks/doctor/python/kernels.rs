@@ -48,6 +48,17 @@ pub(super) fn findings(exam: &Exam<'_>) -> Vec<Finding> {
     findings
 }
 
+/// For an environment in which nothing could be judged, though it has a framework.
+pub(super) fn unreadable(exam: &Exam<'_>) -> Option<Finding> {
+    let package = *FRAMEWORKS
+        .iter()
+        .flat_map(|it| exam.environment.parts_of(it))
+        .collect::<Vec<_>>()
+        .first()?;
+    let message = format!("the libraries of {package} are gone or cannot be read");
+    Some(Finding::fail(package, Code::PackageMissing, message, exam.fixes.reinstall(&[package])))
+}
+
 pub(super) fn success(exam: &Exam<'_>) -> String {
     let archs = join(exam.machine.gpus.iter().map(|gpu| gpu.arch), " ");
     match (archs.is_empty(), exam.machine.driver) {

@@ -173,6 +173,8 @@ fn prove(exam: &Exam<'_>, ordinal: Option<u32>, all: &mut Findings<'_>) {
         };
         if let Some(cause) = parts.iter().find_map(|part| all.blamed_by(&part.name)) {
             all.checks.push(Check::plain(module, Status::Skip, format!("{cause} failed")));
+        } else if let Some(finding) = causes::hiding_script(exam, package, module) {
+            all.add(module, vec![finding], String::new());
         } else if !for_cpu.iter().any(|it| parts.iter().any(|part| part.name == it.name)) {
             let linked = extensions::packages(exam).filter(|_| module == "torch");
             let extensions = linked.flat_map(|it| extensions::targets(exam, it)).collect();
@@ -226,7 +228,11 @@ pub(super) fn examine(setup: &Setup, question: Question<'_>) -> (Vec<Check>, Vec
     let first = Check::pass("python", printable(&format!("{place}, with {}", join(listed, ", "))));
     let mut all =
         Findings { environment, checks: vec![first], blamed: Vec::new(), fixes: Vec::new() };
-    all.add("python-builds", kernels::findings(exam), kernels::success(exam));
+    let mut findings = kernels::findings(exam);
+    if findings.is_empty() && environment.cuda_packages().next().is_none() {
+        findings.extend(kernels::unreadable(exam));
+    }
+    all.add("python-builds", findings, kernels::success(exam));
     all.add(
         "python-files",
         files::findings(exam),
