@@ -1,6 +1,7 @@
 //! `doctor FILE...` with C and C++ files, with several files, and with code from before CUDA 13.
 
 use crate::support::{doctor::*, *};
+use std::fs;
 
 const ARGS: &str = "--compile-only --arch 80";
 
@@ -54,6 +55,76 @@ fn c_cpp_and_cuda_files_are_linked_together_with_nvcc_s_flags() {
     let without_one = format!("{ARGS} main.cpp old.c {flags}");
     let finding = machine.finding(&without_one, "fail source compile-failed");
     assert!(mentions(&finding["fix"], "undefined reference to `go()'"), "{finding}");
+}
+
+/// Builds with each of `cases`. `mine` is a file of the user's that their flags name as an output.
+#[track_caller]
+fn assert_nothing_changes(machine: &Machine, cases: &[&str]) {
+    let program = "#include <stdio.h>\nint main() { fopen(\"ran\", \"w\"); return N - 'n'; }";
+    machine.file("h.cpp", program);
+    machine.file("r.cu", program);
+    machine.file("mine", "mine");
+    let before = entries(machine.path("cwd"));
+    for case in cases {
+        assert_builds(machine, case);
+        assert_eq!(entries(machine.path("cwd")), before, "{case}");
+        assert_eq!(fs::read_to_string(machine.path("cwd/mine")).unwrap(), "mine", "{case}");
+    }
+}
+
+#[test]
+fn the_host_compiler_s_flags_write_nothing_of_the_user_s() {
+    let machine = healthy();
+    machine.file("outer.rsp", "'-DN=(1 + 1)' @inner.rsp");
+    machine.file("inner.rsp", "-MD \"-MF\" mine\n-o mine -Wl,@linker.rsp");
+    machine.file("linker.rsp", "-Map mine");
+    let cases = [
+        "h.cpp -- -DN=1 -MD -MFmine -Werror -omine -save-temps=cwd -Xlinker -Map -Xlinker mine",
+        "h.cpp -- -DN=1 -Wp,-MMD,mine -Wl,-Map=mine -Wa,-adhln=mine -fdump-tree-original=mine",
+        "h.cpp -- @outer.rsp",
+    ];
+    assert_nothing_changes(&machine, &cases);
+}
+
+#[test]
+fn nvcc_s_flags_run_nothing_and_write_nothing_of_the_user_s() {
+    let machine = healthy();
+    // To nvcc, single quotes are part of the value.
+    machine.file("n.rsp", "-DN='n'");
+    machine.file("run.rsp", "\"-run\" --options-file=deps.rsp");
+    machine.file("deps.rsp", "-MD -MF mine -o mine");
+    let cases = [
+        "r.cu -- -optf n.rsp,run.rsp -Xlinker -Map,mine",
+        "r.cu -- -c -optf n.rsp -optf deps.rsp -Xcompiler -save-temps=cwd",
+        r"h.cpp -- -DN=1 -Xcompiler '-MD -MF mine' '--compiler-options=-Wl\,-Map=mine'",
+    ];
+    assert_nothing_changes(&machine, &cases);
+
+    fs::create_dir(machine.path("my temp")).unwrap();
+    assert_nothing_changes(&machine.var("TMPDIR", machine.path("my temp")), &cases[..1]);
+    assert!(!machine.path("my").exists());
+
+    machine.file("loop.rsp", "-optf loop.rsp");
+    machine.finding(&format!("{ARGS} r.cu -- -optf loop.rsp"), "fail source bad-param");
+}
+
+#[test]
+fn a_cpp_file_gets_the_flags_that_nvcc_would_give_it() {
+    let machine = healthy();
+    machine.file("b.cu", "");
+    machine.file(
+        "a.cpp",
+        "#if defined(__NVCC__) || __has_include(<thrust/version.h>)\n#error nvcc's own\n#endif\n\
+        int pair[] = {P};\nstatic_assert(sizeof(S) == 4 && sizeof(pair) == 8, \"\");\n\
+        int main() { int idle; }",
+    );
+    let args = r#"a.cpp b.cu -- -c '-DS="a,b"' '-DP=1\,2' -Xcompiler -Wall"#;
+    assert_builds(&machine, args);
+    for (flag, said) in [("-Werror all-warnings", "idle"), ("-march=haswell", "Unknown option")] {
+        let finding =
+            machine.finding(&format!("{ARGS} {args} {flag}"), "fail source compile-failed");
+        assert!(finding.to_string().contains(said), "{finding}");
+    }
 }
 
 #[test]

@@ -2,9 +2,13 @@
 //!
 //! nvcc would hide what these meet: it adds include directories, such as CCCL's, and the runtime.
 
-use super::own_flags::{Flag, is_input, is_one_of};
+use super::{
+    outputs::redirected,
+    own_flags::{Flag, is_input, is_one_of},
+    source::run_nvcc,
+};
 use crate::{
-    Code,
+    Code, Error,
     host::process::Command,
     tasks::doctor::{
         lookup::{self, c_compiler_beside},
@@ -64,35 +68,39 @@ pub(super) fn builder(files: &[PathBuf], flags: &[Flag]) -> Builder {
     }
 }
 
-/// The words that one of nvcc's flags stands for when the host compiler compiles a file.
+/// The host compiler's form of a flag that the doctor suggests for nvcc, if it has one.
 pub(crate) fn for_host_compiler(flag: &Flag) -> Vec<String> {
-    const LONG_NAMES: [(&str, &str); 6] = [
-        ("--include-path", "-I"),
-        ("--system-include", "-isystem"),
-        ("--pre-include", "-include"),
-        ("--define-macro", "-D"),
-        ("--undefine-macro", "-U"),
-        ("--compiler-options", "-Xcompiler"),
-    ];
-    let mut text = flag.join("=");
-    for (long, short) in LONG_NAMES {
-        text =
-            text.strip_prefix(long).map_or_else(|| text.clone(), |rest| format!("{short}{rest}"));
-    }
-    let value = |option: &str| Some(text.strip_prefix(option)?.trim_start_matches('='));
-    if let Some(options) = value("-Xcompiler") {
-        return options.split([',', ' ']).filter(|it| !it.is_empty()).map(String::from).collect();
-    }
-    if let Some(standard) = value("-std").or_else(|| value("--std")) {
-        return vec![format!("-std={standard}")];
-    }
-    for option in ["-I", "-isystem", "-include", "-D", "-U"] {
-        if let Some(list) = value(option) {
-            return list.split(',').flat_map(|item| [option.to_owned(), item.to_owned()]).collect();
+    let text = flag.join("=");
+    let is_common = ["-std=", "-D", "-U", "-I"].iter().any(|start| text.starts_with(start));
+    let word = text.strip_prefix("-Xcompiler=").or(is_common.then_some(&text));
+    Vec::from_iter(word.map(String::from))
+}
+
+/// What nvcc would give the host compiler for `flags`, less its own directories and macros.
+/// Only its plan tells: it has rules for quotes and commas, and turns flags into others.
+fn passed_on(
+    work: &Workdir<'_>,
+    flags: &[String],
+    is_c: bool,
+    message: &str,
+) -> Outcome<Vec<String>> {
+    let file = if is_c { "planned.c" } else { "planned.cpp" };
+    let command = work.plain_nvcc()?.args(["--dryrun", "-c", file]).args(flags);
+    let plan = run_nvcc(work, &command, message)?.stderr;
+    let steps = || plan.lines().filter_map(|line| line.strip_prefix("#$ "));
+    let step = steps().find_map(|line| line.split_once(&format!(" \"{file}\"")));
+    let mut line = step.unwrap_or_default().0.to_owned();
+    for variable in ["INCLUDES=", "SYSTEM_INCLUDES="] {
+        if let Some(dirs) = steps().find_map(|line| line.strip_prefix(variable)) {
+            line = line.replacen(dirs.trim(), "", 1);
         }
     }
-    let is_common = text == "-g" || text == "-w" || (text.starts_with("-O") && text.len() == 3);
-    Vec::from_iter(is_common.then_some(text))
+    let words = shlex::split(&line).filter(|words| !words.is_empty()).ok_or_else(|| {
+        Error::new(Code::CompileFailed, format!("{message}: nvcc plans no valid command for it"))
+    })?;
+    let is_added =
+        |word: &str| word == "-E" || word.starts_with("-D__NV") || word.starts_with("-D__CUDA");
+    Ok(words.into_iter().skip(1).filter(|word| !is_added(word)).collect())
 }
 
 /// The C++ compiler that the flags name with `-ccbin`, or else nvcc's own.
@@ -120,23 +128,23 @@ fn call(
 
 /// Compiles the file with that `index` among the user's, and gives its object.
 pub(super) fn compile(work: &Workdir<'_>, file: &Path, index: usize) -> Outcome<PathBuf> {
-    let given = work.setup.flags.iter().filter(|flag| !is_input(flag));
-    let mut flags: Vec<_> = match work.setup.builder {
-        Some(Builder::HostCompiler) => {
-            let is_for_linker =
-                |flag: &&Flag| ["-l", "-L", "-Wl,"].iter().any(|it| flag[0].starts_with(it));
-            given.filter(|flag| !is_for_linker(flag)).flatten().cloned().collect()
-        }
-        _ => given.flat_map(for_host_compiler).collect(),
+    let message = &format!("{} does not build", file.display());
+    let is_c = has_extension(file, &["c"]);
+    let mut given = work.setup.flags.clone();
+    given.retain(|flag| !is_input(flag));
+    let mut flags = if work.setup.builder == Some(Builder::HostCompiler) {
+        given.retain(|flag| !["-l", "-L", "-Wl,"].iter().any(|it| flag[0].starts_with(it)));
+        redirected(work, &given)?
+    } else {
+        passed_on(work, &redirected(work, &given)?, is_c, message)?
     };
     // One list of flags serves both languages, but a standard belongs to one.
-    let is_c = has_extension(file, &["c"]);
     flags.retain(|flag| !flag.starts_with("-std=") || flag.contains("++") != is_c);
     let language = if is_c { ["-x", "c"] } else { ["-x", "c++"] };
     let object = work.path(&format!("host-{index}.o"));
     let command = call(work, &cxx_compiler(work.setup)?, &language.map(Path::new), &flags)?;
     let command = command.args([Path::new("-c"), file, Path::new("-o"), &object]);
-    work.run(&command, Code::CompileFailed, &format!("{} does not build", file.display()))?;
+    work.run(&command, Code::CompileFailed, message)?;
     Ok(object)
 }
 
@@ -153,7 +161,7 @@ pub(super) fn link(
     product: &Path,
     message: &str,
 ) -> Outcome<()> {
-    let flags = work.setup.flags.concat();
+    let flags = redirected(work, &work.setup.flags)?;
     let objects: Vec<_> = objects.iter().map(PathBuf::as_path).collect();
     let mut linker = cxx_compiler(work.setup)?;
     // The C++ compiler would add -lm, which a C program has to ask for.
@@ -195,11 +203,9 @@ mod tests {
     }
 
     #[test]
-    fn the_host_compiler_gets_those_of_nvcc_s_flags_that_nvcc_would_pass_on() {
-        let given = flags(
-            "-Ia,b --define-macro N=1 -std c++17 -O3 -G -arch sm_80 -Xcompiler -fPIC,-Wall -lm -dc",
-        );
+    fn the_host_compiler_is_offered_only_the_flags_that_it_takes() {
+        let given = flags("-DN=1 -std=c++17 -arch=sm_80 -Xcompiler=-fPIC -rdc=true");
         let passed: Vec<_> = given.iter().flat_map(for_host_compiler).collect();
-        assert_eq!(passed.join(" "), "-I a -I b -D N=1 -std=c++17 -O3 -fPIC -Wall");
+        assert_eq!(passed.join(" "), "-DN=1 -std=c++17 -fPIC");
     }
 }

@@ -4,6 +4,7 @@ pub(crate) mod cargo;
 pub(crate) mod cmake;
 pub(crate) mod host_files;
 pub(crate) mod libraries;
+mod outputs;
 pub(crate) mod own_flags;
 mod pytorch;
 pub(crate) mod source;

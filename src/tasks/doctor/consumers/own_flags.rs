@@ -27,8 +27,17 @@ const LEFT_OUT_WITH_VALUE: [&str; 12] = [
     "-run-args",
     "--run-args",
 ];
-/// Switches that would run the program, or build nothing.
-const LEFT_OUT: [&str; 4] = ["-run", "--run", "-dryrun", "--dryrun"];
+/// Switches that would run the program, build nothing, or leave files behind.
+const LEFT_OUT: [&str; 8] = [
+    "-run",
+    "--run",
+    "-dryrun",
+    "--dryrun",
+    "-clean",
+    "--clean-targets",
+    "-save-temps",
+    "--save-temps",
+];
 const OTHERS_WITH_VALUE: [&str; 24] = [
     "-L",
     "--library-path",
@@ -60,13 +69,15 @@ const OTHERS_WITH_VALUE: [&str; 24] = [
 pub(crate) fn with_their_values(words: impl IntoIterator<Item = String>) -> Vec<Flag> {
     let with_value =
         [&LEFT_OUT_WITH_VALUE[..], &OTHERS_WITH_VALUE, COMPILER_OPTIONS, TARGET_OPTIONS].concat();
-    let mut words = words.into_iter();
+    let mut words = words.into_iter().peekable();
     let mut flags = Vec::new();
     while let Some(word) = words.next() {
         let has_value = takes_next_word(&word) || with_value.contains(&&*word);
         let mut flag = vec![word];
         if has_value {
-            flag.extend(words.next());
+            // gcc's -Werror has no value.
+            let is_optional = flag[0] == "-Werror";
+            flag.extend(words.next_if(|next| !(is_optional && next.starts_with('-'))));
         }
         flags.push(flag);
     }
@@ -81,6 +92,13 @@ pub(crate) fn is_input(flag: &Flag) -> bool {
     !flag[0].starts_with('-') && Path::new(&flag[0]).is_file()
 }
 
+pub(super) fn is_left_out(flag: &Flag) -> bool {
+    // gcc takes `-oapp`, while nvcc's options in `-o` are words.
+    let is_attached_output = flag[0].starts_with("-o")
+        && !["-opt", "-objtemp"].iter().any(|start| flag[0].starts_with(start));
+    is_attached_output || is_one_of(flag, &LEFT_OUT_WITH_VALUE) || is_one_of(flag, &LEFT_OUT)
+}
+
 /// The flags for `files` as given, less those that write or run something.
 pub(super) fn adapted(words: &[String], files: &[PathBuf]) -> Vec<Flag> {
     let mut flags = with_their_values(words.iter().cloned());
@@ -93,7 +111,7 @@ pub(super) fn adapted(words: &[String], files: &[PathBuf]) -> Vec<Flag> {
     flags.retain(|flag| {
         let is_repeated =
             is_input(flag) && files.iter().any(|it| absolute(it) == absolute(&flag[0]));
-        !is_repeated && !is_one_of(flag, &LEFT_OUT_WITH_VALUE) && !is_one_of(flag, &LEFT_OUT)
+        !is_repeated && !is_left_out(flag)
     });
     flags
 }

@@ -2,13 +2,18 @@
 
 use super::{
     Context, host_files,
+    outputs::redirected,
     own_flags::{self, archs_in, is_input, is_one_of},
 };
 use crate::{
     Check, Code, Error, Target,
     base::{error::Result, text},
     compile::probe::first_error,
-    host::{env::absolute, files},
+    host::{
+        env::absolute,
+        files,
+        process::{Command, Output},
+    },
     tasks::doctor::{
         DoctorOptions,
         diagnoser::{
@@ -84,7 +89,7 @@ fn call_nvcc(
     message: &str,
 ) -> Outcome<()> {
     let flags = &work.setup.flags;
-    let command = work.plain_nvcc()?.args(inputs).args(flags.concat()).args(extra);
+    let command = work.plain_nvcc()?.args(inputs).args(redirected(work, flags)?).args(extra);
     let mut command = command.args([Path::new("--keep-dir"), work.scratch.path()]);
     let is_unlinked = extra.is_some() || !nvcc_links(flags);
     command = if is_unlinked && (inputs.len() > 1 || flags.iter().any(is_input)) {
@@ -92,11 +97,15 @@ fn call_nvcc(
     } else {
         command.args([Path::new("-o"), product])
     };
-    match work.run(&command, Code::CompileFailed, message) {
+    run_nvcc(work, &command, message).map(drop)
+}
+
+pub(super) fn run_nvcc(work: &Workdir<'_>, command: &Command, message: &str) -> Outcome<Output> {
+    match work.run(command, Code::CompileFailed, message) {
         Err(failure) if failure.said.contains("Unsupported gpu architecture") => {
             Err(unsupported_arch(work.setup).unwrap_or(failure))
         }
-        outcome => outcome.map(drop),
+        outcome => outcome,
     }
 }
 
