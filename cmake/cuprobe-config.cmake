@@ -94,14 +94,35 @@ function(_cuprobe_target_options out architectures given)
   set(${out} "${options}" PARENT_SCOPE)
 endfunction()
 
+# The preprocessor's test for a compile that `target`, such as 90a, accounts for. That includes the
+# plain one, since -arch=sm_90a compiles for compute_90 too.
+function(_cuprobe_target_test out target)
+  string(REGEX MATCH "[0-9]+" number "${target}")
+  # Before CUDA 12.9, only the second macro marks an `a` target.
+  set(is_specific "(defined(__CUDA_ARCH_SPECIFIC__) || defined(__CUDA_ARCH_FEAT_SM${number}_ALL))")
+  set(is_family "defined(__CUDA_ARCH_FAMILY_SPECIFIC__)")
+  if(target MATCHES "a$")
+    set(kind "(${is_specific} || !${is_family})")
+  elseif(target MATCHES "f$")
+    set(kind "!${is_specific}")
+  else()
+    set(kind "!${is_specific} && !${is_family}")
+  endif()
+  set(${out} "(__CUDA_ARCH__ == ${number}0 && ${kind})" PARENT_SCOPE)
+endfunction()
+
 # Writes cuprobe.h. It refuses a compile for another target, which any flag may have added.
 function(_cuprobe_write_header dir text)
   include("${dir}/cuprobe.cmake")
-  string(REGEX MATCHALL "[0-9]+" numbers "${CUPROBE_TARGETS}")
-  if(numbers)
-    list(REMOVE_DUPLICATES numbers)
-    list(JOIN numbers "0 && __CUDA_ARCH__ != " others)
-    string(APPEND text "#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ != ${others}0\n"
+  string(REGEX MATCHALL "[0-9]+[af]?" targets "${CUPROBE_TARGETS}")
+  if(targets)
+    list(REMOVE_DUPLICATES targets)
+    string(APPEND text "#if defined(__CUDA_ARCH__)")
+    foreach(target IN LISTS targets)
+      _cuprobe_target_test(test ${target})
+      string(APPEND text " && !${test}")
+    endforeach()
+    string(APPEND text "\n"
       "#error \"cuprobe.h is for ${CUPROBE_TARGETS}, and a flag adds a target. Name it in CUDA_ARCHITECTURES.\"\n"
       "#endif\n")
   endif()
@@ -316,7 +337,7 @@ function(_cuprobe_update dir)
     unset(_cuprobe_settings CACHE)
     _cuprobe_choose("${dir}" "${given}")
   endif()
-  cmake_language(DEFER DIRECTORY "${CMAKE_SOURCE_DIR}" CALL _cuprobe_follow_targets "${CMAKE_SOURCE_DIR}")
+  cmake_language(DEFER DIRECTORY "${CMAKE_SOURCE_DIR}" CALL _cuprobe_follow_targets_last 0)
 endfunction()
 
 # Sets `out` to the directory of a cuprobe.h that holds for `architectures`. It stays while the settings do.
@@ -368,6 +389,18 @@ function(_cuprobe_follow_targets directory)
   foreach(subdirectory IN LISTS subdirectories)
     _cuprobe_follow_targets("${subdirectory}")
   endforeach()
+endfunction()
+
+# Waits for the project's own deferred calls, which may set architectures. Another package may be
+# waiting to be last too, so the turns are counted.
+function(_cuprobe_follow_targets_last turn)
+  cmake_language(DEFER GET_CALL_IDS waiting)
+  if(waiting AND turn LESS 100)
+    math(EXPR turn "${turn} + 1")
+    cmake_language(EVAL CODE "cmake_language(DEFER CALL _cuprobe_follow_targets_last ${turn})")
+  else()
+    _cuprobe_follow_targets("${CMAKE_SOURCE_DIR}")
+  endif()
 endfunction()
 
 # Puts cuprobe's cache in front of nvcc, unless the user has chosen a launcher.

@@ -182,6 +182,44 @@ fn each_target_s_header_holds_for_its_own_architectures() {
 }
 
 #[test]
+fn a_header_tells_a_target_from_others_of_its_number() {
+    let machine = project(&format!(
+        "{START}cuprobe_configure(FALLBACK_ARCH 90)\nenable_language(CUDA)\n\
+        add_library(flagged OBJECT k.cu)\n\
+        target_compile_options(flagged PRIVATE -gencode=arch=compute_90a,code=sm_90a)\n\
+        add_executable(deferred k.cu)\n\
+        cmake_language(DEFER CALL cmake_language DEFER CALL \
+        set_property TARGET deferred PROPERTY CUDA_ARCHITECTURES 90a-real)\n"
+    ));
+    machine.file(
+        "k.cu",
+        "#include <cstdio>\n#include \"cuprobe.h\"\nint main() { puts(CUPROBE_TARGETS); }",
+    );
+    ok(machine.shell(&format!("{CONFIGURE}; ninja -C build deferred")));
+    machine.shell("build/deferred").prints("sm_90a");
+    assert!(machine.shell("ninja -C build flagged").stdout.contains("a flag adds a target"));
+}
+
+#[test]
+fn a_header_allows_the_plain_ptx_of_its_target_and_no_other_suffix() {
+    let machine = chooser("");
+    machine.file("k.cu", "#include \"build/cuprobe-generated/cuprobe.h\"");
+    let mut cases = vec![("90a", "90a", true), ("90", "90a", false)];
+    if kit::RELEASE.as_str() != "12.0" {
+        cases.extend([("100", "100f", false), ("100a", "100f", false)]);
+        cases.extend([("100f", "100f", true), ("100f", "100a", false)]);
+    }
+    for (chosen, built, is_allowed) in cases {
+        // The second option skips the check that this CMake knows `f` targets.
+        let options = format!("-DCUPROBE_ARCH={chosen} -DCMAKE_CUDA_COMPILER_LOADED=ON");
+        ok(machine.shell(&format!("{CONFIGURE} {options}")));
+        let run = machine.shell(&format!("nvcc -c k.cu -arch=sm_{built}"));
+        let is_refused = run.stderr.contains("a flag adds a target");
+        assert_eq!((run.status == 0, is_refused), (is_allowed, !is_allowed), "{chosen}: {run:#?}");
+    }
+}
+
+#[test]
 fn a_cmake_that_refuses_a_family_target_says_what_works() {
     if kit::RELEASE.as_str() == "12.0" {
         return;
