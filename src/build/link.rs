@@ -21,7 +21,8 @@ pub enum Runtime {
     /// `cudart_static`. The program then needs only a driver.
     #[default]
     Static,
-    /// `cudart`. `cargo run` and `cargo test` find it, and elsewhere the loader has to.
+    /// `cudart`. `cargo run` and `cargo test` find it, unless Cargo's `build.build-dir` is set.
+    /// Elsewhere the loader has to.
     Shared,
     /// None, for a crate that links one in another way.
     None,
@@ -58,8 +59,8 @@ fn shared_runtime(dir: &Path) -> String {
     }
 }
 
-/// Cargo gives the programs that it starts only the search directories within `$OUT_DIR`. An rpath
-/// would not reach the programs of a crate that depends on this one, and would be shipped.
+/// Cargo gives the programs that it starts only the search directories in its target directory. An
+/// rpath would not reach the programs of a crate that depends on this one, and would be shipped.
 fn link_shared_runtime(dir: &Path, out_dir: &Path) -> Result<Option<PathBuf>> {
     let runtimes = files::list(dir, "libcudart.so");
     if runtimes.is_empty() {

@@ -77,21 +77,22 @@ fn the_examples_probes_compile_and_link_with_the_real_runtime() {
 #[ignore = "builds the crate once more; .ci/release runs it"]
 fn a_failed_prebuild_warns_and_leaves_a_command_that_works_through_nvcc() {
     let target = Path::new(env!("CARGO_TARGET_TMPDIR")).join("prebuild");
-    let build = |name: &str, value: &str| {
+    let build = |flags: &str| {
         let mut cargo = Command::new(env!("CARGO"));
-        cargo.args(["build", "--offline", "--target-dir"]).arg(&target).env(name, value);
+        cargo.args(["build", "--offline", "--target-dir"]).arg(&target).env("CFLAGS", flags);
         Run::from(cargo.current_dir(env!("CARGO_MANIFEST_DIR")).output().unwrap())
     };
     let ask =
         |machine: &Machine| machine.shell(&format!("{}/debug/cuprobe sm-count", target.display()));
     let machine = Machine::new(H100);
 
-    assert!(build("CC", "false").stderr.contains("is not prebuilt"));
+    // This breaks the probes, but not the assembly that a dependency gives the same compiler.
+    assert!(build("-Dmain=").stderr.contains("is not prebuilt"));
     ask(&machine).prints("132").quietly();
     assert!(ask(&machine.without_toolkit()).stderr.starts_with("error[not-prebuilt]"));
 
     // Instrumented, the probe would not even link, or would leave its counters behind.
-    assert!(!build("CFLAGS", "-fsanitize=address --coverage -static").stderr.contains("warning"));
+    assert!(!build("-fsanitize=address --coverage -static").stderr.contains("warning"));
     ask(&machine.without_toolkit()).prints("132").quietly();
 }
 

@@ -84,16 +84,16 @@ fn what_the_script_itself_writes_does_not_have_it_run_for_ever() {
 #[test]
 #[ignore = "installs another Rust; .ci/release runs it"]
 fn the_newest_cargo_works_with_its_next_layout() {
+    let target = std::path::Path::new(env!("CARGO_TARGET_TMPDIR")).join("newest");
     let newest = |machine: Machine| {
-        let target = std::path::Path::new(env!("CARGO_TARGET_TMPDIR")).join("newest");
         machine
             .prepend("PATH", kit::install("rust-newest").join("bin"))
             .var("CARGO_TARGET_DIR", target.join("target"))
-            .var("CARGO_BUILD_BUILD_DIR", target.join("build"))
             .var("RUSTC_BOOTSTRAP", "1")
             .var("CARGO_UNSTABLE_BUILD_DIR_NEW_LAYOUT", "true")
     };
     own_writes_settle(newest);
+    own_writes_settle(|machine| newest(machine).var("CARGO_BUILD_BUILD_DIR", target.join("build")));
     let script =
         r#"cuda.sources().dir("src").runtime(cuprobe::build::Runtime::Shared).library("a")?;"#;
     let machine = newest(package("newest", script, CALLS_ANSWER));
