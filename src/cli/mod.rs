@@ -33,8 +33,8 @@ mod progress;
 mod render;
 mod run;
 mod run_buffer;
-#[cfg(unix)]
 mod search_args;
+#[cfg(unix)]
 mod signals;
 mod sm_count;
 mod snapshot;

@@ -46,7 +46,14 @@ fn headers_functions_constants_and_templates_share_a_compile() {
         template <class T> __global__ void second(T *x, Params q, const Params *r) { x[r->at] = x[N]; }
         template __global__ void second(__half *, Params, const Params *);"#;
     let (answer, alone) = sweep(&machine, source, &[1, 2, 8], "");
-    assert_eq!((answer["results"].as_array().unwrap().len(), alone), (6, 1));
+    // With 12.0, `wave` and its call of `sin` give other code in a shared file, as the control finds.
+    let is_old = *kit::RELEASE == "12.0";
+    assert_eq!(answer["results"].as_array().unwrap().len(), 6);
+    assert_eq!(alone, if is_old { 3 } else { 1 });
+    if is_old {
+        let inlined = source.replace("__noinline__", "");
+        assert_eq!(sweep(&machine, &inlined, &[1, 2, 8], "").1, 1);
+    }
     let again = machine.run("kernel k.cu --gpu h100-sxm --sweep N=8,1,2 --jobs 2 -v");
     assert!(!again.stderr.contains(" -ptx ") && again.lone_compiles() == 0, "{again:#?}");
 }
