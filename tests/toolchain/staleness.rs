@@ -233,7 +233,8 @@ fn a_flag_for_another_output_leaves_the_compile_to_nvcc_wherever_it_stands() {
     machine.file("p.cpp", "int main() {}");
     machine.file("flags", "-Xcompiler --coverage");
     for (variable, flag) in [("NVCC_APPEND_FLAGS=\"$(cat flags)\"", ""), ("", "-optf flags")] {
-        let compile = format!("{variable} cuprobe cache compile -- nvcc {flag} -c p.cpp -o p.o");
+        let compile =
+            format!("{variable} cuprobe cache compile -- nvcc -arch=sm_80 {flag} -c p.cpp -o p.o");
         machine.shell(&format!("{compile}; rm p.gcno")).quietly();
     }
 }

@@ -53,7 +53,7 @@ fn a_size_gets_the_nearest_winner_that_its_conditions_allow_and_another_gpu_gets
     let other = machine.var("SIM_GPUS", "H100 PCIe");
     assert!(launches(&other, "128")[0].starts_with("saxpy was not tuned for"));
     assert!(launches(&machine.without(sim::DRIVER), "128")[0].contains("no driver"));
-    ok(machine.shell("nvcc -c winners.cu")).quietly();
+    ok(machine.shell("nvcc -Wno-deprecated-gpu-targets -c winners.cu")).quietly();
 }
 
 #[test]
