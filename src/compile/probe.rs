@@ -50,9 +50,11 @@ pub(crate) fn first_error(said: &str) -> Option<&str> {
     first.filter(|line| !line.starts_with("collect2"))
 }
 
-/// The line after an error quotes its code, or with CUDA 12.0 is a warning about the same.
-fn is_about_unroll(line: &str) -> bool {
-    line.contains("pragma unroll") || line.contains("unroll pragma")
+/// Whether the error that `evidence` starts with is in a `#pragma unroll`.
+fn is_about_unroll(evidence: &str) -> bool {
+    // The next line quotes the code. CUDA 12.0 has an empty line there, and then a warning about the same.
+    let next = evidence.lines().skip(1).find(|line| !line.is_empty()).unwrap_or_default();
+    next.contains("pragma unroll") || next.contains("unroll pragma")
 }
 
 /// The error for `subject`, of which the compiler has `said` this, with these `macros` defined.
@@ -70,7 +72,7 @@ pub(crate) fn rejected(unit: &Unit, subject: &str, macros: &Point, said: &str) -
             fix = "correct the flags for nvcc".into();
         } else if line.starts_with("ptxas") {
             fix = fix_for_ptxas(line).into();
-        } else if evidence.lines().nth(1).is_some_and(is_about_unroll) {
+        } else if is_about_unroll(evidence) {
             fix = "nvcc expands no macro in `#pragma unroll`; name a parameter or a `constexpr int` there".into();
         } else if !is_from_linker
             && !line.contains("No such file")
