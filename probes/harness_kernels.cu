@@ -137,6 +137,12 @@ extern "C" __global__ void empty_l2(Chunk *zeros, number chunks) {
     if (seen == 1) zeros[0].low = 0;
 }
 
+// Leaves `word` all over the shared memory of each SM, for the next kernel to find.
+extern "C" __global__ void fill_shared(number word, number count) {
+    extern __shared__ unsigned shared_words[];
+    for (number i = threadIdx.x; i < count; i += blockDim.x) ((volatile unsigned *)shared_words)[i] = (unsigned)word;
+}
+
 // Keeps the GPU busy while the host queues what is to be timed.
 extern "C" __global__ void hold(number cycles) {
     for (const long long start = clock64(); (number)(clock64() - start) < cycles;) {}

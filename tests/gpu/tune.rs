@@ -49,6 +49,38 @@ fn with_no_expected_output_no_faulty_variant_wins() {
 
 #[test]
 #[ignore = "needs a real GPU"]
+fn a_read_of_unwritten_shared_memory_shows_even_after_a_kernel_that_left_zeros() {
+    let source = r#"enum Fault { none, adds, maxes };
+        __global__ void k(float *y) {
+            extern __shared__ float tile[];
+            volatile float *own = tile + WORDS - 1 - threadIdx.x;
+            if (FAULT == none) *own = 0;
+            y[blockIdx.x * 32 + threadIdx.x] = FAULT == maxes ? fmaxf(*own, 1) : *own + 1;
+            *own = 0;
+        }
+        __global__ void right(float *y) { y[blockIdx.x * 32 + threadIdx.x] = 1; }"#;
+    for words in [32, 3000, 24000] {
+        let spec = format!(
+            r#"kernel = "k"
+            block = 32
+            grid = 16
+            dynamic_smem = "4 * WORDS"
+            warm_l2 = true
+            reference = "right"
+            args = [{{ type = "float", len = 512, fill = 0 }}]
+            space = {{ WORDS = {words}, FAULT = ["none", "adds", "maxes"] }}"#
+        );
+        let result = tune(source, &spec, "");
+        assert_eq!(result["runs"][1]["error"]["code"], "wrong-result", "{result:#}");
+        assert_eq!(
+            (&result["best"]["params"]["FAULT"], &result["ties"]),
+            (&json!("none"), &json!([]))
+        );
+    }
+}
+
+#[test]
+#[ignore = "needs a real GPU"]
 fn one_wrong_element_shows_in_each_type() {
     let source = r#"#include <cuda_fp16.h>
         #include <cuda_bf16.h>

@@ -11,6 +11,7 @@
 
 #define __global__
 #define __device__
+#define __shared__
 #define __align__(bytes)
 static const struct { unsigned x; } blockIdx = {0}, threadIdx = {0}, blockDim = {1}, gridDim = {1};
 template <class To, class From> To bits_as(From from) { To to; memcpy(&to, &from, sizeof to); return to; }
@@ -21,6 +22,7 @@ template <class T> void atomicMin(T *slot, T value) { if (value < *slot) *slot =
 template <class T> void atomicAdd(T *slot, T value) { *slot += value; }
 static long long clock64() { return 0; }
 #include "../../probes/harness_kernels.cu"
+unsigned shared_words[1 << 16];
 
 struct Module { char fault[32]; double ms; int launches; float scale[2]; };
 struct Kernel { Module *module; std::string name; };
@@ -54,6 +56,10 @@ static void act_out(Module &variant, const unsigned *config, void **args) {
     if (fault == "underruns") y[-2] = 0;
     if (fault == "scribbles") x[3] = 9;
     if (fault == "strays") allocations[3][0] ^= 1;
+    if (fault == "adds_unwritten") y[7] += bits_as<float>(shared_words[50000]);
+    if (fault == "maxes_unwritten") y[7] = fmaxf(y[7], bits_as<float>(shared_words[50000]));
+    // Like many a kernel, it leaves harmless values there.
+    shared_words[50000] = 0;
     variant.launches++;
     // Blocks of 128 threads are the fastest.
     now_ms += variant.ms * (config[3] == 128 ? 1 : 1.5);
@@ -92,6 +98,7 @@ int cuLaunchKernelEx(const unsigned *config, Kernel *kernel, void **a, void **) 
     else if (name == "compare") compare(p(0), n(1), p(2), n(3), n(4), arg<double>(a, 5), arg<double>(a, 6), (number *)p(7));
     else if (name == "count_exponents") count_exponents(p(0), n(1), n(2), n(3), (unsigned *)p(4));
     else if (name == "add_checksum") add_checksum(p(0), n(1), (number *)p(2));
+    else if (name == "fill_shared") fill_shared(n(0), n(1));
     else if (name == "empty_l2") note("emptied L2");
     else if (name != "hold") act_out(*kernel->module, config, a);
     return 0;

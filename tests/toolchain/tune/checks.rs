@@ -46,6 +46,15 @@ fn with_no_expected_output_each_fault_is_reported_and_none_wins() {
 }
 
 #[test]
+fn a_variant_that_reads_unwritten_shared_memory_does_not_pass_by_luck() {
+    let machine = tuner(H100, &spec("adds_unwritten maxes_unwritten none", "1", &[EXPECT]));
+    let (result, _) = tune(&machine, "");
+    assert_eq!(each(&result, "/error/code"), json!(["wrong-result", "wrong-result", null]));
+    assert!(result["runs"][0]["error"]["fix"].as_str().unwrap().contains("shared memory"));
+    assert_eq!((&result["best"]["params"]["FAULT"], &result["ties"]), (&json!("none"), &json!([])));
+}
+
+#[test]
 fn with_no_majority_there_is_no_winner() {
     let machine = tuner(H100, &spec("varies", "1, 2, 3", &[]));
     let (result, status) = tune(&machine, "");

@@ -212,7 +212,7 @@ impl Answer {
         } else if outputs.all(|wanted| wanted.has_only_nans) {
             (
                 "its output is all NaN or infinite",
-                "give inputs that suit the kernel, as with `range`",
+                "give inputs that suit the kernel, as with `range`, or look for a read of shared memory that it has not written",
             )
         } else {
             return None;
@@ -268,7 +268,9 @@ impl Answer {
             "{name}[{index}] is {got}, and {source} {right}; {count} of {len} elements differ"
         );
         let mut fix = "correct the kernel, or leave the point out with `where`".to_owned();
-        if buffer.r#type.is_real() && !wanted.is_unchanged {
+        if got == "NaN" {
+            fix += "; a NaN may come from shared memory that it has not written";
+        } else if buffer.r#type.is_real() && !wanted.is_unchanged {
             let Wanted { rtol, atol, .. } = wanted;
             fix += &format!(
                 "; if that is only rounding, raise rtol ({rtol:.1e}) or atol ({atol:.1e})"

@@ -4,7 +4,7 @@ use super::{
     answer::{self, Answer},
     memory::{self, Memory},
     plan::Runnable,
-    process::{Harness, HarnessCode, Helper},
+    process::{Garbage, Harness, HarnessCode, Helper, MAX_DYNAMIC_SMEM},
     timing::{self, Timing},
 };
 use crate::{
@@ -16,7 +16,6 @@ use crate::{
 };
 use std::time::Duration;
 
-const MAX_DYNAMIC_SMEM: u64 = 8;
 const ANY_CLUSTER_SIZE: u64 = 14;
 /// How long the host takes to queue one timed launch, with room to spare, in the GPU's cycles.
 const QUEUEING_CYCLES: u64 = 60_000;
@@ -123,6 +122,7 @@ impl<'a> Ready<'a> {
         task: Task<'_>,
         variants: &[&Loaded<'_>],
         rounds: usize,
+        garbage: Option<Garbage>,
     ) -> Result<Vec<Vec<f64>>> {
         let (harness, count) = (&mut self.harness, variants.len());
         harness.run(Helper::Hold, &[QUEUEING_CYCLES * (rounds * count) as u64]);
@@ -132,6 +132,10 @@ impl<'a> Ready<'a> {
             self.memory.restore(harness);
             if !task.problem.spec.warm_l2 {
                 harness.run(Helper::EmptyL2, &[self.zeros.0, self.zeros.1 / 16]);
+            }
+            // Last, since another kernel may use the same memory as its L1.
+            if let Some(garbage) = garbage {
+                harness.fill_shared(garbage);
             }
             harness.order("mark", &[]);
             harness.launch(*kernel, &runnable.shape, args);
@@ -146,6 +150,16 @@ impl<'a> Ready<'a> {
         }
         harness.deadline = usual;
         Ok(times)
+    }
+
+    /// Launches a variant for a check of its output. Gives its time.
+    fn launch_once(
+        &mut self,
+        task: Task<'_>,
+        loaded: &Loaded<'_>,
+        garbage: Garbage,
+    ) -> Result<f64> {
+        Ok(self.time(task, &[loaded], 1, Some(garbage))?[0][0])
     }
 
     /// Finds what the last launch changed. The inner error is the variant's.
@@ -214,7 +228,7 @@ impl<'a> Ready<'a> {
         loaded: &Loaded<'_>,
         best_ms: f64,
     ) -> Result<Result<Tried>> {
-        let first_ms = self.time(task, &[loaded], 1)?.concat()[0];
+        let first_ms = self.launch_once(task, loaded, Garbage::Nan)?;
         let answer = match self.check(task, loaded.runnable)? {
             Ok(answer) => answer,
             Err(error) => return Ok(Err(error)),
@@ -222,7 +236,7 @@ impl<'a> Ready<'a> {
         let mut has_run_again = false;
         let timing = timing::time_variant(first_ms, best_ms, &mut |count| {
             has_run_again = true;
-            Ok(self.time(task, &[loaded], count)?.concat())
+            Ok(self.time(task, &[loaded], count, None)?.concat())
         })?;
         // A race, or a variable that outlasts a launch, may show only now.
         let again = if has_run_again { self.check(task, loaded.runnable)? } else { Ok(answer) };
@@ -250,7 +264,7 @@ impl<'a> Ready<'a> {
 
     fn take_standard(&mut self, task: Task<'_>, runnable: &Runnable) -> Result<()> {
         let loaded = self.load(task.problem, runnable)?;
-        self.time(task, &[&loaded], 1)?;
+        self.launch_once(task, &loaded, Garbage::Nan)?;
         self.check_bounds(runnable)??;
         self.right.take_outputs(&mut self.harness, &mut self.memory, task.problem)?;
         self.harness.order("unload", &[loaded.module]);
@@ -347,7 +361,7 @@ impl<'a> Bench<'a> {
         runnable: &Runnable,
     ) -> Result<Result<()>> {
         self.with_loaded(task, &[runnable], |ready, loaded| {
-            ready.time(task, &[&loaded[0]], 1)?;
+            ready.launch_once(task, &loaded[0], Garbage::Nan)?;
             Ok(ready.check(task, runnable)?.map(drop))
         })
     }
@@ -364,7 +378,7 @@ impl<'a> Bench<'a> {
             // What any of them changes is restored before each.
             let mut dirty = Vec::new();
             for one in loaded {
-                ready.time(task, &[one], 1)?;
+                ready.launch_once(task, one, Garbage::Huge)?;
                 if let Err(error) = ready.check(task, one.runnable)? {
                     return Ok(Err(error));
                 }
@@ -380,7 +394,8 @@ impl<'a> Bench<'a> {
             }
             ready.memory.dirty = dirty;
             let timings = timing::race(first_ms, most_ms, &mut |running, rounds| {
-                ready.time(task, &running.iter().map(|at| &loaded[*at]).collect::<Vec<_>>(), rounds)
+                let running: Vec<_> = running.iter().map(|at| &loaded[*at]).collect();
+                ready.time(task, &running, rounds, None)
             })?;
             Ok(ready.check_bounds(finalists[0])?.map(|()| timings))
         })

@@ -24,6 +24,10 @@ use std::{io::Write, path::PathBuf, time::Duration};
 
 const THREADS: u64 = 256;
 const BLOCKS_PER_SM: u64 = 8;
+/// The attribute of a kernel that allows it more dynamic shared memory.
+pub(super) const MAX_DYNAMIC_SMEM: u64 = 8;
+/// What a block can have on any GPU.
+const USUAL_SHARED_BYTES: u32 = 48 << 10;
 /// Queued commands are sent once they have this many bytes.
 const MOST_QUEUED_BYTES: usize = 1 << 20;
 
@@ -36,11 +40,30 @@ pub(super) enum Helper {
     CountExponents,
     AddChecksum,
     EmptyL2,
+    FillShared,
     Hold,
 }
 
-const HELPER_NAMES: [&str; 7] =
-    ["fill", "find_changes", "compare", "count_exponents", "add_checksum", "empty_l2", "hold"];
+const HELPER_NAMES: [&str; 8] = [
+    "fill",
+    "find_changes",
+    "compare",
+    "count_exponents",
+    "add_checksum",
+    "empty_l2",
+    "fill_shared",
+    "hold",
+];
+
+/// What a kernel finds in shared memory that it has not written. Left alone, that is often zeros,
+/// with which a wrong kernel passes. Each word means the same in every real type.
+#[derive(Clone, Copy)]
+pub(super) enum Garbage {
+    /// It spoils a sum, and even a product with zero.
+    Nan = 0x7fff_7fff,
+    /// It spoils a maximum, which passes over a NaN.
+    Huge = 0x7b7b_7b7b,
+}
 
 /// The harness and its kernels, which are the same whatever is tuned.
 pub(crate) struct HarnessCode {
@@ -80,6 +103,8 @@ pub(super) struct Harness<'a> {
     queued: Vec<u8>,
     helpers: Vec<u64>,
     helper_blocks: u64,
+    /// The most that a block can have.
+    shared_bytes: u64,
     /// Of each wait for the GPU.
     pub deadline: Duration,
     /// Whether a user's kernel has been loaded, which a failure is then put down to.
@@ -91,7 +116,9 @@ pub(super) struct Harness<'a> {
 impl<'a> Harness<'a> {
     pub(super) fn start(system: &'a System, code: &HarnessCode, slot: &DeviceSlot) -> Result<Self> {
         run::check_gpu_allowed(system)?;
-        let sm_count = slot.gpu.clone()?.sm_count.unwrap_or(1);
+        let gpu = slot.gpu.clone()?;
+        let sm_count = gpu.sm_count.unwrap_or(1);
+        let shared_bytes = gpu.shared_memory_per_block_optin_bytes.unwrap_or(USUAL_SHARED_BYTES);
         let visible = slot.visible.as_deref();
         let invocation = Invocation { program: &code.program, args: &[], visible, files: &[] };
         let (command, scratch) = run::command_for(system, &invocation, false)?;
@@ -102,6 +129,7 @@ impl<'a> Harness<'a> {
             queued: Vec::new(),
             helpers: Vec::new(),
             helper_blocks: u64::from(sm_count) * BLOCKS_PER_SM,
+            shared_bytes: shared_bytes.into(),
             deadline: system.run_deadline,
             has_variant: false,
             has_ended: false,
@@ -112,6 +140,8 @@ impl<'a> Harness<'a> {
             harness.add_bytes(name.as_bytes());
         }
         harness.helpers = harness.finish()?.values;
+        let fill_shared = harness.helpers[Helper::FillShared as usize];
+        harness.order("attribute", &[fill_shared, MAX_DYNAMIC_SMEM, harness.shared_bytes]);
         Ok(harness)
     }
 
@@ -158,12 +188,18 @@ impl<'a> Harness<'a> {
     }
 
     pub(super) fn run(&mut self, helper: Helper, args: &[u64]) {
+        let usual = Shape::plain(self.helper_blocks, THREADS);
         let shape = match helper {
             Helper::Hold => Shape::plain(1, 1),
-            _ => Shape::plain(self.helper_blocks, THREADS),
+            Helper::FillShared => Shape { dynamic_smem_bytes: self.shared_bytes, ..usual },
+            _ => usual,
         };
         let args: Vec<_> = args.iter().map(|arg| arg.to_le_bytes().to_vec()).collect();
         self.launch(self.helpers[helper as usize], &shape, &args);
+    }
+
+    pub(super) fn fill_shared(&mut self, garbage: Garbage) {
+        self.run(Helper::FillShared, &[garbage as u64, self.shared_bytes / 4]);
     }
 
     /// Runs the queued commands, of which just one gives a value.
