@@ -18,7 +18,7 @@ use crate::{
 };
 use candidates::candidates;
 use fastrand::Rng;
-use model::Geometry;
+use model::{Geometry, Reach};
 use std::collections::{HashMap, HashSet};
 
 /// Fewer would not share their compiles well, and more would learn too late.
@@ -154,8 +154,11 @@ impl<'a> Search<'a> {
         let locate = |points: &[usize]| -> Vec<_> {
             points.iter().map(|point| self.geometry.locate(&self.lattice.place(*point))).collect()
         };
-        let count = size - round.len();
-        for at in model::most_promising(&locate(&points), &scores, &locate(&candidates), count) {
+        // Starts are all good, so they show no trend while they are half of what is known.
+        let starts = points.iter().filter(|point| self.starts.contains(point)).count();
+        let reach = if 2 * starts >= points.len() { Reach::Near } else { Reach::Far };
+        let (known, count) = (locate(&points), size - round.len());
+        for at in model::most_promising(&known, &scores, &locate(&candidates), count, reach) {
             self.asked.insert(candidates[at]);
             round.push(candidates[at]);
         }

@@ -1,7 +1,9 @@
 //! Predicts which points are worth trying, with a Gaussian process that has nothing to fit.
 //!
-//! Two points are alike to the degree that their values are near. The model sees only the ranks of
-//! the scores, so one very slow point does not drown the rest, and a failed one is just the worst.
+//! Near points have like scores. Each parameter also has an effect of its own, and there are trends
+//! across the space, which let a few points say something about far ones. The model sees only the
+//! ranks of the scores, so one very slow point does not drown the rest, and a failed one is just
+//! the worst.
 
 use crate::tune::space::searchable::lattice::{Axis, Place};
 use nalgebra::{DMatrix, DVector};
@@ -14,14 +16,23 @@ const WHOLE_RANGE: f32 = 0.5;
 const POWER_OF_TWO: f32 = 0.2;
 /// The same for values that have no order, such as types.
 const OTHER_WORD: f32 = 0.3;
-/// The share of a score's variance that says nothing about other points.
+/// The parts of a score's variance, beside 1 for what only near points share: the effect of each
+/// parameter alone, a slope, a curve, and what says nothing about other points. As sizes lie on a
+/// log scale, a curve can peak at a product of them, such as a block's threads.
+const OWN_EFFECTS: f32 = 1.5;
+const SLOPE: f32 = 0.5;
+const CURVE: f32 = 0.3;
 const NOISE: f32 = 0.05;
+/// Past so many parameters the trends are scaled down, or rounding errors would outgrow the noise.
+const MANY_PARAMETERS: f32 = 16.0;
+/// Only a gain past this counts, in standard deviations, or small sure gains would fill each round.
+const LEAST_GAIN: f32 = 0.3;
 
 /// One value of one parameter.
 #[derive(Clone, Copy)]
 struct Coordinate {
     number: u32,
-    /// From 0 to 1.
+    /// From -0.5 to 0.5.
     position: f32,
     power_of_two: f32,
     /// The least distance to any other value.
@@ -31,15 +42,32 @@ struct Coordinate {
 pub(super) struct Coordinates(Vec<Coordinate>);
 
 impl Coordinates {
-    /// 1 for the same point, and toward 0 for far ones.
-    pub(super) fn similarity(&self, other: &Self) -> f32 {
+    fn distance(&self, other: &Self) -> f32 {
         let mut distance = 0.0;
         for (a, b) in self.0.iter().zip(&other.0) {
             distance += f32::from(a.number != b.number) * a.step
                 + WHOLE_RANGE * (a.position - b.position).abs()
                 + POWER_OF_TWO * (a.power_of_two - b.power_of_two).abs();
         }
+        distance
+    }
+
+    /// 1 for the same point, and toward 0 for far ones.
+    pub(super) fn similarity(&self, other: &Self) -> f32 {
+        libm::expf(-self.distance(other))
+    }
+
+    /// Of what the two points' scores share, near or far.
+    fn with_trends(&self, other: &Self) -> f32 {
+        let distance = self.distance(other);
+        let count = self.0.len().max(1) as f32;
+        let farthest = count * (ANY_DIFFERENCE + WHOLE_RANGE + POWER_OF_TWO);
+        let products = self.0.iter().zip(&other.0).map(|(a, b)| a.position * b.position);
+        let alignment = products.sum::<f32>() * (MANY_PARAMETERS / count).min(1.0);
         libm::expf(-distance)
+            + OWN_EFFECTS * (1.0 - distance / farthest)
+            + SLOPE * alignment
+            + CURVE * alignment * alignment
     }
 }
 
@@ -55,13 +83,13 @@ fn coordinates_of(values: &[Value]) -> Vec<Coordinate> {
     let coordinate = |(real, number): (&f64, u32)| {
         // Sizes act by their ratios. Other numbers, such as modes from 0 on, only have an order.
         if least <= 0.0 || least == most {
-            let position =
-                sorted.partition_point(|it| it < real) as f32 / (sorted.len() - 1) as f32;
-            return Coordinate { position, ..blank(number, ANY_DIFFERENCE) };
+            let share = sorted.partition_point(|it| it < real) as f32 / (sorted.len() - 1) as f32;
+            return Coordinate { position: share - 0.5, ..blank(number, ANY_DIFFERENCE) };
         }
         Coordinate {
             position: ((libm::log(*real) - libm::log(least))
-                / (libm::log(most) - libm::log(least)).max(1e-300)) as f32,
+                / (libm::log(most) - libm::log(least)).max(1e-300)) as f32
+                - 0.5,
             power_of_two: f32::from(libm::frexp(*real).0 == 0.5),
             ..blank(number, ANY_DIFFERENCE)
         }
@@ -113,6 +141,15 @@ fn expected_improvement(gain: f32, deviation: f32) -> f32 {
     deviation * (z * normal_cdf(z) + density)
 }
 
+/// Where the next points may lie.
+#[derive(Clone, Copy)]
+pub(super) enum Reach {
+    /// Around those that did well.
+    Near,
+    /// Also wherever the trends lead.
+    Far,
+}
+
 /// The positions of up to `count` of the `candidates`, the most promising first. `known` has a
 /// point for each of the `scores`, of which lower is better.
 pub(super) fn most_promising(
@@ -120,21 +157,29 @@ pub(super) fn most_promising(
     scores: &[f64],
     candidates: &[Coordinates],
     count: usize,
+    reach: Reach,
 ) -> Vec<usize> {
-    let covariance = DMatrix::from_fn(known.len(), known.len(), |row, column| {
-        known[row].similarity(&known[column]) + if row == column { NOISE } else { 0.0 }
+    let (covariance, least_gain): (fn(&_, &_) -> f32, _) = match reach {
+        Reach::Near => (Coordinates::similarity, 0.0),
+        Reach::Far => (Coordinates::with_trends, LEAST_GAIN),
+    };
+    let among_known = DMatrix::from_fn(known.len(), known.len(), |row, column| {
+        covariance(&known[row], &known[column]) + if row == column { NOISE } else { 0.0 }
     });
-    let factor = covariance.cholesky().expect("the noise makes it positive definite").unpack();
+    let factor = among_known.cholesky().expect("the noise makes it positive definite").unpack();
     let merits = merits(scores);
     let whitened = factor.solve_lower_triangular_unchecked(&merits);
     let amplitude = (whitened.norm_squared() / known.len() as f32).sqrt().max(1e-3);
 
     let mut explained = DMatrix::from_fn(known.len(), candidates.len(), |row, column| {
-        known[row].similarity(&candidates[column])
+        covariance(&known[row], &candidates[column])
     });
     factor.solve_lower_triangular_unchecked_mut(&mut explained);
     let means = explained.tr_mul(&whitened);
-    let mut variances: Vec<_> = explained.column_iter().map(|it| 1.0 - it.dot(&it)).collect();
+    let variance = |(at, point): (usize, &Coordinates)| {
+        covariance(point, point) - explained.column(at).norm_squared()
+    };
+    let mut variances: Vec<_> = candidates.iter().enumerate().map(variance).collect();
 
     // Each pick is assumed to turn out as predicted, so that the next one goes elsewhere.
     let (mut picks, mut best) = (Vec::new(), merits.max());
@@ -142,7 +187,10 @@ pub(super) fn most_promising(
     let mut open: Vec<_> = (0..candidates.len()).collect();
     while picks.len() < count {
         let promise = |at: usize| {
-            expected_improvement(means[at] - best, amplitude * variances[at].max(1e-9).sqrt())
+            expected_improvement(
+                means[at] - best - least_gain,
+                amplitude * variances[at].max(1e-9).sqrt(),
+            )
         };
         let promises = open.iter().map(|at| promise(*at)).enumerate();
         let Some((position, _)) = promises.max_by(|a, b| a.1.total_cmp(&b.1)) else { break };
@@ -153,7 +201,7 @@ pub(super) fn most_promising(
         }
         let deviation = (variances[pick].max(0.0) + 1e-3).sqrt();
         for (at, candidate) in candidates.iter().enumerate() {
-            shared[at] = (shared[at] + candidate.similarity(&candidates[pick])) / deviation;
+            shared[at] = (shared[at] + covariance(candidate, &candidates[pick])) / deviation;
             variances[at] -= shared[at] * shared[at];
         }
         explained_by_picks.push(shared);
