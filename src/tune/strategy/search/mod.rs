@@ -154,7 +154,7 @@ impl<'a> Search<'a> {
         let locate = |points: &[usize]| -> Vec<_> {
             points.iter().map(|point| self.geometry.locate(&self.lattice.place(*point))).collect()
         };
-        // Starts are all good, so they show no trend while they are half of what is known.
+        // Starts are all good, so while they are half of what is known they hide what a parameter does.
         let starts = points.iter().filter(|point| self.starts.contains(point)).count();
         let reach = if 2 * starts >= points.len() { Reach::Near } else { Reach::Far };
         let (known, count) = (locate(&points), size - round.len());

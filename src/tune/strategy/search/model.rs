@@ -1,9 +1,8 @@
 //! Predicts which points are worth trying, with a Gaussian process that has nothing to fit.
 //!
-//! Near points have like scores. Each parameter also has an effect of its own, and there are trends
-//! across the space, which let a few points say something about far ones. The model sees only the
-//! ranks of the scores, so one very slow point does not drown the rest, and a failed one is just
-//! the worst.
+//! Near points have like scores. Each parameter also has an effect of its own, which lets a few
+//! points say something about far ones. The model sees only the ranks of the scores, so one very
+//! slow point does not drown the rest, and a failed one is just the worst.
 
 use crate::tune::space::searchable::lattice::{Axis, Place};
 use nalgebra::{DMatrix, DVector};
@@ -16,15 +15,10 @@ const WHOLE_RANGE: f32 = 0.5;
 const POWER_OF_TWO: f32 = 0.2;
 /// The same for values that have no order, such as types.
 const OTHER_WORD: f32 = 0.3;
-/// The parts of a score's variance, beside 1 for what only near points share: the effect of each
-/// parameter alone, a slope, a curve, and what says nothing about other points. As sizes lie on a
-/// log scale, a curve can peak at a product of them, such as a block's threads.
+/// The parts of a score's variance, beside 1 for what only near points share: the effects of the
+/// parameters one by one, and what says nothing about other points.
 const OWN_EFFECTS: f32 = 1.5;
-const SLOPE: f32 = 0.5;
-const CURVE: f32 = 0.3;
 const NOISE: f32 = 0.05;
-/// Past so many parameters the trends are scaled down, or rounding errors would outgrow the noise.
-const MANY_PARAMETERS: f32 = 16.0;
 /// Only a gain past this counts, in standard deviations, or small sure gains would fill each round.
 const LEAST_GAIN: f32 = 0.3;
 
@@ -32,7 +26,7 @@ const LEAST_GAIN: f32 = 0.3;
 #[derive(Clone, Copy)]
 struct Coordinate {
     number: u32,
-    /// From -0.5 to 0.5.
+    /// From 0 to 1.
     position: f32,
     power_of_two: f32,
     /// The least distance to any other value.
@@ -57,17 +51,11 @@ impl Coordinates {
         libm::expf(-self.distance(other))
     }
 
-    /// Of what the two points' scores share, near or far.
-    fn with_trends(&self, other: &Self) -> f32 {
+    /// Besides their similarity, each parameter in which the two are near counts by itself.
+    fn with_own_effects(&self, other: &Self) -> f32 {
         let distance = self.distance(other);
-        let count = self.0.len().max(1) as f32;
-        let farthest = count * (ANY_DIFFERENCE + WHOLE_RANGE + POWER_OF_TWO);
-        let products = self.0.iter().zip(&other.0).map(|(a, b)| a.position * b.position);
-        let alignment = products.sum::<f32>() * (MANY_PARAMETERS / count).min(1.0);
-        libm::expf(-distance)
-            + OWN_EFFECTS * (1.0 - distance / farthest)
-            + SLOPE * alignment
-            + CURVE * alignment * alignment
+        let farthest = self.0.len().max(1) as f32 * (ANY_DIFFERENCE + WHOLE_RANGE + POWER_OF_TWO);
+        libm::expf(-distance) + OWN_EFFECTS * (1.0 - distance / farthest)
     }
 }
 
@@ -83,13 +71,13 @@ fn coordinates_of(values: &[Value]) -> Vec<Coordinate> {
     let coordinate = |(real, number): (&f64, u32)| {
         // Sizes act by their ratios. Other numbers, such as modes from 0 on, only have an order.
         if least <= 0.0 || least == most {
-            let share = sorted.partition_point(|it| it < real) as f32 / (sorted.len() - 1) as f32;
-            return Coordinate { position: share - 0.5, ..blank(number, ANY_DIFFERENCE) };
+            let position =
+                sorted.partition_point(|it| it < real) as f32 / (sorted.len() - 1) as f32;
+            return Coordinate { position, ..blank(number, ANY_DIFFERENCE) };
         }
         Coordinate {
             position: ((libm::log(*real) - libm::log(least))
-                / (libm::log(most) - libm::log(least)).max(1e-300)) as f32
-                - 0.5,
+                / (libm::log(most) - libm::log(least)).max(1e-300)) as f32,
             power_of_two: f32::from(libm::frexp(*real).0 == 0.5),
             ..blank(number, ANY_DIFFERENCE)
         }
@@ -146,7 +134,7 @@ fn expected_improvement(gain: f32, deviation: f32) -> f32 {
 pub(super) enum Reach {
     /// Around those that did well.
     Near,
-    /// Also wherever the trends lead.
+    /// Also wherever the parameters' own effects lead.
     Far,
 }
 
@@ -161,7 +149,7 @@ pub(super) fn most_promising(
 ) -> Vec<usize> {
     let (covariance, least_gain): (fn(&_, &_) -> f32, _) = match reach {
         Reach::Near => (Coordinates::similarity, 0.0),
-        Reach::Far => (Coordinates::with_trends, LEAST_GAIN),
+        Reach::Far => (Coordinates::with_own_effects, LEAST_GAIN),
     };
     let among_known = DMatrix::from_fn(known.len(), known.len(), |row, column| {
         covariance(&known[row], &known[column]) + if row == column { NOISE } else { 0.0 }

@@ -53,16 +53,6 @@ fn it_finds_the_one_best_of_1296_points_in_50_and_repeats_itself_for_a_seed() {
 }
 
 #[test]
-fn a_list_of_points_may_have_hundreds_of_parameters_that_move_together() {
-    let names = Vec::from_iter((0..600).map(|at| format!("P{at}")));
-    let names = Vec::from_iter(names.iter().map(String::as_str));
-    let values = |point: usize| (0..600).map(|at| Value::from(point >> (at % 7) & 1)).collect();
-    let lattice = Lattice::listed(&names, (0..128).map(|point| (point, values(point))));
-    let search = Search::new(&lattice, limits(Some(40), 0), Vec::new(), Vec::new());
-    assert!(rounds(search, &|point| Some(point as f64)).concat().contains(&0));
-}
-
-#[test]
 fn it_learns_to_avoid_the_points_that_fail() {
     let score = |point| bowl(point).filter(|_| exponents(point)[0] >= 4);
     let later = search(1296, limits(Some(40), 0), &score)[2..].concat();
