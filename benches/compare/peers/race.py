@@ -1,11 +1,13 @@
 """A search of 30 s against one of 300 s by Kernel Tuner, and then the two winners in turn."""
 
+import subprocess
 import time
 import warnings
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+import cupy
 import kernel_tuner
 import numpy as np
 
@@ -38,20 +40,28 @@ def tiles(point: Mapping[str, int]) -> int:
     return SIDE * SIDE // (threads * point["ROWS"] * point["COLUMNS"])
 
 
-def peer(space: Mapping[str, list[int]], **options: Any) -> list[dict[str, Any]]:
-    runs, _ = kernel_tuner.tune_kernel(
-        "matmul",
-        SOURCE,
-        lambda point: (tiles(point), 1),
-        args,
-        space,
-        grid_div_x=[],
-        grid_div_y=[],
-        lang="cupy",
-        quiet=True,
-        **options,
-    )
-    return [run for run in runs if isinstance(run.get("time"), float | np.floating)]
+def compiled(point: Mapping[str, int], compiler: str, arch: str) -> Any:
+    """The kernel as cuprobe builds it, with nvcc, or as Kernel Tuner does, with NVRTC."""
+    text = "".join(f"constexpr int {name} = {point[name]};\n" for name in SPACE) + SOURCE
+    if compiler == "NVRTC":
+        return cupy.RawKernel(text, "matmul", options=("--std=c++11",))
+    stem = "-".join(str(point[name]) for name in SPACE)
+    Path(f"{stem}.cu").write_text(text)
+    subprocess.run(["nvcc", "-cubin", f"-arch={arch}", f"{stem}.cu"], check=True)
+    return cupy.RawModule(path=f"{stem}.cubin").get_function("matmul")
+
+
+def launch_ms(kernel: Any, point: Mapping[str, int], on_gpu: tuple[Any, ...]) -> float:
+    """With L2 left warm, as Kernel Tuner has it."""
+    block = (point["block_size_x"], point["block_size_y"])
+    start, end = cupy.cuda.Event(), cupy.cuda.Event()
+    # The first launch keeps the GPU busy while the second is queued.
+    kernel((tiles(point),), block, on_gpu)
+    start.record()
+    kernel((tiles(point),), block, on_gpu)
+    end.record()
+    end.synchronize()
+    return float(cupy.cuda.get_elapsed_time(start, end))
 
 
 warnings.simplefilter("ignore")
@@ -63,14 +73,35 @@ print(f"cuprobe tried {len(ours.runs)} of {ours.points} in {time.monotonic() - s
 print(ours.best.params, ours.best.ms)
 
 started = time.monotonic()
-limits = {"time_limit": 300, "max_fevals": 2000}
-runs = peer(SPACE, restrictions=WHERE, strategy="adaptive_tabu_greywolf", strategy_options=limits)
+runs, _ = kernel_tuner.tune_kernel(
+    "matmul",
+    SOURCE,
+    lambda point: (tiles(point), 1),
+    args,
+    SPACE,
+    grid_div_x=[],
+    grid_div_y=[],
+    restrictions=WHERE,
+    lang="cupy",
+    quiet=True,
+    strategy="adaptive_tabu_greywolf",
+    # It counts a point each time that it comes back to it, so fewer would end it early.
+    strategy_options={"time_limit": 300, "max_fevals": 10_000},
+)
+runs = [run for run in runs if isinstance(run.get("time"), float | np.floating)]
 theirs = min(runs, key=lambda run: run["time"])
 count = len({tuple(run[name] for name in SPACE) for run in runs})
 print(f"Kernel Tuner tried {count} in {time.monotonic() - started:.1f} s.")
 print({name: theirs[name] for name in SPACE}, theirs["time"])
 
-winners = [{name: [best[name]] for name in SPACE} for best in (ours.best.params, theirs)]
-times = [[np.median(peer(it, iterations=100)[0]["times"]) for it in winners] for _ in range(3)]
-our_ms, their_ms = np.median(times, axis=0)
-print(f"As Kernel Tuner times them, ours takes {our_ms:.4f} ms and its own {their_ms:.4f}.")
+# The two compilers give a point different code, so each winner is timed with both.
+winners = {"cuprobe": ours.best.params, "Kernel Tuner": theirs}
+kernels = {
+    (tuner, compiler): compiled(point, compiler, str(ours.arch))
+    for tuner, point in winners.items()
+    for compiler in ("nvcc", "NVRTC")
+}
+on_gpu = (*map(cupy.asarray, args[:3]), args[3])
+rounds = [[launch_ms(kernels[key], winners[key[0]], on_gpu) for key in kernels] for _ in range(201)]
+for (tuner, compiler), ms in zip(kernels, np.median(rounds, axis=0), strict=True):
+    print(f"The winner of {tuner}, built by {compiler}, takes {ms:.4f} ms.")
