@@ -73,21 +73,25 @@ print(f"cuprobe tried {len(ours.runs)} of {ours.points} in {time.monotonic() - s
 print(ours.best.params, ours.best.ms)
 
 started = time.monotonic()
-runs, _ = kernel_tuner.tune_kernel(
-    "matmul",
-    SOURCE,
-    lambda point: (tiles(point), 1),
-    args,
-    SPACE,
-    grid_div_x=[],
-    grid_div_y=[],
-    restrictions=WHERE,
-    lang="cupy",
-    quiet=True,
-    strategy="adaptive_tabu_greywolf",
-    # It counts a point each time that it comes back to it, so fewer would end it early.
-    strategy_options={"time_limit": 300, "max_fevals": 10_000},
-)
+runs: list[dict[str, Any]] = []
+# The strategy can use up its own count of evaluations early. It then starts again.
+while (left := 300 - (time.monotonic() - started)) > 0:
+    found, _ = kernel_tuner.tune_kernel(
+        "matmul",
+        SOURCE,
+        lambda point: (tiles(point), 1),
+        args,
+        SPACE,
+        grid_div_x=[],
+        grid_div_y=[],
+        restrictions=WHERE,
+        lang="cupy",
+        quiet=True,
+        strategy="adaptive_tabu_greywolf",
+        # It refuses a limit that is shorter than its start-up, and counts repeats as evaluations.
+        strategy_options={"time_limit": max(left, 5), "max_fevals": 10_000},
+    )
+    runs += found
 runs = [run for run in runs if isinstance(run.get("time"), float | np.floating)]
 theirs = min(runs, key=lambda run: run["time"])
 count = len({tuple(run[name] for name in SPACE) for run in runs})
