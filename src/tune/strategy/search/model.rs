@@ -198,3 +198,24 @@ pub(super) fn most_promising(
     }
     picks
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn what_a_parameter_does_carries_to_points_far_from_all_known_ones() {
+        // With so many switches, opposite corners share nothing by their similarity.
+        const SWITCHES: usize = 40;
+        let values = coordinates_of(&[false.into(), true.into()]);
+        let point = |first: bool, others: bool| {
+            let is_on = |switch| if switch == 0 { first } else { others };
+            Coordinates((0..SWITCHES).map(|switch| values[usize::from(is_on(switch))]).collect())
+        };
+        let known = [point(false, false), point(true, false)];
+        let candidates = [point(false, true), point(true, true)];
+
+        assert_eq!(most_promising(&known, &[1.0, 2.0], &candidates, 1, Reach::Far), [0]);
+        assert_eq!(most_promising(&known, &[2.0, 1.0], &candidates, 1, Reach::Far), [1]);
+    }
+}
